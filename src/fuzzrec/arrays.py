@@ -1,0 +1,111 @@
+"""Array types, and the sparse table that every layer shares."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+class Rows(NamedTuple):
+    """Sparse rows: row `r` holds `column[start[r]:start[r + 1]]`, with a value for each.
+
+    SciPy's sparse arrays tend to drop a stored 0, which here is a rating like any other,
+    and Numba cannot take them as arguments.
+    """
+
+    start: NDArray[np.int64]
+    column: NDArray[np.int32]
+    value: Floats
+
+    @classmethod
+    def of_sizes(cls, sizes: Ints | Sequence[int], column: Ints, value: Floats) -> "Rows":
+        """Rows from entries that are already in row order."""
+        start = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=start[1:])
+        # Numba would compile every kernel again for a read-only or strided array.
+        return cls(start, np.require(column, np.int32, "CW"), np.require(value, None, "CW"))
+
+    @classmethod
+    def group(cls, row: Ints, column: Ints, value: Floats, shape: tuple[int, int]) -> "Rows":
+        """Rows from entries in any order, each row sorted by column. Repeated cells add up."""
+        from scipy.sparse import coo_array
+
+        table = coo_array((value, (row, column)), shape=shape).tocsr()
+        return cls.of_sizes(np.diff(table.indptr), table.indices, table.data)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The rows of every part, one below the other."""
+        return cls.of_sizes(
+            np.concatenate([part.sizes for part in parts]),
+            np.concatenate([part.column for part in parts]),
+            np.concatenate([part.value for part in parts]),
+        )
+
+    @classmethod
+    def empty(cls, height: int) -> "Rows":
+        return cls(np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+
+    @property
+    def height(self) -> int:
+        return len(self.start) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return self.start[1:] - self.start[:-1]
+
+    @property
+    def row(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.sizes)
+
+    def span(self, row: int) -> slice:
+        """Where one row's entries are."""
+        return slice(self.start[row], self.start[row + 1])
+
+    def sums(self, values: Floats | None = None) -> Floats:
+        """Each row's total of `values` (one per entry), or of its own values."""
+        totals = np.zeros(self.height)
+        filled = self.sizes > 0
+        values = self.value if values is None else values
+        totals[filled] = np.add.reduceat(values, self.start[:-1][filled], dtype=np.float64)
+        return totals
+
+    def means(self) -> Floats:
+        """Each row's mean, and 0 for an empty row."""
+        return self.sums() / np.maximum(self.sizes, 1)
+
+    def holding(self, values: Floats | Bools) -> "Rows":
+        """The same cells with other values, in the single precision that kernels take."""
+        return Rows(self.start, self.column, values.astype(np.float32, copy=False))
+
+    def entries(self, rows: Ints) -> Ints:
+        """Where the entries of the given rows are, row after row."""
+        first = self.start[rows]
+        sizes = self.start[rows + 1] - first
+        entries: Ints = np.repeat(first - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        return entries
+
+    def take(self, rows: Ints) -> "Rows":
+        """The given rows, in the given order."""
+        entries = self.entries(rows)
+        return Rows.of_sizes(
+            self.start[rows + 1] - self.start[rows], self.column[entries], self.value[entries]
+        )
+
+    def where(self, keep: Bools) -> "Rows":
+        """The same rows with only the entries that `keep` marks."""
+        kept = np.flatnonzero(keep)
+        return Rows(np.searchsorted(kept, self.start), self.column[kept], self.value[kept])
+
+    def transposed(self, width: int) -> "Rows":
+        return Rows.group(self.column, self.row, self.value, (width, self.height))
+
+    def padded(self, height: int) -> "Rows":
+        """With empty rows added at the end, up to `height`."""
+        return Rows(np.pad(self.start, (0, height - self.height), "edge"), self.column, self.value)

@@ -1,0 +1,154 @@
+"""Where long work runs: blocks of rows on a thread pool, or on a Dask cluster.
+
+Blocks are also the unit of progress and of Ctrl-C. Numba's own parallel loops are not used: they
+abort under concurrent callers or kill forked children, depending on the threading layer.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints
+from fuzzrec.errors import FuzzrecError, needs_extra
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+"""Wraps a job's results, given their number and the job's label, to show how far it is."""
+
+
+@dataclass(frozen=True)
+class _Place:
+    threads: int | None = None
+    client: Any = None
+    progress: Progress | None = None
+
+
+_place = ContextVar("place", default=_Place())  # noqa: B039 (frozen)
+
+
+@contextmanager
+def using(
+    threads: int | None = None, cluster: Any = None, progress: Progress | None = None
+) -> Iterator[None]:
+    """Run the enclosed work on this many threads, or on a Dask cluster (a client, or a scheduler's address)."""
+    if threads is not None and threads < 1:
+        raise FuzzrecError(f"The number of threads must be at least 1, not {threads}.")
+    outer = _place.get()
+    with ExitStack() as stack:
+        if threads:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(threads))
+        if isinstance(cluster, str):
+            cluster = stack.enter_context(_connect(cluster))
+        place = _Place(threads or outer.threads, cluster or outer.client, progress or outer.progress)
+        stack.callback(_place.reset, _place.set(place))
+        yield
+
+
+def thread_count() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _place.get().threads or allowed or 1
+
+
+def blocks(costs: Ints | Floats, budget: float) -> list[Ints]:
+    """Cut rows into runs that cost about `budget` each.
+
+    The cuts do not depend on the number of threads, so neither do results.
+
+    >>> blocks(np.array([2, 2, 9, 1]), 4)
+    [array([0, 1]), array([2]), array([3])]
+    """
+    run = (np.cumsum(costs) - costs) // budget
+    cuts = [0, *(np.flatnonzero(np.diff(run)) + 1), len(costs)]
+    return [np.arange(first, last) for first, last in pairwise(cuts)]
+
+
+def run(
+    job: Callable[[Block], Result], parts: Sequence[Block], label: str = "", *, local: bool = False
+) -> Iterator[Result]:
+    """`job` of each part, in order, computing only a few parts ahead of the reader.
+
+    On a cluster the job is pickled and sent to each worker once, so it should hold the large
+    arrays (a bound method or a `partial`) and the parts should be small. A job that writes to
+    shared memory must be `local`.
+    """
+    place = _place.get()
+    results: Iterable[Result]
+    if len(parts) <= 1:
+        return map(job, parts)
+    if place.client is not None and not local:
+        results = _on_cluster(place.client, job, parts)
+    elif thread_count() == 1:
+        results = (_alone(job, part) for part in parts)
+    else:
+        results = _on_threads(job, parts)
+    return iter(place.progress(results, len(parts), label) if place.progress and label else results)
+
+
+def require_memory(needed: float, purpose: str) -> None:
+    """Refuse, before it starts, work that needs more bytes than this machine has free."""
+    if needed < 2**28:
+        return
+    import psutil
+
+    if needed > (free := psutil.virtual_memory().available):
+        raise FuzzrecError(
+            f"{purpose} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
+        )
+
+
+def _alone(job: Callable[[Block], Result], part: Block) -> Result:
+    """Run one part with its nested jobs in line, since the other threads have parts of their own."""
+    token = _place.set(replace(_place.get(), threads=1, client=None, progress=None))
+    try:
+        return job(part)
+    finally:
+        _place.reset(token)
+
+
+def _in_order(submit: Callable[[Block], Any], parts: Sequence[Block], ahead: int) -> Iterator[Any]:
+    waiting = iter(parts)
+    futures = deque(map(submit, islice(waiting, ahead)))
+    try:
+        while futures:
+            futures.extend(map(submit, islice(waiting, 1)))
+            yield futures.popleft().result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _on_threads(job: Callable[[Block], Result], parts: Sequence[Block]) -> Iterator[Result]:
+    # A pool per job: a shared one would not survive a fork, and one caller could starve another.
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield from _in_order(lambda part: pool.submit(_alone, job, part), parts, 3 * thread_count())
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _on_cluster(client: Any, job: Callable[[Block], Result], parts: Sequence[Block]) -> Iterator[Result]:
+    # Every worker gets a copy, so the job outlives any one of them.
+    [shared] = client.scatter([job], broadcast=True, hash=False)
+    ahead = 8 * max(sum(client.nthreads().values()), 1)
+    yield from _in_order(lambda part: client.submit(_alone, shared, part, pure=False), parts, ahead)
+
+
+def _connect(address: str) -> Any:
+    with needs_extra("cluster"):
+        from distributed import Client
+    try:
+        return Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise FuzzrecError(f"No Dask scheduler answers at {address}: {error}") from error

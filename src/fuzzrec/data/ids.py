@@ -1,0 +1,72 @@
+"""Users' own ids, and the positions that arrays know them by."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Ints
+
+Id = int | str
+
+
+def text(id: object) -> str:
+    """An id as it is compared: 42, 42.0 and "42" are one id, and "007" is not "7"."""
+    if isinstance(id, float | np.floating) and float(id).is_integer():
+        return str(int(id))
+    return str(id).strip()
+
+
+def texts(ids: Iterable[object]) -> pl.Series:
+    """`text` for many ids at once."""
+    if isinstance(ids, pl.Series) and not ids.dtype.is_float():
+        return ids.cast(pl.String).str.strip_chars()
+    return pl.Series([text(id) for id in ids], dtype=pl.String)
+
+
+def narrowed(ids: pl.Series) -> pl.Series:
+    """Text ids as integers if every one is written as a plain integer, else unchanged."""
+    numbers = ids.cast(pl.Int64, strict=False)
+    return numbers if numbers.cast(pl.String).eq_missing(ids).all() else ids
+
+
+class Ids:
+    """Distinct ids in a fixed order. Ties in a list are broken by this order."""
+
+    def __init__(self, values: pl.Series) -> None:
+        self.values = values
+
+    @classmethod
+    def sorted(cls, ids: pl.Series) -> "Ids":
+        """The distinct ids in rising order, so that the order of a file's rows changes nothing."""
+        return cls(narrowed(texts(ids.unique()).unique()).sort())
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        return self.values.cast(pl.String)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {id: position for position, id in enumerate(self.texts.to_list())}
+
+    def find(self, id: object) -> int:
+        """The position of an id, or -1."""
+        return self._positions.get(text(id), -1)
+
+    def find_all(self, ids: Iterable[object]) -> Ints:
+        """The position of each id, or -1."""
+        if not isinstance(ids, pl.Series):
+            return np.array([self.find(id) for id in ids], np.int32)
+        known = self.values
+        if not (ids.dtype == pl.Int64 and known.dtype == pl.Int64):
+            ids, known = texts(ids), self.texts
+        positions = ids.replace_strict(known, np.arange(len(self)), default=-1, return_dtype=pl.Int32)
+        return positions.fill_null(-1).to_numpy(writable=True)
+
+    def extended(self, ids: pl.Series) -> "Ids":
+        """With any new ids at the end, so that every position stays valid."""
+        return Ids(narrowed(pl.concat([self.texts, texts(ids)]).unique(maintain_order=True)))

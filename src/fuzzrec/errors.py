@@ -1,0 +1,41 @@
+"""The errors that a user can cause, each with a one-line message."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class FuzzrecError(ValueError):
+    """Something about the input or the request is wrong. The message says what, and how to fix it."""
+
+
+class NotFoundError(FuzzrecError):
+    """A user or item was asked for that the data does not hold."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> FuzzrecError:
+    """The error for a name that is not among `known`, offering the nearest one.
+
+    >>> print(unknown("setting", "alpah", ["alpha", "k"]))
+    Unknown setting 'alpah'. Did you mean 'alpha'?
+    """
+    names = {option.casefold(): option for option in known}
+    if nearest := get_close_matches(str(name).casefold(), names, n=1):
+        hint = f"Did you mean {names[nearest[0]]!r}?"
+    elif names:
+        hint = f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else '.'}"
+    else:
+        hint = "There are none here."
+    return FuzzrecError(f"Unknown {kind} {name!r}. {hint}")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports of an optional extra, so that a missing one names the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise FuzzrecError(
+            f"This needs the {extra!r} extra ({error.name} is missing). "
+            f'In fuzzrec\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""The mathematics of fuzzy sets. Knows no ids or files."""

@@ -1,0 +1,1 @@
+"""Numba loops. Arrays in, arrays out."""

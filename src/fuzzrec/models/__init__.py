@@ -1,0 +1,1 @@
+"""The recommenders, their explanations and their file."""

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything, so a skip there hides a test that should have run."""
+    report = yield
+    if report.skipped and os.environ.get("FUZZREC_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped although FUZZREC_NO_SKIPS is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real ratings, which may not be passed on with the project."""
+    if not (folder := os.environ.get("FUZZREC_TEST_DATA")):
+        pytest.skip("set FUZZREC_TEST_DATA to a folder with the real data sets")
+    return Path(folder).resolve()
