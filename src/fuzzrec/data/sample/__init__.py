@@ -1,0 +1,108 @@
+"""The bundled sample: real films, rated by viewers who do not exist.
+
+The ratings are simulated, so they show how the program works and say nothing of its accuracy.
+The genres in `films.csv` are model-labelled, as are the columns that steer the simulation: `fame`
+(1 to 5, or 0 for a film too new to have ratings), `acclaim` (0 to 5), `circles` (the audiences
+that a film belongs to, its main one first) and `series`.
+"""
+
+from importlib.resources import files
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Floats, Ints
+
+_SEED = 1979
+_VIEWERS = 1500
+_STAR_SHARES = (0.05, 0.11, 0.26, 0.35, 0.23)
+_OPENING, _CLOSING = 1_546_300_800, 1_704_067_200  # the starts of 2019 and 2024, in UTC
+_YEAR = 31_556_952
+
+
+def tables() -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Simulated ratings and the film catalog, the same on every call.
+
+    The ratings are `user`, `item`, `rating` (1 to 5 stars) and `time` (Unix seconds). The catalog
+    is `item`, `title`, `year`, `genres` (model-labelled, weightiest first), `director` and `cast`,
+    with `|` between the values of a list. A few recent films have no ratings.
+    """
+    films = pl.read_csv(files(__name__).joinpath("films.csv").read_bytes())
+    ratings = _simulate(films.filter(pl.col("fame") > 0))
+    return ratings, films.select("item", "title", "year", "genres", "director", "cast")
+
+
+def _simulate(films: pl.DataFrame) -> pl.DataFrame:
+    # Unlike Generator, RandomState keeps its streams from one NumPy release to the next.
+    random = np.random.RandomState(_SEED)
+    fame, acclaim, year = films.select("fame", "acclaim", "year").to_numpy().T
+    taste = _tastes(films, random)
+    viewer, film = _watched(taste + 0.55 * fame, random)
+
+    generosity = random.normal(0, 0.45, _VIEWERS)
+    mood = random.normal(0, 0.6, len(film))
+    enjoyment = 0.4 * taste[viewer, film] + 0.42 * acclaim[film] + generosity[viewer] + mood
+    stars = 1.0 + np.digitize(enjoyment, np.quantile(enjoyment, np.cumsum(_STAR_SHARES)[:-1]))
+
+    joined = random.uniform(_OPENING, _CLOSING - _YEAR, _VIEWERS)
+    released = (year + 1 - 1970) * _YEAR  # by the end of its year
+    time = random.uniform(np.maximum(joined[viewer], released[film]), _CLOSING)
+    return pl.DataFrame(
+        {"user": viewer + 1, "item": films["item"].gather(film), "rating": stars, "time": time}
+    ).cast({"user": pl.Int64, "time": pl.Int64})
+
+
+def _tastes(films: pl.DataFrame, random: np.random.RandomState) -> Floats:
+    """How much each viewer (row) expects to like each film (column)."""
+    circles = _grades(films["circles"])
+    taste = _circle_likings(circles, films["fame"].to_numpy(), random) @ circles.T
+    for column, spread in {"genres": 0.4, "director": 0.4, "series": 0.7}.items():
+        grades = _grades(films[column])
+        taste += random.normal(0, spread, (_VIEWERS, grades.shape[1])) @ grades.T
+
+    year = films["year"].to_numpy()
+    favorite_year = random.choice(year, (_VIEWERS, 1))
+    taste -= np.abs(year - favorite_year) / 60
+    return taste
+
+
+def _circle_likings(circles: Floats, fame: Ints, random: np.random.RandomState) -> Floats:
+    """Each viewer has a home circle and two more, most often ones that share films with it, and two dislikes."""
+    width = circles.shape[1]
+    audience = fame @ circles
+    home = random.choice(width, _VIEWERS, p=audience / audience.sum())
+    shared = circles.T @ circles
+    pull = np.log(shared[home] + 0.1) + random.gumbel(size=(_VIEWERS, width))
+    pull[np.arange(_VIEWERS), home] = np.inf
+    by_place = np.zeros(width)
+    by_place[:3], by_place[-2:] = (3.2, 2.6, 2.0), -1.5
+    return by_place[_places(pull)]
+
+
+def _watched(appeal: Floats, random: np.random.RandomState) -> tuple[Ints, Ints]:
+    """Viewer and film of every viewing: a few viewers see very many films, and most see few."""
+    counts = np.clip(random.lognormal(3.6, 0.7, (_VIEWERS, 1)), 10, 250)
+    # The highest after Gumbel noise are a draw without replacement, weighted by exp(appeal).
+    viewer, film = np.nonzero(_places(appeal + random.gumbel(size=appeal.shape)) < counts)
+    return viewer, film
+
+
+def _places(scores: Floats) -> Ints:
+    """Each score's place within its row, from 0 for the highest."""
+    places = np.empty(scores.shape, np.intp)
+    np.put_along_axis(places, np.argsort(-scores), np.arange(scores.shape[1]), axis=1)
+    return places
+
+
+def _grades(lists: pl.Series) -> Floats:
+    """A row of length 1 per film and a column per label, with earlier labels weighing more."""
+    labels = lists.str.split("|").to_frame("label").with_row_index("film").explode("label").drop_nulls()
+    film, label, place = (
+        labels.select("film", pl.col("label").rank("dense") - 1, place=pl.int_range(pl.len()).over("film"))
+        .to_numpy()
+        .T
+    )
+    grades = np.zeros((len(lists), label.max() + 1))
+    grades[film, label] = 0.7**place
+    grades[film] /= np.linalg.norm(grades[film], axis=1, keepdims=True)
+    return grades
