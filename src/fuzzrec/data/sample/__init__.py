@@ -37,11 +37,11 @@ def _simulate(films: pl.DataFrame) -> pl.DataFrame:
     random = np.random.RandomState(_SEED)
     fame, acclaim, year = films.select("fame", "acclaim", "year").to_numpy().T
     taste = _tastes(films, random)
-    viewer, film = _watched(taste + 0.55 * fame, random)
+    viewer, film = _watched(taste + 0.7 * fame, random)
 
     generosity = random.normal(0, 0.45, _VIEWERS)
     mood = random.normal(0, 0.6, len(film))
-    enjoyment = 0.4 * taste[viewer, film] + 0.42 * acclaim[film] + generosity[viewer] + mood
+    enjoyment = 0.33 * taste[viewer, film] + 0.42 * acclaim[film] + generosity[viewer] + mood
     stars = 1.0 + np.digitize(enjoyment, np.quantile(enjoyment, np.cumsum(_STAR_SHARES)[:-1]))
 
     joined = random.uniform(_OPENING, _CLOSING - _YEAR, _VIEWERS)
@@ -56,7 +56,7 @@ def _tastes(films: pl.DataFrame, random: np.random.RandomState) -> Floats:
     """How much each viewer (row) expects to like each film (column)."""
     circles = _grades(films["circles"])
     taste = _circle_likings(circles, films["fame"].to_numpy(), random) @ circles.T
-    for column, spread in {"genres": 0.4, "director": 0.4, "series": 0.7}.items():
+    for column, spread in {"genres": 0.4, "director": 0.55, "series": 1.0}.items():
         grades = _grades(films[column])
         taste += random.normal(0, spread, (_VIEWERS, grades.shape[1])) @ grades.T
 
@@ -67,21 +67,21 @@ def _tastes(films: pl.DataFrame, random: np.random.RandomState) -> Floats:
 
 
 def _circle_likings(circles: Floats, fame: Ints, random: np.random.RandomState) -> Floats:
-    """Each viewer has a home circle and two more, most often ones that share films with it, and two dislikes."""
+    """Each viewer likes a home circle and two that tend to share films with it, and dislikes two."""
     width = circles.shape[1]
-    audience = fame @ circles
+    audience = np.sqrt(fame @ circles)
     home = random.choice(width, _VIEWERS, p=audience / audience.sum())
     shared = circles.T @ circles
-    pull = np.log(shared[home] + 0.1) + random.gumbel(size=(_VIEWERS, width))
+    pull = np.log(shared[home] + 0.05) + random.gumbel(size=(_VIEWERS, width))
     pull[np.arange(_VIEWERS), home] = np.inf
     by_place = np.zeros(width)
-    by_place[:3], by_place[-2:] = (3.2, 2.6, 2.0), -1.5
+    by_place[:3], by_place[-2:] = (4.2, 3.4, 2.6), -1.5
     return by_place[_places(pull)]
 
 
 def _watched(appeal: Floats, random: np.random.RandomState) -> tuple[Ints, Ints]:
     """Viewer and film of every viewing: a few viewers see very many films, and most see few."""
-    counts = np.clip(random.lognormal(3.6, 0.7, (_VIEWERS, 1)), 10, 250)
+    counts = np.clip(random.lognormal(3.6, 0.68, (_VIEWERS, 1)), 10, 250)
     # The highest after Gumbel noise are a draw without replacement, weighted by exp(appeal).
     viewer, film = np.nonzero(_places(appeal + random.gumbel(size=appeal.shape)) < counts)
     return viewer, film
