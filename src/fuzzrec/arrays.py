@@ -93,6 +93,9 @@ class Rows(NamedTuple):
 
     def take(self, rows: Ints) -> "Rows":
         """The given rows, in the given order."""
+        if len(rows) == 1 or (len(rows) and (np.diff(rows) == 1).all()):
+            start = self.start[rows[0] : rows[-1] + 2]
+            return Rows(start - start[0], self.column[start[0] : start[-1]], self.value[start[0] : start[-1]])
         entries = self.entries(rows)
         return Rows.of_sizes(
             self.start[rows + 1] - self.start[rows], self.column[entries], self.value[entries]

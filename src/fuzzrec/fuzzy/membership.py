@@ -1,5 +1,6 @@
 """How far a value belongs to an item, and an item to what a user likes."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -50,6 +51,12 @@ def liking(ratings: Floats, scale: Scale) -> Floats:
     return (ratings - scale.low) / scale.span
 
 
+def liked(likings: Floats) -> Floats:
+    """Membership in the paper's set E: the degree of liking where it is above 0.5, else 0."""
+    # The margin keeps the middle of a scale such as 0.1 to 0.7 out, whichever way it was rounded.
+    return np.where(likings > 0.5 + 1e-9, likings, 0)
+
+
 def engagement(totals: Floats) -> Floats:
     """How far a total of plays or purchases belongs to "liked": 1 - 0.5 / (1 + log2(1 + total)).
 
@@ -69,7 +76,17 @@ def possibilities(likings: Floats) -> Floats:
     >>> possibilities(np.array([0.75]))
     array([[0.  , 0.25, 0.5 , 1.  , 0.5 ]])
     """
-    return np.column_stack([np.interp(likings, np.linspace(0, 1, 5), label) for label in _POSSIBILITIES.T])
+    return np.column_stack([np.interp(likings, np.linspace(0, 1, 5), column) for column in _POSSIBILITIES.T])
+
+
+@lru_cache(256)
+def label(liking: float) -> str:
+    """The most possible of the five labels.
+
+    >>> label(0.75)
+    'liked'
+    """
+    return LABELS[int(possibilities(np.array([liking])).argmax())]
 
 
 def nearness(numbers: Floats) -> Rows:

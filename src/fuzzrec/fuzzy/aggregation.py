@@ -1,0 +1,64 @@
+"""How a candidate's similarities to the rated items become one score (Zenebe and Norcio, 2009)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fuzzrec.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Aggregation:
+    """Each rated item gives a candidate some support, and a rule pools it.
+
+    Similarities have a row per candidate and a column per rated item; likings, an entry per rated item.
+    """
+
+    support: Callable[[Floats, Floats], Floats]
+    rule: Literal["sum", "max", "min", "ordered"]
+    weights: Callable[[int], Floats] = np.ones
+    """For the ordered rule: the weights of n supports, from the largest down."""
+
+    @property
+    def liked_only(self) -> bool:
+        """Over liked items alone, min-max could never fall below 0.5."""
+        return self.rule != "min"
+
+    def scores(self, similarities: Floats, likings: Floats) -> Floats:
+        support = self.support(similarities, likings)
+        if self.rule == "ordered":
+            support = np.sort(support, axis=1) * self.weights(len(likings))[::-1].astype(support.dtype)
+        scores: Floats = {"max": np.max, "min": np.min}.get(self.rule, np.sum)(support, axis=1)
+        return scores
+
+    def parts(self, similarities: Floats, likings: Floats) -> Floats:
+        """What each rated item adds to each score. Under max and min, one item decides it all."""
+        support = self.support(similarities, likings)
+        weights = self.weights(len(likings))
+        if self.rule in ("max", "min"):
+            weights = np.eye(1, len(likings))[0]
+        order = np.argsort(support if self.rule == "min" else -support, axis=1, kind="stable")
+        parts: Floats = support * weights[np.argsort(order, axis=1)]
+        return parts
+
+
+def _quantifier(start: float, full: float) -> Callable[[int], Floats]:
+    """Yager's weights Q(i / n) - Q((i - 1) / n), for a Q that ramps from `start` to `full`."""
+    return lambda n: np.diff(np.interp(np.arange(n + 1) / n, [start, full], [0, 1]))
+
+
+def _best_three(n: int) -> Floats:
+    return (np.arange(n) < 3) / min(n, 3)
+
+
+AGGREGATIONS = {
+    "weighted-sum": Aggregation(np.multiply, "sum"),  # eq. 8
+    "max-min": Aggregation(np.minimum, "max"),  # eq. 9
+    "max-product": Aggregation(np.multiply, "max"),  # R4
+    "min-max": Aggregation(lambda similarity, liking: np.maximum(1 - similarity, liking), "min"),  # R3
+    "most": Aggregation(np.minimum, "ordered", _quantifier(0.3, 0.8)),
+    "at-least-half": Aggregation(np.minimum, "ordered", _quantifier(0, 0.5)),
+    "several": Aggregation(np.minimum, "ordered", _best_three),
+}

@@ -1,0 +1,63 @@
+"""Fuzzy partitions of ratings, or of their deviations from a mean."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fuzzrec.arrays import Floats
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.fuzzy.scale import Scale
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Fuzzy sets that sum to 1 everywhere: each is full on its core, and fades linearly toward the next.
+
+    A core is a point (for a triangle) or a `(from, to)` pair (for a trapezoid). Cores are written for
+    ratings of 1 to 5, or deviations of -4 to 4, and are stretched to the scale in use.
+
+    >>> Partition([(1, 2), 3, (4, 5)], over="rating").memberships(np.array([2.5]), Scale(1, 5))
+    array([[0.5, 0.5, 0. ]])
+    """
+
+    cores: tuple[float | tuple[float, float], ...] | list[float | tuple[float, float]]
+    over: Literal["rating", "deviation"] = "deviation"
+
+    def __post_init__(self) -> None:
+        if self.over not in ("rating", "deviation"):
+            raise FuzzrecError(f"A partition is over 'rating' or 'deviation', not {self.over!r}.")
+        steps = np.diff(self._edges)
+        if len(self.cores) < 2 or not ((steps[::2] >= 0).all() and (steps[1::2] > 0).all()):
+            raise FuzzrecError(f"A partition needs two or more cores, rising and apart, not {self.cores}.")
+
+    @property
+    def _edges(self) -> Floats:
+        return np.array([np.broadcast_to(core, 2) for core in self.cores], float).ravel()
+
+    def position(self, values: Floats, scale: Scale) -> Floats:
+        """Where each value lies among the sets: 1.25 is 0.75 in set 1 and 0.25 in set 2."""
+        stretched = self._edges * scale.span / 4
+        if self.over == "rating":
+            stretched += scale.low - scale.span / 4
+        return np.interp(values, stretched, np.arange(len(stretched)) // 2)
+
+    def memberships(self, values: Floats, scale: Scale) -> Floats:
+        """A row per value, a column per set."""
+        distance = np.abs(self.position(values, scale)[:, None] - np.arange(len(self.cores)))
+        memberships: Floats = np.maximum(1 - distance, 0)
+        return memberships
+
+
+PARTITIONS = {
+    "rating": Partition((1, 5), "rating"),
+    "rating-5-triangles": Partition((1, 2, 3, 4, 5), "rating"),
+    "rating-3-sets": Partition(((1, 2), 3, (4, 5)), "rating"),
+    "rating-2-sets": Partition(((1, 2), (3, 5)), "rating"),
+    "deviation": Partition(((-4, -3.5), (-2.5, -1.5), (-0.5, 0.5), (1.5, 2.5), (3.5, 4))),
+    "deviation-9-triangles": Partition(tuple(range(-4, 5))),
+    "deviation-5-triangles": Partition((-4, -2, 0, 2, 4)),
+    "deviation-3-trapezoids": Partition(((-4, -3), (-1, 1), (3, 4))),
+    "deviation-narrow": Partition((-3, -1.5, 0, 1.5, 3)),
+}
+"""The eight that Al-Shamri and Al-Ashwal (2014) draw, and last the one that our defaults use."""

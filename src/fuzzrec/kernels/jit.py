@@ -1,0 +1,39 @@
+"""How every kernel is compiled.
+
+Numba's cache does not notice an edit to a helper in another file, so a kernel calls only helpers
+from its own.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, to run without the GIL. No kernel may be given a NaN."""
+    # Freer fast-math would round a loop's tail differently from its body, and untie identical items.
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})(function)
+    with suppress(RuntimeError):  # No cache folder is writable: compile in each process instead.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+class _SayWhyItWaits(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("fuzzrec."):
+            self.said = True
+            logging.getLogger("fuzzrec").info("Compiling for this machine; later runs skip this wait.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _SayWhyItWaits())

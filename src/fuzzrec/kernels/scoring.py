@@ -1,0 +1,149 @@
+"""Spreading weights through a relation, and picking the best of the scores."""
+
+import numpy as np
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.kernels.jit import kernel
+
+BARRED = np.float32(-np.inf)
+
+
+@kernel
+def spread(weights: Rows, relation: Rows, scores: Floats) -> None:
+    """scores += weights @ relation, except that two negatives do not make a positive.
+
+    That an item is unlike one that the user disliked is no reason to recommend it.
+    """
+    start, column, value = relation
+    for row in range(len(scores)):
+        out = scores[row]
+        for entry in range(weights.start[row], weights.start[row + 1]):
+            source, weight = weights.column[entry], weights.value[entry]
+            # Unsigned offsets spare each access a test for a negative index.
+            first, last = np.uint64(start[source]), np.uint64(start[source + 1])
+            if weight > 0:
+                for t in range(first, last):
+                    out[np.uint32(column[t])] += weight * value[t]
+            elif weight < 0:
+                for t in range(first, last):
+                    out[np.uint32(column[t])] += weight * max(value[t], np.float32(0))
+
+
+@kernel
+def spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
+    """scores += weights @ relation."""
+    for row in range(len(scores)):
+        for entry in range(weights.start[row], weights.start[row + 1]):
+            source, weight = np.uint32(weights.column[entry]), weights.value[entry]
+            if weight != 0:
+                for t in range(scores.shape[1]):
+                    scores[row, t] += weight * relation[source, t]
+
+
+@kernel
+def add_columns(table: Floats, columns: Ints, scores: Floats) -> None:
+    """scores += table[:, columns]."""
+    for row in range(len(scores)):
+        for t in range(len(columns)):
+            scores[row, t] += table[row, np.uint32(columns[t])]
+
+
+@kernel
+def contributions(weights: Rows, relation: Rows, targets: Ints, width: int) -> Floats:
+    """The terms that `spread` adds up for one row of weights: a row per target, a column per weight."""
+    terms = np.zeros((len(targets) + 1, len(weights.column)), np.float32)
+    place = np.zeros(width, np.uint32)
+    for t in range(len(targets)):
+        place[targets[t]] = t + 1
+    for entry in range(len(weights.column)):
+        source, weight = weights.column[entry], weights.value[entry]
+        for t in range(np.uint64(relation.start[source]), np.uint64(relation.start[source + 1])):
+            if (target := place[np.uint32(relation.column[t])]) and (weight > 0 or relation.value[t] > 0):
+                terms[target, entry] += weight * relation.value[t]
+    return terms[1:]
+
+
+@kernel
+def later_counts(start: Ints, times: Floats) -> Floats:
+    """For each entry, how many in its row have a later time."""
+    counts = np.empty(len(times), np.float32)
+    for row in range(len(start) - 1):
+        own = times[start[row] : start[row + 1]]
+        for entry in range(len(own)):
+            later = 0
+            for t in range(len(own)):
+                later += own[t] > own[entry]
+            counts[start[row] + entry] = later
+    return counts
+
+
+@kernel
+def _sink(heap: Ints, size: int, item: int, scores: Floats, ties: Floats) -> None:
+    """Put `item` at the top of a heap that keeps its worst item there, and let it sink to its place."""
+    place = 0
+    while (child := 2 * place + 1) < size:
+        if child + 1 < size and _worse(heap[child + 1], heap[child], scores, ties):
+            child += 1
+        if not _worse(heap[child], item, scores, ties):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = item
+
+
+@kernel
+def _worse(a: int, b: int, scores: Floats, ties: Floats) -> bool:
+    if a < 0 or b < 0:  # -1 is an empty place
+        return a < b
+    if scores[a] != scores[b]:
+        return bool(scores[a] < scores[b])
+    return bool(ties[a] < ties[b]) if ties[a] != ties[b] else a > b
+
+
+@kernel
+def best_lists(
+    scores: Floats, ties: Floats, popularity: Floats, seen: Rows, allowed: Bools, allow_seen: bool, n: int
+) -> tuple[Rows, Floats]:
+    """Each row's n best allowed items, in order, and its best score among all unseen items.
+
+    Equal scores go by `ties` if it has rows, and otherwise by position; scores of 0, for which
+    there is no evidence, go by popularity. An empty `allowed` allows all. Overwrites `scores`.
+    """
+    height, width = scores.shape
+    lists = Rows(
+        np.zeros(height + 1, np.int64), np.empty(height * n, np.int32), np.empty(height * n, np.float32)
+    )
+    peaks, heap = np.zeros(height, np.float32), np.empty(n, np.int64)
+    kept, key = np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(height):
+        own = scores[row]
+        for entry in range(seen.start[row], seen.start[row + 1]):
+            kept[seen.column[entry]], own[seen.column[entry]] = own[seen.column[entry]], BARRED
+        peak = np.int32(0)
+        bits = own.view(np.int32)  # Positive floats sort as their bits do, and integers vectorize.
+        for item in range(width):
+            peak = max(peak, bits[item])
+        peaks.view(np.int32)[row] = peak
+        if allow_seen:
+            for entry in range(seen.start[row], seen.start[row + 1]):
+                own[seen.column[entry]] = kept[seen.column[entry]]
+        for item in range(len(allowed)):
+            own[item] = own[item] if allowed[item] else BARRED
+
+        heap[:] = -1
+        floor = np.float32(-3e38)
+        for item in range(width):
+            if own[item] >= floor:
+                key[item] = ties[row, item] if len(ties) else (popularity[item] if own[item] == 0 else 0)
+                if _worse(heap[0], item, own, key):
+                    _sink(heap, n, item, own, key)
+                    if heap[0] >= 0:
+                        floor = own[heap[0]]
+
+        first = lists.start[row]
+        lists.start[row + 1] = first
+        for size in range(n - 1, -1, -1):
+            if (item := heap[0]) >= 0:
+                lists.column[first + size], lists.value[first + size] = item, own[item]
+                lists.start[row + 1] += 1
+            _sink(heap, size, heap[size], own, key)
+    return Rows(lists.start, lists.column[: lists.start[-1]], lists.value[: lists.start[-1]]), peaks

@@ -1,0 +1,67 @@
+"""What a rating is expected to be before taste comes into it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.data.dataset import Dataset
+
+DAMPING = 5.0
+"""A bias counts as if this many more ratings had shown none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Center:
+    """An item's level plus a user's offset, which any visitor's ratings give at once."""
+
+    name: str
+    levels: Floats
+    """One per item, and a last one, at -1, for items that are unknown."""
+    damping: float
+
+    @classmethod
+    def user_mean(cls, data: Dataset) -> "Center":
+        return cls("user mean", np.full(len(data.items) + 1, _mean(data)), 0)
+
+    @classmethod
+    def item_mean(cls, data: Dataset) -> "Center":
+        rows = data.by_item.padded(len(data.items) + 1)
+        return cls("item mean", np.where(rows.sizes > 0, rows.means(), _mean(data)), np.inf)
+
+    @classmethod
+    def baseline(cls, data: Dataset) -> "Center":
+        """The mean plus damped user and item biases: a ridge regression, solved by conjugate gradients."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        rows, mean, size = data.by_user, _mean(data), len(data.items)
+        rated = csr_array((np.ones(len(data)), rows.column, rows.start), shape=data.shape)
+        per_user, per_item = rows.sizes + DAMPING, np.bincount(rows.column, minlength=size) + DAMPING
+        # With the users' biases eliminated, the system is only as large as the catalog.
+        system = LinearOperator(
+            (size, size), lambda b: per_item * b - rated.T @ (rated @ b / per_user), dtype=float
+        )
+        totals = np.bincount(rows.column, rows.value - mean, size)
+        target = totals - rated.T @ (rows.sums(rows.value - mean) / per_user)
+        scaling = LinearOperator((size, size), lambda b: b / per_item, dtype=float)
+        biases, _ = cg(system, target, rtol=1e-10, M=scaling)
+        return cls("baseline", mean + np.append(biases, 0), DAMPING)
+
+    def offsets(self, ratings: Rows) -> Floats:
+        """Each user's offset, from their row of ratings."""
+        total = ratings.sums(ratings.value - self.levels[ratings.column])
+        return total / np.maximum(ratings.sizes + self.damping, 1)
+
+    def expected(self, ratings: Rows, row: Ints, item: Ints) -> Floats:
+        return self.offsets(ratings)[row] + self.levels[item]
+
+    def deviations(self, ratings: Rows, span: float) -> Floats:
+        """Each rating less what was expected, as a share of the scale's span."""
+        deviations = (ratings.value - self.expected(ratings, ratings.row, ratings.column)) / span
+        # Someone who rates everything 0.1 must not correlate with others through rounding.
+        return np.where(np.abs(deviations) < 1e-9, 0, deviations)
+
+
+def _mean(data: Dataset) -> float:
+    return float(data.by_user.value.mean()) if len(data) else data.scale.low + data.scale.span / 2

@@ -1,0 +1,227 @@
+"""How alike items are by their attributes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.data.catalog import Attribute, Catalog
+from fuzzrec.errors import unknown
+from fuzzrec.fuzzy.membership import Membership, nearness, ranked
+from fuzzrec.fuzzy.similarity import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity, Sizes, jaccard
+from fuzzrec.kernels.scoring import add_columns, spread, spread_dense
+from fuzzrec.kernels.sets import overlaps, pair_overlaps
+
+LARGEST_TABLE = 2**27
+"""The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
+CELLS_AT_ONCE = 2**19
+
+
+def fuzzy_sets(
+    values: pl.Series, attribute: Attribute, membership: Membership, alpha: float
+) -> tuple[Rows, pl.Series]:
+    """A catalog column as a fuzzy set per item, in listed order, and the names of the sets' members."""
+    if attribute.kind == "number":
+        known = values.is_not_null().to_numpy()
+        sets = nearness(values.drop_nulls().to_numpy())
+        sizes = np.zeros(len(values), int)
+        sizes[known] = sets.sizes
+        return Rows.of_sizes(sizes, sets.column, sets.value), pl.Series(dtype=pl.String)
+    sizes = values.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+    members = values.filter(sizes > 0).explode(empty_as_null=False)
+    grades: Floats = np.ones(len(members))
+    if attribute.kind == "graded":
+        if membership != "crisp":
+            grades = members.struct.field("grade").to_numpy()
+        members = members.struct.field("value")
+    elif attribute.kind == "ranked":
+        rank = np.arange(len(members)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 1
+        grades = ranked(rank, np.repeat(sizes, sizes), membership, alpha)
+    return Rows.of_sizes(sizes, members.rank("dense").to_numpy() - 1, grades), members.unique().sort()
+
+
+class Facet:
+    """One attribute's similarities. Items with the same fuzzy set share a group, which is compared once."""
+
+    def __init__(self, sets: Rows, similarity: SetSimilarity) -> None:
+        self.similarity = similarity
+        self.vocabulary = int(sets.column.max(initial=-1)) + 1
+        marks = pl.DataFrame({"value": sets.column, "grade": sets.value}).hash_rows().to_numpy()
+        running = np.append(np.uint64(0), np.cumsum(marks, dtype=np.uint64))
+        _, first, group = np.unique(np.diff(running[sets.start]), return_index=True, return_inverse=True)
+        self.group = group.astype(np.int32)
+        self.by_value = sets.take(first).transposed(self.vocabulary)
+        self.sets = self.by_value.transposed(len(first))
+        peak = np.zeros(len(first))
+        np.maximum.at(peak, self.sets.row, self.sets.value)
+        self.sizes = Sizes(self.sets.sums(), self.sets.sums(self.sets.value**2), peak)
+        reach = np.minimum(self.sets.sums(self.by_value.sizes[self.sets.column].astype(float)), len(first))
+        self.dense = similarity not in ZERO_WHEN_DISJOINT or reach.sum() > len(first) ** 2 / 4
+        self.cells = (np.full(len(first), len(first)) if self.dense else reach).astype(np.int64)
+        self._table: Rows | Floats | None = None
+
+    def pairs(self, left: Ints, right: Ints) -> Floats:
+        """The similarity of each pair of items."""
+        a, b = self.group[left], self.group[right]
+        return self._measure(*pair_overlaps(self.sets, a, b), a, b)
+
+    def spread(self, weights: Rows) -> Floats:
+        """weights @ similarities, with a column per group."""
+        scores = np.zeros((weights.height, self.sets.height), np.float32)
+        groups = self.group[weights.column]
+        if self._table is None and self.cells.sum() <= min(LARGEST_TABLE, 20 * self.cells[groups].sum()):
+            self._table = self._whole_table()
+        if self._table is not None:
+            _add(Rows(weights.start, groups, weights.value), self._table, scores)
+            return scores
+        needed, place = np.unique(groups, return_inverse=True)
+        for block in blocks(self.cells[needed], CELLS_AT_ONCE) if len(needed) else ():
+            local = Rows(weights.start, (place - block[0]).astype(np.int32), weights.value)
+            _add(
+                local.where((local.column >= 0) & (local.column < len(block))),
+                self._rows(needed[block]),
+                scores,
+            )
+        return scores
+
+    def _whole_table(self) -> Rows | Floats:
+        parts = blocks(self.cells, CELLS_AT_ONCE)
+        if not self.dense:
+            return Rows.stack([rows for rows in run(self._rows, parts, local=True) if isinstance(rows, Rows)])
+        table = np.empty((self.sets.height, self.sets.height), np.float32)
+        for part, rows in zip(parts, run(self._rows, parts, local=True), strict=True):
+            table[part] = rows
+        return table
+
+    def _rows(self, groups: Ints) -> Rows | Floats:
+        width = self.sets.height
+        common, dot = overlaps(
+            self.sets.take(groups), self.by_value, width, self.cells[groups].sum(), self.dense
+        )
+        if self.dense:
+            shape = len(groups), width
+            return self._measure(
+                common.value.reshape(shape), dot.reshape(shape), groups[:, None], np.arange(width)
+            )
+        return common.holding(self._measure(common.value, dot, groups[common.row], common.column))
+
+    def _measure(self, intersection: Floats, dot: Floats, a: Ints, b: Ints) -> Floats:
+        left, right = (Sizes(*(size[groups] for size in self.sizes)) for groups in (a, b))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = self.similarity(SetPairs(intersection, dot, left, right, self.vocabulary))
+        # An item with no values is similar to nothing.
+        return np.where((left.total > 0) & (right.total > 0) & np.isfinite(values), values, 0).astype(
+            np.float32
+        )
+
+
+def _add(weights: Rows, table: Rows | Floats, scores: Floats) -> None:
+    if isinstance(table, Rows):
+        spread(weights, table, scores)
+    else:
+        spread_dense(weights, table, scores)
+
+
+class Likeness:
+    """The weighted mean of one fuzzy similarity per attribute."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        weights: Mapping[str, float] | None = None,
+        similarity: SetSimilarity = jaccard,
+        membership: Membership = "gaussian",
+        alpha: float = 1.2,
+    ) -> None:
+        self.catalog, self.similarity, self.membership, self.alpha = catalog, similarity, membership, alpha
+        if weights is None:
+            weights = {attribute.name: attribute.weight for attribute in catalog.attributes}
+        total = sum(weights.values())
+        self.weights = {
+            self.attribute(name): weight / total for name, weight in weights.items() if weight > 0
+        }
+        self._sets: dict[Attribute, tuple[Rows, pl.Series]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.weights)
+
+    def attribute(self, name: str) -> Attribute:
+        for attribute in self.catalog.attributes:
+            if attribute.name.casefold() == name.strip().casefold():
+                return attribute
+        raise unknown("attribute", name, [attribute.name for attribute in self.catalog.attributes])
+
+    def sets(self, attribute: Attribute) -> tuple[Rows, pl.Series]:
+        if attribute not in self._sets:
+            column = self.catalog.table[attribute.name]
+            self._sets[attribute] = fuzzy_sets(column, attribute, self.membership, self.alpha)
+        return self._sets[attribute]
+
+    @cached_property
+    def facets(self) -> list[tuple[Facet, float]]:
+        return [(Facet(self.sets(attribute)[0], self.similarity), w) for attribute, w in self.weights.items()]
+
+    @cached_property
+    def described(self) -> Bools:
+        """Which items have any value."""
+        described: Bools = np.any([self.sets(attribute)[0].sizes > 0 for attribute in self.weights], axis=0)
+        return described
+
+    @cached_property
+    def kinds(self) -> tuple[Ints, Ints]:
+        """One item for each distinct description, and which of those every item equals."""
+        groups = np.column_stack([facet.group for facet, _ in self.facets])
+        _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
+        return first, kind
+
+    def spread(self, weights: Rows, columns: Ints | None = None) -> Floats:
+        """weights @ similarities: a row per row of weights, a column per item (or per one of `columns`)."""
+        width = len(self.catalog.table) if columns is None else len(columns)
+        scores = np.zeros((weights.height, width), np.float32)
+        for facet, weight in self.facets:
+            groups = facet.group if columns is None else facet.group[columns]
+            add_columns(facet.spread(weights.holding(weights.value * weight)), groups, scores)
+        return scores
+
+    def spread_at(self, weights: Rows, row: Ints, item: Ints) -> Floats:
+        """spread(weights)[row, item], without filling in the rest."""
+        parts = (weight * facet.spread(weights)[row, facet.group[item]] for facet, weight in self.facets)
+        return sum(parts, np.zeros(row.shape))
+
+    def between(self, rows: Ints, columns: Ints) -> Floats:
+        """The similarity of each of these items to each of those."""
+        table = np.empty((len(rows), len(columns)), np.float32)
+        each = Rows.of_sizes(np.ones(len(rows), int), rows, np.ones(len(rows)))
+        for block in blocks(np.full(len(rows), len(self.catalog.table)), 8 * CELLS_AT_ONCE):
+            table[block] = self.spread(each.take(block), columns)
+        return table
+
+    def pairs(self, left: Ints, right: Ints) -> Floats:
+        """The similarity of each pair of items."""
+        return sum((weight * facet.pairs(left, right) for facet, weight in self.facets), np.zeros(len(left)))
+
+    def memberships(self, item: int) -> dict[str, dict[str, float]]:
+        """By attribute, an item's values and their memberships. Numbers have none."""
+        found = {}
+        for attribute in self.weights:
+            sets, names = self.sets(attribute)
+            if attribute.kind != "number" and (span := sets.span(item)).stop > span.start:
+                values = [names[member] for member in sets.column[span].tolist()]
+                found[attribute.name] = dict(zip(values, sets.value[span].tolist(), strict=True))
+        return found
+
+    def belonging(self, condition: str) -> Floats:
+        """How far each item meets a condition such as genres=Horror."""
+        grades = self.catalog.matching(condition).astype(np.float32)
+        name, _, wanted = condition.partition("=")
+        for attribute in self.catalog.attributes:
+            if attribute.name.casefold() == name.strip().casefold() and attribute.kind != "number":
+                sets, names = self.sets(attribute)
+                values = [value.strip().lower() for value in wanted.split("|")]
+                chosen = names.str.to_lowercase().is_in(values).to_numpy()[sets.column]
+                graded = np.minimum(sets.sums(sets.value * chosen), 1)
+                grades = np.where(graded > 0, graded, grades).astype(np.float32)
+        return grades

@@ -1,0 +1,238 @@
+"""Who is similar to whom by their ratings, and what the similar ones think. Serves users and items alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.fuzzy.membership import liking
+from fuzzrec.fuzzy.partition import Partition
+from fuzzrec.fuzzy.scale import Scale
+from fuzzrec.kernels import neighbors as kernels
+from fuzzrec.models.center import Center
+
+WORK_AT_ONCE = 2**24
+"""Co-ratings per block: some hundredths of a second."""
+NOTHING = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class CoRatings:
+    """What your own similarity may know about one user (or item) `x` and all others `y`.
+
+    The first five arrays have an entry per item that x and some y both rated. `sum` and `mean`
+    reduce such an array to one entry per y, which is what the similarity returns.
+    """
+
+    x: Floats
+    y: Floats
+    deviation_x: Floats
+    deviation_y: Floats
+    weight: Floats
+    """The fuzzy weight under the model's partition, or 1 without one."""
+    common: Ints
+    """Per y: how many items both rated."""
+    rated_x: int
+    rated_y: Ints
+    """Per y: how many items they rated in all."""
+    scale: Scale
+    _other: Ints
+
+    def sum(self, values: Floats) -> Floats:
+        return np.bincount(self._other, values, len(self.common)).astype(float)
+
+    def mean(self, values: Floats) -> Floats:
+        return self.sum(values) / self.common
+
+
+RatingSimilarity = Callable[[CoRatings], Floats]
+
+
+class Measure(NamedTuple):
+    """A similarity between two rows of ratings. The fields are the neighbor models' settings."""
+
+    similarity: str | RatingSimilarity
+    partition: Partition | None
+    weighting: str = "factor"
+    min_overlap: int = 1
+    shrinkage: float = 0
+    power: float = 1
+    table: tuple[float, ...] = ()
+
+
+class Rated(NamedTuple):
+    """Rows of ratings, and their deviations as shares of the scale's span."""
+
+    ratings: Rows
+    deviations: Rows
+
+    def take(self, rows: Ints) -> "Rated":
+        return Rated(self.ratings.take(rows), self.deviations.take(rows))
+
+
+class Residuals:
+    """A data set's ratings around a center, by user and by item."""
+
+    def __init__(self, data: Dataset, center: Center) -> None:
+        self.data, self.center = data, center
+
+    def of(self, ratings: Rows) -> Rated:
+        """For users' rows of ratings, known or not."""
+        return Rated(ratings, ratings.holding(self.center.deviations(ratings, self.data.scale.span)))
+
+    @cached_property
+    def by_user(self) -> Rated:
+        return self.of(self.data.by_user)
+
+    @cached_property
+    def by_item(self) -> Rated:
+        return Rated(self.data.by_item, self.by_user.deviations.transposed(len(self.data.items)))
+
+
+class Neighborhood:
+    """Finds neighbors among the `width` rows that `columns` lists by column. Holds no pairs."""
+
+    def __init__(self, measure: Measure, columns: Rated, width: int, scale: Scale) -> None:
+        self.measure, self.columns, self.width, self.scale = measure, columns, width, scale
+        self._index = self._side(columns)
+        self._sizes = columns.ratings.sizes
+        values = self._index.values
+        self._norms = NOTHING
+        if measure.similarity == "liking":
+            self._norms = np.bincount(values.column, values.value**2, width).astype(np.float32)
+        if measure.similarity == "difference":
+            weighting = kernels.DIFFERENCE_TABLE
+        elif measure.partition is None:
+            weighting = kernels.UNWEIGHTED
+        elif measure.weighting == "factor" and measure.similarity != "mean-weight":
+            weighting = kernels.FUZZY_OUTSIDE
+        else:
+            weighting = kernels.FUZZY_INSIDE
+        table = np.array(measure.table, np.float32)
+        self._formula = kernels.Formula(weighting, table, measure.min_overlap, float(measure.shrinkage))
+
+    def _side(self, rated: Rated) -> kernels.Side:
+        (ratings, deviations), measure, scale = rated, self.measure, self.scale
+        if measure.similarity == "pearson":
+            values = deviations
+        elif measure.similarity == "cosine":
+            values = ratings.holding(ratings.value / scale.span)
+        elif measure.similarity == "liking":
+            values = ratings.holding(liking(ratings.value, scale))
+        else:
+            values = ratings.holding(np.ones(len(ratings.value), np.float32))
+        position: Floats = NOTHING
+        if measure.similarity == "difference":
+            position = liking(ratings.value, scale) * (len(measure.table) - 1)
+        elif measure.partition is not None:
+            by_rating = measure.partition.over == "rating"
+            position = measure.partition.position(
+                ratings.value if by_rating else deviations.value * scale.span, scale
+            )
+        return kernels.Side(values, position.astype(np.float32))
+
+    def nearest(self, query: Rated, own: Ints, k: int) -> Rows:
+        """For each query row, up to k rows of positive similarity, leaving out its `own` (or -1)."""
+        side, k = self._side(query), min(k, self.width)
+        if callable(self.measure.similarity):
+            table = np.zeros((len(own), self.width), np.float32)
+            for row in range(len(own)):
+                self._own_similarity(self.measure.similarity, query, side, row, table[row])
+            table[np.flatnonzero(own >= 0), own[own >= 0]] = 0
+            found = kernels.pruned(table, table, k)
+        else:
+            norms = side.values.sums(side.values.value**2).astype(np.float32) if len(self._norms) else NOTHING
+            own = own.astype(np.int32)
+            found = kernels.nearest(
+                side, own, self._index, self.width, self._formula, (norms, self._norms), k
+            )
+        return (
+            found if self.measure.power == 1 else found.holding(found.value ** np.float32(self.measure.power))
+        )
+
+    def all_nearest(self, query: Rated, k: int) -> Rows:
+        """`nearest` for every row that the neighborhood was made from."""
+        parts = blocks(self._work(query), self._budget)
+        return Rows.stack(list(run(partial(self._nearest_of, query, k), parts, "Finding neighbors")))
+
+    def votes(
+        self, query: Rated, own: Ints, row: Ints, voters: Rows, target: Ints, k: int, per_target: bool
+    ) -> tuple[Floats, Floats]:
+        """sum(similarity * vote) and sum(similarity) for each pair of a query row and a row of voters.
+
+        The k neighbors are chosen among each target's voters, or else once for the query row.
+        """
+        order = np.argsort(row, kind="stable")
+        counts = np.bincount(row, minlength=len(own))
+        asked = Rows.of_sizes(counts, target[order], np.zeros(len(row), np.float32))
+        needed = np.flatnonzero(counts)
+        work = self._work(query) + 4 * asked.sums(voters.sizes[asked.column].astype(float))
+        parts = [needed[part] for part in blocks(work[needed], self._budget)]
+        job = partial(self._votes_of, query, own, asked, voters, k, per_target)
+        votes = np.empty((2, len(row)))
+        votes[:, order] = np.hstack(list(run(job, parts, "Predicting")))
+        return votes[0], votes[1]
+
+    @property
+    def _budget(self) -> int:
+        # Each block sets up scratch as wide as the table, which must stay a small share of its work.
+        return max(WORK_AT_ONCE, 16 * self.width)
+
+    def _work(self, query: Rated) -> Floats:
+        work = query.ratings.sums(self._sizes[query.ratings.column].astype(float))
+        return work + (
+            self.width if callable(self.measure.similarity) else 2 * np.minimum(work, self.width) + 64
+        )
+
+    def _nearest_of(self, query: Rated, k: int, rows: Ints) -> Rows:
+        return self.nearest(query.take(rows), rows, k)
+
+    def _votes_of(
+        self, query: Rated, own: Ints, asked: Rows, voters: Rows, k: int, per_target: bool, rows: Ints
+    ) -> Floats:
+        neighbors = self.nearest(query.take(rows), own[rows], self.width if per_target else k)
+        return np.array(kernels.vote(neighbors, self.width, asked.take(rows), voters, k))
+
+    @cached_property
+    def _rated_counts(self) -> Ints:
+        return np.bincount(self.columns.ratings.column, minlength=self.width)
+
+    def _own_similarity(
+        self, similarity: RatingSimilarity, query: Rated, side: kernels.Side, row: int, out: Floats
+    ) -> None:
+        span, index = query.ratings.span(row), self.columns
+        columns = query.ratings.column[span]
+        mine = np.repeat(np.arange(span.start, span.stop), self._sizes[columns])
+        theirs = index.ratings.entries(columns)
+        counts = np.bincount(index.ratings.column[theirs], minlength=self.width)
+        others = np.flatnonzero(counts)
+        weight: Floats = np.ones(len(mine))
+        if self.measure.partition is not None:
+            weight = kernels.fuzzy_weights(side.position[mine], self._index.position[theirs])
+        common = CoRatings(
+            query.ratings.value[mine],
+            index.ratings.value[theirs],
+            query.deviations.value[mine] * self.scale.span,
+            index.deviations.value[theirs] * self.scale.span,
+            weight,
+            counts[others],
+            len(columns),
+            self._rated_counts[others],
+            self.scale,
+            (np.cumsum(counts > 0) - 1)[index.ratings.column[theirs]],
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.asarray(similarity(common))
+        if values.shape != others.shape:
+            raise FuzzrecError(
+                "A similarity must return one value per other row: reduce with sum() or mean()."
+            )
+        n = common.common
+        usable = np.isfinite(values) & (n >= self.measure.min_overlap)
+        out[others] = np.where(usable, values, 0) * n / (n + self.measure.shrinkage)

@@ -1,0 +1,61 @@
+"""Models by name. A preset is a row of settings."""
+
+from os import PathLike
+from typing import Any
+
+from fuzzrec.errors import unknown
+from fuzzrec.models import storage
+from fuzzrec.models.base import Model
+from fuzzrec.models.content import Content
+from fuzzrec.models.hybrid import Hybrid
+from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
+from fuzzrec.models.popular import Popular
+
+_AS_IN_THE_PAPER = {
+    "k": 50,
+    "min_overlap": 5,
+    "choose": "once",
+    "center": "mean",
+    "weighting": "numerator",
+    "shrinkage": 0,
+    "power": 1,
+    "damping": 0,
+}
+
+
+def _collaborative(similarity: str, partition: str | None) -> tuple[type[Model], dict[str, Any]]:
+    return UserNeighbors, _AS_IN_THE_PAPER | {"similarity": similarity, "partition": partition}
+
+
+PRESETS: dict[str, tuple[type[Model], dict[str, Any]]] = {
+    **{cls.kind: (cls, {}) for cls in (Hybrid, Content, UserNeighbors, ItemNeighbors, Popular)},
+    "ftm": (Content, {"attributes": "first"}),
+    "csm": (Content, {"attributes": "first", "membership": "crisp", "liking": "crisp"}),
+    "cbrs": _collaborative("pearson", None),
+    "fprs": _collaborative("pearson", "deviation"),
+    "fprs1": _collaborative("pearson", "rating"),
+    "cvrs": _collaborative("cosine", None),
+    "fcrs": _collaborative("cosine", "deviation"),
+    "fcrs1": _collaborative("cosine", "rating"),
+    "fwrs": _collaborative("mean-weight", "deviation"),
+    "fwrs1": _collaborative("mean-weight", "rating"),
+    "mdw": _collaborative("difference", None),
+}
+
+
+def model(name: str = "hybrid", /, **settings: Any) -> Model:
+    """An unfitted model or paper preset by name, with any of its settings changed."""
+    if (key := str(name).strip().lower().replace("_", "-")) not in PRESETS:
+        raise unknown("model", name, PRESETS)
+    cls, preset = PRESETS[key]
+    made = cls(**preset | settings)
+    made.name = key
+    return made
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """A model that `save` wrote."""
+    stored = storage.read(path)
+    made = model(stored.kind, **stored.settings)
+    made.name = stored.name
+    return made.restored(stored.data, stored.learned)
