@@ -1,11 +1,20 @@
 """What is known about items apart from their ratings."""
 
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property, lru_cache, partial
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from fuzzrec.data.ids import Ids
+from fuzzrec.arrays import Bools
+from fuzzrec.data import cells, limits, lists
+from fuzzrec.data.columns import key
+from fuzzrec.data.ids import Ids, text
+from fuzzrec.errors import FuzzrecError, unknown
 
 Kind = Literal["ranked", "set", "graded", "number"]
 
@@ -15,6 +24,10 @@ COLUMN_TYPES: dict[Kind, pl.DataType] = {
     "graded": pl.List(pl.Struct({"value": pl.String, "grade": pl.Float64})),
     "number": pl.Float64(),
 }
+
+Conditions = str | Iterable[str] | Mapping[str, Any]
+
+_ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
 @dataclass(frozen=True)
@@ -47,3 +60,144 @@ class Catalog:
         """With exactly one row per item, in their order."""
         table = items.texts.to_frame("item").join(self.table, on="item", how="left", maintain_order="left")
         return Catalog(table.rechunk(), self.attributes, self.named)
+
+    def attribute(self, name: str) -> Attribute:
+        """The attribute of that name, in any case."""
+        for spelling in (str, key):
+            for attribute in self.attributes:
+                if spelling(attribute.name) == spelling(str(name)):
+                    return attribute
+        raise unknown("attribute", name, [attribute.name for attribute in self.attributes])
+
+    def values(self, attribute: Attribute) -> pl.DataFrame:
+        """The `row`, `value` and lower-case `key` of each value of an attribute that is not a number."""
+        if attribute.name not in self._values:
+            long = lists.exploded(self.table[attribute.name])
+            if attribute.kind == "graded":
+                long = long.with_columns(value=pl.col("value").struct["value"])
+            self._values[attribute.name] = long.with_columns(key=pl.col("value").str.to_lowercase())
+        return self._values[attribute.name]
+
+    def row(
+        self, item: object, title: str | None = None, values: Mapping[str, Any] | None = None
+    ) -> pl.DataFrame:
+        """A one-row table for `Dataset.with_items`, in the spellings that the catalog already has.
+
+        A value is a list, text such as "A|B", a dict from value to grade, or a number.
+        """
+        if not text(item):
+            raise FuzzrecError("An item needs an id.")
+        given = {self.attribute(name): value for name, value in (values or {}).items()}
+        row = {"item": pl.Series([text(item)]), "title": _words([title])}
+        for attribute in self.attributes:
+            cell = self._cell(attribute, given.get(attribute))
+            row[attribute.name] = pl.Series([cell], dtype=COLUMN_TYPES[attribute.kind])
+        return pl.DataFrame(row)
+
+    def matching(self, conditions: Conditions) -> Bools:
+        """Which items meet every condition: "genres=Horror|Comedy", "genres!=War", "year>=1990".
+
+        A dict gives each attribute a value, or a list of which any will do.
+        """
+        if isinstance(conditions, Mapping):
+            parsed = [
+                (str(name), "=", tuple(map(text, _listed(value)))) for name, value in conditions.items()
+            ]
+        else:
+            parsed = [_parsed(each) for each in ([conditions] if isinstance(conditions, str) else conditions)]
+        matches = np.ones(len(self.table), bool)
+        for condition in parsed:
+            matches &= self._meeting(*condition)
+        return matches
+
+    @cached_property
+    def _values(self) -> dict[str, pl.DataFrame]:
+        return {}
+
+    @cached_property
+    def _meeting(self) -> Callable[[str, str, tuple[str, ...]], Bools]:
+        # The cache refers to a twin, since a cycle would keep a replaced catalog in memory.
+        return lru_cache(64)(partial(_meeting, Catalog(self.table, self.attributes)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Catalog, (self.table, self.attributes, self.named)
+
+    def _cell(self, attribute: Attribute, given: Any) -> Any:
+        if given is None or (isinstance(given, str) and not given.strip()):
+            return None
+        if attribute.kind == "number":
+            return _number(attribute, given)
+        parts = _listed(given)
+        limits.check(f"{attribute.name!r} has more than {{}} values", len(parts), limits.VALUES_PER_ITEM)
+        if not all(isinstance(part, str | int | float) for part in parts):
+            raise FuzzrecError(f"{attribute.name!r} takes text, a list of texts, or a grade for each text.")
+        grades = (
+            [_number(attribute, grade) for grade in given.values()] if isinstance(given, Mapping) else None
+        )
+        if grades and min(grades) < 0:
+            raise FuzzrecError(f"A grade of {attribute.name!r} cannot be below 0.")
+        long = pl.DataFrame({"value": _words(parts)}).with_columns(
+            row=0, grade=pl.Series(grades, dtype=pl.Float64) if grades else None
+        )
+        long = lists.cleaned(long.cast({"grade": pl.Float64}))
+        if grades:
+            long = long.filter(pl.col("grade") > 0).sort("grade", descending=True, maintain_order=True)
+        lower = long["value"].str.to_lowercase()
+        known = self.values(attribute).filter(pl.col("key").is_in(lower.implode())).unique("key")
+        spelled = lower.replace_strict(known["key"], known["value"], default=long["value"])
+        gathered = lists.gathered(long.with_columns(value=spelled), attribute.kind == "graded")
+        return gathered["value"][0].to_list() if len(gathered) else None
+
+
+def _words(values: Iterable[object]) -> pl.Series:
+    texts = [None if value is None else text(value).encode(errors="replace").decode() for value in values]
+    limits.check(
+        "A text is longer than {} bytes", max((len(t or "") for t in texts), default=0), limits.FIELD_BYTES
+    )
+    return cells.words(pl.Series(texts, dtype=pl.String))
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return list(value.split("|"))
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def _number(attribute: Attribute, value: Any) -> float:
+    try:
+        if abs(number := float(value)) < 1e30:
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise FuzzrecError(f"{attribute.name!r} needs a number, not {str(value)[:40]!r}.")
+
+
+def _parsed(condition: str) -> tuple[str, str, tuple[str, ...]]:
+    if not (parts := re.fullmatch(r"([^=!<>]+)(==?|!=|[<>]=?)(.+)", str(condition), re.DOTALL)):
+        raise FuzzrecError(
+            f"A filter looks like genres=Horror, genres!=War or year>=1990, not {condition!r}."
+        )
+    return parts[1].strip(), parts[2].replace("==", "="), tuple(parts[3].split("|"))
+
+
+def _meeting(catalog: Catalog, name: str, relation: str, wanted: tuple[str, ...]) -> Bools:
+    """An item with no value meets only `!=`."""
+    attribute = catalog.attribute(name)
+    if relation in _ORDERS and (attribute.kind != "number" or len(wanted) != 1):
+        raise FuzzrecError(
+            f"{relation} compares a numeric attribute with one number. Use = or != for {name!r}."
+        )
+    if attribute.kind == "number":
+        column, numbers = catalog.table[attribute.name].to_numpy(), [_number(attribute, w) for w in wanted]
+        matches: Bools = (
+            _ORDERS[relation](column, numbers[0]) if relation in _ORDERS else np.isin(column, numbers)
+        )
+    else:
+        long, keys = catalog.values(attribute), _words(wanted).fill_null("").str.to_lowercase()
+        found = long.filter(pl.col("key").is_in(keys.implode()))
+        if (absent := ~keys.is_in(found["key"].implode())).any():
+            commonest = long["value"].value_counts(sort=True)["value"].head(20_000)
+            raise unknown(f"{attribute.name} value", wanted[absent.arg_true()[0]].strip()[:100], commonest)
+        matches = np.zeros(len(catalog.table), bool)
+        matches[found["row"].to_numpy()] = True
+    return ~matches if relation == "!=" else matches

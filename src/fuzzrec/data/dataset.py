@@ -9,6 +9,8 @@ import polars as pl
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.summary import Summary
+from fuzzrec.data.table import Origin
 from fuzzrec.fuzzy.scale import Scale
 
 
@@ -33,6 +35,8 @@ class Dataset:
     implicit: bool = False
     notes: tuple[str, ...] = field(default=())
     """What every command should tell its user about this data, a line each."""
+    origins: tuple[Origin, ...] = ()
+    """How each table was read. A model file does not keep this."""
 
     @classmethod
     def build(
@@ -66,6 +70,16 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.rating)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {self.summary().headline}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def summary(self) -> Summary:
+        """What was understood: columns, scale, counts, attributes, and rows merged or left out."""
+        return Summary.of(self)
 
     @cached_property
     def scale(self) -> Scale:

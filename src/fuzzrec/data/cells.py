@@ -1,0 +1,152 @@
+"""Ids, numbers and text, from the ways that people and programs write them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints
+from fuzzrec.data.ids import Ids, narrowed
+from fuzzrec.data.table import Table
+from fuzzrec.errors import FuzzrecError
+
+MISSING = ("", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
+TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
+
+
+class Coded(NamedTuple):
+    """A column as `values[codes]`, so that work on text is done once per distinct value."""
+
+    values: pl.Series
+    codes: Ints
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Coded":
+        if column.dtype.is_integer() and not column.has_nulls():
+            codes = column.to_numpy()
+            if codes.min() >= 0 and codes.max() <= len(codes):
+                return cls(pl.int_range(int(codes.max()) + 1, eager=True), codes)
+        categories = pl.Categories.random()
+        physical = column.cast(pl.String).cast(pl.Categorical(categories))
+        values = categories.to_series()
+        if physical.has_nulls():
+            return cls(
+                values.extend_constant(None, 1), physical.to_physical().fill_null(len(values)).to_numpy()
+            )
+        return cls(values, physical.to_physical().to_numpy())
+
+    def spread(self, marks: pl.Series) -> Bools:
+        """For each row, its value's mark."""
+        marked = marks.fill_null(False).to_numpy()
+        return marked[self.codes] if marked.any() else np.zeros(len(self.codes), bool)
+
+    def missing(self) -> Bools:
+        return self.spread(self.values.is_null())
+
+    def take(self, rows: Bools | Ints) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def used(self) -> pl.Series:
+        present = np.zeros(len(self.values), bool)
+        present[self.codes] = True
+        return self.values.filter(present).drop_nulls()
+
+    def positions(self, ids: Ids) -> Ints:
+        return ids.find_all(self.values).take(self.codes)
+
+    def column(self) -> pl.Series:
+        """Integers if every id is written as a plain integer, else text."""
+        return narrowed(self.values.cast(pl.String)).gather(self.codes)
+
+
+def scalars(table: Table, name: str) -> pl.Series:
+    """A column that must hold one plain value per row."""
+    column = table.columns[name]
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise FuzzrecError(f"{table.name}, column {name!r}: expected text or numbers, not {column.dtype}.")
+    return column
+
+
+def ids(table: Table, name: str) -> Coded:
+    """Ids as written, less what a trip through floating point added: `12.0` and `1e+05` are whole."""
+    column = scalars(table, name)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        if (rounded := column.abs() >= 2 ** (53 if column.dtype == pl.Float64 else 24)).any():
+            raise table.error(rounded.fill_null(False), name, "has lost digits. Store long ids as text.")
+        if (column == column.floor()).all():
+            column = column.cast(pl.Int64)
+    coded = Coded.of(column)
+    if coded.values.dtype != pl.String:
+        return coded
+    values = coded.values.str.strip_chars().str.normalize("NFC").replace("", None)
+    if (rounded := values.str.contains(r"^\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
+        problem = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
+        raise table.error(coded.spread(rounded), name, problem)
+    # Among names, "NA" may be one. Among numbers it is a gap.
+    gap, floating = is_missing(values), values.str.contains(r"^-?\d+\.0+$|^\d(\.\d+)?[eE]\+(0?\d|1[0-4])$")
+    if not gap.all() and (gap | floating | values.str.contains(r"^-?\d+$")).all():
+        number = values.cast(pl.Float64, strict=False)
+        whole = number.cast(pl.Int64, strict=False).cast(pl.String)
+        values = pl.select(
+            pl.when(gap)
+            .then(None)
+            .when(floating & values.str.contains("[eE]") & (number == number.floor()))
+            .then(whole)
+            .otherwise(values.str.replace(r"\.0+$", ""))
+        ).to_series()
+    return Coded(values, coded.codes)
+
+
+def words(column: pl.Series) -> pl.Series:
+    """Text with one spelling of accents and spaces. A whole number has no `.0`, and no text is null."""
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        text = text.str.strip_suffix(".0").replace("NaN", None)
+    return text.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars().replace("", None)
+
+
+def is_missing(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(MISSING).fill_null(True)
+
+
+def parse_numbers(text: pl.Series) -> pl.Series:
+    """Numbers with a decimal point or comma, and with or without marks between thousands. Else null.
+
+    `1,234` counts as over a thousand, unless another value shows that the comma is decimal.
+
+    >>> parse_numbers(pl.Series(["1.234,5", "4,5", "four"])).to_list()
+    [1234.5, 4.5, None]
+    """
+    text = text.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
+    comma = text.str.contains(r"^[-+]?([\d. ]*,(\d{1,2}|\d{4,})|(0|\d{4,}|\d+[. ]\d{3}),\d+)$").any()
+    marks, point = (". '", ",") if comma else (", '", r"\.")
+    grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({point}\d+)?$")
+    text = text.str.replace_all(f"[{marks}]", "").zip_with(grouped.fill_null(False), text)
+    return (text.str.replace(",", ".", literal=True) if comma else text).cast(pl.Float64, strict=False)
+
+
+def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) -> Floats:
+    """A column of finite numbers, with NaN for a gap. Without `thousands`, `1,234` is in doubt."""
+    column = scalars(table, name)
+    if column.dtype == pl.Float32:
+        column = column.cast(pl.String)  # By way of text, 0.1 stays 0.1.
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = column.cast(pl.String)
+    parsed = column.cast(pl.Float64, strict=False)
+    if parsed.null_count() > column.null_count():
+        coded = Coded.of(column)
+        text = coded.values.str.strip_chars()
+        parsed, gap = parse_numbers(text), is_missing(text)
+        if parsed.filter(~gap).is_null().all():
+            parsed = text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+        if (wrong := parsed.is_null() & ~gap).any():
+            raise table.error(coded.spread(wrong), name, f"is not a number. {advice}".strip())
+        if not thousands and (doubt := text.str.contains(r"^-?\d+,\d{3}$") & (parsed.abs() >= 1000)).any():
+            problem = "could have a decimal comma or a thousands comma. Write it with a point, or no mark."
+            raise table.error(coded.spread(doubt), name, problem)
+        parsed = parsed.gather(coded.codes)
+    values = parsed.to_numpy()
+    if (infinite := np.abs(values) > 1e30).any():
+        raise table.error(infinite, name, "is not a finite number of a usable size.")
+    return values

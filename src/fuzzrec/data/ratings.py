@@ -1,0 +1,247 @@
+"""From a table of ratings or events to at most one rating per user and item."""
+
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.data import cells
+from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.cells import Coded
+from fuzzrec.data.columns import Chosen, assign, find, key
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import Ids
+from fuzzrec.data.table import Table, counted
+from fuzzrec.data.times import DateOrder, seconds
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.fuzzy.membership import engagement
+from fuzzrec.fuzzy.scale import Scale
+
+EVENT_WEIGHTS = {
+    kind: weight
+    for weight, kinds in {
+        0.0: "impression removefromcart",
+        1.0: "view viewed viewitem pageview pv detail click clicked play played watch listen read",
+        3.0: "cart addtocart addcart basket addtobasket wishlist addtowishlist like fav favorite bookmark",
+        10.0: "buy bought purchase purchased order ordered transaction checkout borrow loan",
+    }.items()
+    for kind in kinds.split()
+}
+
+
+class Rules(NamedTuple):
+    """What the user said about a ratings table."""
+
+    chosen: Chosen
+    scale: Scale | None
+    unrated: float | None
+    events: Mapping[str, float]
+    dates: DateOrder | None
+
+
+def find_columns(table: Table, rules: Rules) -> dict[str, str]:
+    """The columns of `user`, `item`, perhaps `time`, and either `rating` or any of `count` and `event`."""
+    chosen, required, hint = rules.chosen, ["user", "item"], " Give a catalog with --items."
+    wants_implicit = bool(rules.events) or any(
+        find(table, r, chosen) for r in ("count", "event") if r in chosen
+    )
+    if wants_implicit and "rating" in chosen and find(table, "rating", chosen):
+        raise FuzzrecError("Name a rating column, or counts and events, but not both.")
+    if not table.headed:
+        names = list(table.columns)
+        if len(names) > 4 and not {"user", "item"} <= set(chosen):
+            raise FuzzrecError(
+                f"{table.name} has {len(names)} columns and no header. Say which is which, "
+                "as in --column user=1 --column item=2 --column rating=3."
+            )
+        dated = len(names) == 3 and "rating" not in chosen and _is_time(table.columns[names[2]])
+        optional = ["time"] if wants_implicit or dated else ["rating", "time"]
+        optional = [role for role in optional if len(names) <= 4 or role in chosen]
+        return assign(table, chosen, required, optional + [r for r in ("count", "event") if r in chosen])
+    if not wants_implicit and "rating" in assign(table, chosen, required, ["rating"], hint):
+        return assign(table, chosen, required, ["rating", "time"])
+    if rules.events:
+        required.append("event")
+    found = assign(
+        table, chosen, required, [r for r in ("count", "event", "time") if r not in required], hint
+    )
+    if not wants_implicit and "rating" not in chosen:
+        _refuse_unknown_ratings(table, found)
+    return found
+
+
+def _is_time(column: pl.Series) -> bool:
+    start = column.drop_nulls().head(20)
+    return (
+        not start.dtype.is_nested()
+        and start.cast(pl.String).str.contains(r"^\d{9}|\w[-/. ]\w+[-/., ]+\d").all()
+    )
+
+
+def _refuse_unknown_ratings(table: Table, found: dict[str, str]) -> None:
+    """Ratings under a name that is not known must not pass for purchases, where one star counts as liked."""
+    for name, column in table.columns.items():
+        if name in found.values() or name.isdigit() or column.dtype.is_nested() or column.dtype == pl.Object:
+            continue
+        if re.search(r"price|cost|amount|total|tax|discount|shipping|size|age$|id$|index|unnamed", key(name)):
+            continue
+        text = cells.words(column.head(10_000))
+        values = cells.parse_numbers(text.filter(~cells.is_missing(text)))
+        if len(values) and values.is_between(-10, 100).fill_null(False).mean() > 0.9:  # type: ignore[operator]
+            raise FuzzrecError(
+                f"{table.name} has no column named like a rating, but {name!r} could be one. Choose with "
+                f'--column "rating={name}", --column "count={name}" or --column rating=none.'
+            )
+
+
+def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Catalog | None) -> Dataset:
+    implicit = "rating" not in found
+    if implicit and (rules.scale or rules.unrated is not None):
+        raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
+    with ThreadPoolExecutor(2) as pool:
+        coding = [pool.submit(cells.ids, table, found[role]) for role in ("user", "item")]
+        value = _weights(table, found, rules) if implicit else cells.numbers(table, found["rating"])
+        time = seconds(table, found["time"], rules.dates) if "time" in found else None
+        user, item = (job.result() for job in coding)
+
+    keep = np.ones(len(table), bool)
+
+    def leave_out(marked: Bools, reason: str) -> None:
+        if marked.any():
+            table.remark(marked & keep, reason, left_out=True)
+            keep[marked] = False
+
+    leave_out(user.missing(), "with no user")
+    leave_out(item.missing(), "with no item")
+    leave_out(np.isnan(value), "with no count or event" if implicit else "with no rating")
+    unrated = np.zeros(len(table), bool) if rules.unrated is None else value == rules.unrated
+    if implicit:
+        leave_out(value == 0, "with a count or weight of 0")
+    elif rules.scale:
+        _check_scale(table, found["rating"], value, keep & ~unrated, rules.scale)
+    time = None if time is None else _filled(table, time, keep)
+
+    users, items = _ids(user, keep), _ids(item, keep, catalog)
+    if catalog and keep.any() and len(items) == len(_ids(item, keep)) + len(catalog.table):
+        raise FuzzrecError(
+            f"The catalog and {table.name} have no item in common: their ids look like "
+            f"{catalog.table['item'][0]!r} and {str(item.take(keep).used()[0])!r}. "
+            "Name the right columns with --column id=NAME and --column item=NAME."
+        )
+    row, column = user.positions(users), item.positions(items)
+    repeats, is_last = _repeats(row, column, len(users), len(items), keep, time, unrated)
+    if len(repeats):
+        merged = np.zeros(len(table), bool)
+        merged[repeats[~is_last]] = True
+        how = "added to a later one" if implicit else "replaced by a later rating"
+        table.remark(merged, f"{how} of the same user and item")
+        keep &= ~merged
+        if implicit:
+            value = value.copy()
+            value[repeats[is_last]] = np.add.reduceat(
+                value[repeats], np.flatnonzero(np.r_[True, is_last[:-1]])
+            )
+    if implicit:
+        leave_out(value <= 0, "whose counts add up to 0 or less")
+        value = engagement(np.maximum(value, 0))
+
+    unrated &= keep
+    table.remark(unrated, "counted as seen but unrated")
+    seen = Rows.empty(len(users))
+    if unrated.any():
+        seen = Rows.group(
+            row[unrated], column[unrated], np.ones(unrated.sum(), np.float32), (len(users), len(items))
+        )
+        keep &= ~unrated
+    if not keep.any():
+        raise FuzzrecError(f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}.")
+    rows = slice(None) if keep.all() else keep
+    return Dataset(
+        users,
+        items,
+        row[rows],
+        column[rows],
+        np.require(value[rows], requirements="W"),
+        None if time is None else np.require(time[rows], requirements="W"),
+        seen,
+        (catalog or _titles(table, found, rules.chosen, item)).aligned(items),
+        Scale(0, 1) if implicit else rules.scale,
+        implicit,
+    )
+
+
+def _weights(table: Table, found: dict[str, str], rules: Rules) -> Floats:
+    """What each row adds to its pair's total: its count times the weight of its kind."""
+    counts = cells.numbers(table, found["count"], thousands=True) if "count" in found else np.ones(len(table))
+    if "event" not in found:
+        return counts
+    kinds = Coded.of(cells.scalars(table, found["event"]))
+    kinds = Coded(cells.words(kinds.values), kinds.codes)
+    known = {**EVENT_WEIGHTS, **rules.events}
+    if new := sorted(kind for kind in kinds.used() if key(kind) not in known):
+        problem = (
+            f"is a kind of event with no weight ({counted(len(new), 'such kind')}: {', '.join(new[:8])[:200]}). "
+            "Give each one with --event KIND=WEIGHT (a view is 1, a purchase 10, and 0 leaves it out), "
+            "or count all rows alike with --column event=none."
+        )
+        raise table.error(kinds.spread(kinds.values.is_in(new)), found["event"], problem)
+    weights = np.array([known.get(key(kind or ""), np.nan) for kind in kinds.values])
+    # Event logs give a quantity for purchases only.
+    return weights[kinds.codes] * np.nan_to_num(counts, nan=1)
+
+
+def _check_scale(table: Table, name: str, value: Floats, rated: Bools, scale: Scale) -> None:
+    if (outside := rated & ((value < scale.low) | (value > scale.high))).any():
+        first = value[outside.argmax()]
+        problem = (
+            f"is outside the scale of {scale} ({counted(int(outside.sum()), 'row')} in all). "
+            f"Widen --scale, or if {first:g} means seen but unrated, add --unrated={first:g}."
+        )
+        raise table.error(outside, name, problem)
+
+
+def _filled(table: Table, time: Floats, keep: Bools) -> Floats | None:
+    if not (gaps := np.isnan(time)).any():
+        return time
+    table.remark(gaps & keep, "with no time, counted as the oldest")
+    return None if gaps.all() else np.where(gaps, np.nanmin(time), time)
+
+
+def _ids(coded: Coded, keep: Bools, catalog: Catalog | None = None) -> Ids:
+    used = (coded if keep.all() else coded.take(keep)).used()
+    return Ids.sorted(pl.concat([used.cast(pl.String), catalog.table["item"]]) if catalog else used)
+
+
+def _repeats(
+    user: Ints, item: Ints, users: int, items: int, keep: Bools, time: Floats | None, unrated: Bools
+) -> tuple[Ints, Bools]:
+    """The rows whose pair occurs more than once, pair by pair, and which of them is the one to keep."""
+    pair = user.astype(np.uint32 if users * items < 2**32 else np.uint64)
+    pair *= items
+    np.add(pair, item, out=pair, casting="unsafe")
+    ordered = np.sort(pair if keep.all() else pair[keep])
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return np.empty(0, int), np.empty(0, bool)
+    rows = np.flatnonzero(pl.Series(pair).is_in(pl.Series(repeated).implode()).to_numpy() & keep)
+    order = pl.DataFrame(
+        {"pair": pair[rows], "rated": ~unrated[rows], "time": 0 if time is None else time[rows], "row": rows}
+    )
+    rows = order.sort(order.columns)["row"].to_numpy()
+    return rows, np.r_[pair[rows[1:]] != pair[rows[:-1]], True]
+
+
+def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded) -> Catalog:
+    """A shop's export often names each product beside its id. A bare `name` or `title` may be anything."""
+    others = [name for name in table.columns if key(name) in ("name", "title")]
+    if not (name := find(table, "title", chosen, [*found.values(), *others])):
+        return Catalog.empty()
+    if name not in found.values():
+        table.origin.columns[name] = "title"
+    titles = pl.DataFrame({"item": item.column().cast(pl.String), "title": cells.scalars(table, name)})
+    titles = titles.drop_nulls().unique("item", keep="last")
+    return Catalog(titles.with_columns(title=cells.words(titles["title"])))

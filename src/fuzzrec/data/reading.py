@@ -1,0 +1,217 @@
+"""The one way in for ratings, catalogs, tags and pairs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Rows
+from fuzzrec.data import cells, options
+from fuzzrec.data.attributes import read_catalog
+from fuzzrec.data.columns import Chosen, assign
+from fuzzrec.data.databases import is_query, is_url, read_query
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.files import Part, fetch
+from fuzzrec.data.ids import narrowed
+from fuzzrec.data.ratings import Rules, find_columns, read_ratings
+from fuzzrec.data.sources import from_file, from_frame, is_file, open_table
+from fuzzrec.data.table import Origin, Table, counted
+from fuzzrec.errors import FuzzrecError
+
+SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
+
+
+def read(
+    source: Any = None,
+    items: Any = None,
+    *,
+    tags: Any = None,
+    scale: options.ScaleLike | None = None,
+    attributes: options.Attributes | None = None,
+    columns: options.Assignments | None = None,
+    events: options.Assignments | None = None,
+    unrated: float | str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    query: str | None = None,
+) -> Dataset:
+    """Read ratings, a catalog, or both. With neither, read the bundled sample.
+
+    A table is a path, "-" for standard input, an open file, a data frame or a SciPy sparse matrix.
+
+    Args:
+        source: A table of ratings or events, a MovieLens zip, folder or name, or a database.
+        items: A table with a row per item. It replaces a data set's own catalog.
+        tags: A long table of item, value and perhaps weight.
+        scale: The lowest and highest rating, as `(1, 5)` or "1:5".
+        attributes: The columns that describe items, each as "COLUMN[:KIND[:WEIGHT]]".
+        columns: Columns by role, where the names do not tell: `{"rating": "Note"}` or "rating=Note".
+        events: The weight of each kind of event: `{"view": 1}` or "view=1".
+        unrated: The rating that stands for "seen but not rated".
+        dates: "day-first" or "month-first", for dates like 01/02/2024.
+        encoding: The encoding of text files, if not UTF-8.
+        query: The SQL that selects ratings from `source`. `items` and `tags` may then be SQL too.
+    """
+    chosen, wishes = options.columns(columns), options.attributes(attributes)
+    marker = None if unrated is None else options.number("--unrated", unrated)
+    rules = Rules(chosen, options.scale(scale), marker, options.events(events), options.dates(dates))
+
+    def table(given: Any, part: Part) -> Table | None:
+        if is_query(given) and source is not None and (query or part == "ratings"):
+            return read_query(source, given, f"the {part} query")
+        return None if given is None else _open(given, part, chosen, encoding)
+
+    notes: list[str] = []
+    if source is None and items is None and tags is None and query is None:
+        from fuzzrec.data.sample import tables
+
+        sample, films = tables()
+        ratings: Table | None = from_frame("the sample's ratings", sample)
+        listed: Table | None = from_frame("the sample's catalog", films)
+        notes.append(SIMULATED)
+    else:
+        ratings = (
+            table(source, "ratings") if query is None else read_query(source, query, "the ratings query")
+        )
+        listed = table(items, "items")
+        if (
+            items is None
+            and query is None
+            and is_file(source)
+            and (own := fetch(source, "items", optional=True))
+        ):
+            listed = from_file(own, chosen, encoding)
+    tagged = table(tags, "tags")
+
+    found = find_columns(ratings, rules) if ratings else {}
+    if wishes and not (listed or tagged):
+        raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
+    catalog = read_catalog(listed, tagged, chosen, wishes, found.get("item")) if listed or tagged else None
+    if ratings:
+        data = read_ratings(ratings, found, rules, catalog)
+    else:
+        nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
+        data = Dataset.build(nothing, catalog, rules.scale)
+    origins = tuple(table.origin for table in (ratings, listed, tagged) if table)
+    return replace(data, notes=(*notes, *_left_out(origins)), origins=origins)
+
+
+def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
+    """A training and a test table as one Dataset, and which of its ratings are the test's.
+
+    It takes the keywords of `read`. A pair that is in both tables stays in training only.
+    """
+    first = read(train, items, **reading)
+    second = read(test, **{**reading, "tags": None, "attributes": None})
+    if first.implicit != second.implicit:
+        raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
+    users, known = first.users.extended(second.users.values), first.items.extended(second.items.values)
+    users, known = users.sorted(users.values), known.sorted(known.values)
+
+    def pairs(part: Dataset, user: Any, item: Any) -> Any:
+        return users.find_all(part.users.values)[user], known.find_all(part.items.values)[item]
+
+    user, item = map(
+        np.concatenate, zip(*(pairs(part, part.user, part.item) for part in (first, second)), strict=True)
+    )
+    keep = pl.Series(user.astype(np.int64) * len(known) + item).is_first_distinct().to_numpy()
+    notes = [*first.notes, *second.notes]
+    if shared := int((~keep).sum()):
+        if shared == len(second):
+            raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
+        notes.append(
+            f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
+        )
+    seen = pairs(first, first.unrated.row, first.unrated.column)
+    timed = first.time is not None and second.time is not None
+    data = replace(
+        first,
+        users=users,
+        items=known,
+        user=user,
+        item=item,
+        rating=np.r_[first.rating, second.rating],
+        time=np.r_[first.time, second.time] if timed else None,
+        unrated=Rows.group(seen[0], seen[1], first.unrated.value, (len(users), len(known))),
+        catalog=first.catalog.aligned(known),
+        notes=tuple(notes),
+        origins=first.origins + second.origins,
+    )
+    return data.subset(keep), (np.arange(len(keep)) >= len(first))[keep]
+
+
+def read_pairs(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """`user` and `item`, in the order given and with repeats."""
+    return _read_rows(source, [], columns, encoding)
+
+
+def read_predictions(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """Another program's predicted ratings: `user`, `item` and `prediction` (null where it made none)."""
+    return _read_rows(source, ["prediction"], columns, encoding)
+
+
+def read_lists(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """Another program's lists: `user`, `item` and `rank` from 1, by rank, else score, else row order."""
+    frame = _read_rows(source, [], columns, encoding, optional=["rank", "score"])
+    if order := [pl.col("rank")] * ("rank" in frame) + [-pl.col("score")] * ("score" in frame):
+        frame = frame.sort(order, nulls_last=True, maintain_order=True)
+    frame = frame.select("user", "item").unique(maintain_order=True)
+    return frame.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user")).sort("user", "rank")
+
+
+def read_ids(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.Series:
+    """The distinct items of a stock list: a table's id column, or one id per line."""
+    chosen = options.columns(columns)
+    table = _open(source, "items", chosen, encoding)
+    name = assign(table, {"id": "1"} if len(table.columns) == 1 else chosen, ["id"])["id"]
+    return narrowed(cells.ids(table, name).column().cast(pl.String).drop_nulls().unique(maintain_order=True))
+
+
+def _read_rows(
+    source: Any,
+    required: list[str],
+    columns: options.Assignments | None,
+    encoding: str | None,
+    optional: list[str] | None = None,
+) -> pl.DataFrame:
+    chosen = options.columns(columns)
+    table = _open(source, "ratings", chosen, encoding)
+    if optional and not table.headed and len(table.columns) > 2 and not set(optional) & set(chosen):
+        raise FuzzrecError(f"{table.name} has no header. Say --column rank=3 or --column score=3.")
+    frame = {}
+    for role, name in assign(table, chosen, ["user", "item", *required], optional or ()).items():
+        if role in ("user", "item"):
+            frame[role] = cells.ids(table, name).column()
+            if frame[role].has_nulls():
+                raise table.error(frame[role].is_null(), name, f"is no id. Each row needs its {role}.")
+        else:
+            frame[role] = pl.Series(cells.numbers(table, name, thousands=role == "rank"), nan_to_null=True)
+    return pl.DataFrame(frame).select("user", "item", pl.exclude("user", "item"))
+
+
+def _open(source: Any, part: Part, chosen: Chosen, encoding: str | None) -> Table:
+    if is_url(source):
+        kind = source.partition(":")[0]
+        raise FuzzrecError(
+            f"A {kind}:// address is read only as a database, with --query. Download a file first."
+        )
+    return open_table(source, part, chosen, encoding)
+
+
+def _left_out(origins: tuple[Origin, ...]) -> list[str]:
+    """One line for all the rows that were left out, if any were."""
+    parts = [
+        f"of {origin.name}: {', '.join(remarks)}"
+        for origin in origins
+        if (remarks := [str(remark) for remark in origin.remarks if remark.left_out])
+    ]
+    return [f"Left out {'; '.join(parts)}."] if parts else []

@@ -1,0 +1,168 @@
+"""Any source in, a Table out."""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.data.columns import Chosen, find_header, recognised
+from fuzzrec.data.delimited import read_delimited
+from fuzzrec.data.files import File, Part, fetch
+from fuzzrec.data.table import Table
+from fuzzrec.errors import FuzzrecError, unknown
+
+_EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
+_NOT_TABLES = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"<!doctype": "a web page",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b"\x28\xb5\x2f\xfd": "packed with zstd",
+    b"x\x01": "packed with zlib",
+    b"SQLite format 3": "a SQLite database, which needs --query",
+}
+_U_ITEM_GENRES = (
+    "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|"
+    "Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
+)
+
+
+def is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike | io.IOBase) or hasattr(type(source), "read")
+
+
+def open_table(source: Any, part: Part, chosen: Chosen, encoding: str | None = None) -> Table:
+    """The table in a file, stream, data frame or sparse matrix. `part` picks from a whole data set."""
+    if not is_file(source):
+        with _failing(f"The {part} given"):
+            return from_frame(f"the {part} frame", _frame(source))
+    file = fetch(source, part)
+    assert file is not None
+    return from_file(file, chosen, encoding)
+
+
+def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "row") -> Table:
+    numbered = all(re.fullmatch(r"(column_)?\d+", column) for column in frame.columns)
+    return Table.of(name, frame.get_columns(), None if numbered else frame.columns, lines, unit)
+
+
+def from_file(file: File, chosen: Chosen, encoding: str | None = None) -> Table:
+    """The format is told by the content, since exports are often misnamed and a stream has no name."""
+    name, data = file.name, file.data
+    with _failing(name):
+        if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or name.endswith(".parquet")):
+            return from_frame(name, pl.read_parquet(data))
+        if data.startswith(b"ARROW1"):
+            return from_frame(name, pl.read_ipc(data))
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _workbook(file, chosen)
+        for start, kind in _NOT_TABLES.items():
+            if data.startswith(start):
+                raise FuzzrecError(f"{name} is {kind}. {_EXPECTED}")
+        data = _utf8(name, data, file.encoding or encoding or "utf-8")
+        if re.match(rb"\s*\[\s*[{\]]", data):
+            return from_frame(name, pl.read_json(io.BytesIO(data), infer_schema_length=None))
+        if re.match(rb'\s*\{\s*"', data):
+            filled = pl.read_lines(data).to_series().str.strip_chars() != ""
+            frame = pl.read_ndjson(data, infer_schema_length=None)
+            return from_frame(name, frame, np.flatnonzero(filled.to_numpy()) + 1, "line")
+        if name.endswith("u.item"):
+            return _u_item(read_delimited(name, data, {}))
+        return read_delimited(name, data, chosen)
+
+
+@contextmanager
+def _failing(name: str) -> Iterator[None]:
+    """Parsers raise errors of many kinds, and panics, for a damaged table."""
+    try:
+        yield
+    except (FuzzrecError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+        raise FuzzrecError(f"{name} cannot be read ({cause}). {_EXPECTED}") from error
+
+
+def _utf8(name: str, data: bytes, encoding: str) -> bytes:
+    advice = "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
+    try:
+        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise unknown("--encoding", encoding, ["utf-8", "utf-16", "latin-1", "cp1252"]) from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise FuzzrecError(f"{name}, line {line}: this is not {encoding} text. {advice}") from error
+    if b"\0" in data[:8]:
+        raise FuzzrecError(f"{name} is not {encoding} text. {_EXPECTED} {advice}")
+    return data
+
+
+def _u_item(table: Table) -> Table:
+    """MovieLens 100K's catalog: id, title, two dates and a link, then a 0/1 column per genre."""
+    cells, genres = list(table.columns.values()), _U_ITEM_GENRES.split("|")
+    if table.headed or len(cells) != 5 + len(genres):
+        return table
+    return Table.of(table.name, cells[:2] + cells[6:], ["movieId", "title", *genres[1:]], table.lines, "line")
+
+
+def _workbook(file: File, chosen: Chosen) -> Table:
+    """The named sheet, or the only one that looks like a table of ours."""
+    import fastexcel
+
+    book = fastexcel.read_excel(file.data)
+    names = {name.casefold(): name for name in book.sheet_names}
+    if file.sheet and file.sheet.casefold() not in names:
+        raise FuzzrecError(f"{file.name}: {unknown('sheet', file.sheet, names.values())}")
+    sheets = {}
+    for name in [names[file.sheet.casefold()]] if file.sheet else book.sheet_names:
+        grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        if rows := [[(cell or "").strip() for cell in row] for row in grid.head(200).rows()]:
+            sheets[name] = grid, rows, *find_header(rows, chosen)
+    known = [name for name, (_, rows, start, _) in sheets.items() if recognised(rows[start], chosen) > 1]
+    if len(choices := known or list(sheets)) > 1:
+        raise FuzzrecError(
+            f"{file.name} has the sheets {', '.join(map(repr, choices))}. "
+            f'Choose one as in "{file.name}#{choices[0]}".'
+        )
+    if not choices:
+        raise FuzzrecError(f"{file.name} is an empty workbook. {_EXPECTED}")
+    grid, rows, start, headed = sheets[choices[0]]
+    cells = grid.slice(start + headed).get_columns()
+    lines = np.arange(start + headed, len(grid)) + 1
+    table = Table.of(f"{file.name}#{choices[0]}", cells, rows[start] if headed else None, lines)
+    table.skipped_above(sum(map(any, rows[:start])))
+    return table
+
+
+def _frame(source: Any) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.collect() if isinstance(source, pl.LazyFrame) else source
+    if hasattr(source, "tocoo"):
+        matrix = source.tocoo(copy=True)
+        matrix.sum_duplicates()
+        return pl.DataFrame({"user": matrix.row, "item": matrix.col, "value": matrix.data})
+    if hasattr(source, "iloc"):
+        source = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
+        return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in source.items()])
+    if hasattr(source, "__arrow_c_stream__") or isinstance(source, Mapping):
+        return pl.DataFrame(source, strict=False)
+    if isinstance(source, list | tuple):
+        return pl.DataFrame(source, orient="row", strict=False, infer_schema_length=None)
+    raise TypeError(f"it is of type {type(source).__name__}, not a path, data frame or sparse matrix")
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    # Polars needs PyArrow for most pandas types, and PyArrow refuses a mix of numbers and text.
+    with suppress(ImportError, TypeError, ValueError, OverflowError):
+        return pl.Series(pl.from_pandas(column))
+    return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)

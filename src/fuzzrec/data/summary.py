@@ -1,0 +1,175 @@
+"""What was understood about a data set, as text, HTML or plain data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Floats
+from fuzzrec.data.catalog import Attribute, Catalog
+from fuzzrec.data.table import counted
+from fuzzrec.data.writing import printable
+
+if TYPE_CHECKING:
+    from fuzzrec.data.dataset import Dataset
+
+_BAR = 30
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it, show it in a notebook, or take `to_dict()` for JSON."""
+
+    ratings: int
+    users: int
+    items: int
+    implicit: bool
+    scale: tuple[float, float]
+    scale_declared: bool
+    unrated: int
+    """Pairs that were seen but not rated."""
+    items_without_ratings: int
+    items_without_attributes: int
+    period: tuple[str, str] | None
+    histogram: dict[str, int]
+    attributes: list[dict[str, Any]]
+    tables: list[dict[str, Any]]
+    """For each table read: its name, the use of each column, and what was merged or left out."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, data: "Dataset") -> "Summary":
+        catalog = data.catalog
+        described = np.zeros(len(data.items), bool)
+        for attribute in catalog.attributes:
+            described |= catalog.table[attribute.name].is_not_null().to_numpy()
+        return cls(
+            len(data),
+            *data.shape,
+            implicit=data.implicit,
+            scale=(data.scale.low, data.scale.high),
+            scale_declared=data.declared_scale is not None and not data.implicit,
+            unrated=len(data.unrated.column),
+            items_without_ratings=int((np.bincount(data.item, minlength=len(data.items)) == 0).sum()),
+            items_without_attributes=int((~described).sum()),
+            period=_period(data.time),
+            histogram=_histogram(data.rating),
+            attributes=[_described(catalog, attribute) for attribute in catalog.attributes],
+            tables=[
+                {
+                    "name": origin.name,
+                    "columns": origin.columns,
+                    "remarks": list(map(_sentence, origin.remarks)),
+                }
+                for origin in data.origins
+            ],
+            notes=[note for note in data.notes if not (data.origins and note.startswith("Left out of"))],
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def headline(self) -> str:
+        what = counted(self.ratings, "interaction" if self.implicit else "rating")
+        return f"{what}, {counted(self.users, 'user')}, {counted(self.items, 'item')}"
+
+    def _sections(self) -> list[tuple[str, Sequence[Sequence[str]]]]:
+        """Headings, each with rows of cells: all that is shown, in either form."""
+        scale = "{:g} to {:g}".format(*self.scale)
+        facts = {
+            "Feedback": "implicit: each pair's events add up to a degree of liking"
+            if self.implicit
+            else "ratings",
+            "Scale": scale
+            if self.implicit
+            else f"{scale} ({'declared' if self.scale_declared else 'inferred'})",
+            "Period": self.period and " to ".join(self.period),
+            "Seen but unrated": self.unrated and counted(self.unrated, "pair"),
+            "No ratings": self.items_without_ratings and counted(self.items_without_ratings, "item"),
+            "No attributes": self.attributes
+            and self.items_without_attributes
+            and counted(self.items_without_attributes, "item"),
+        }
+        most = max(self.histogram.values(), default=1)
+        bars = [(at, f"{n:,}", "#" * -(-_BAR * n // most)) for at, n in self.histogram.items()]
+        attributes = [
+            (
+                about["name"],
+                about["kind"],
+                f"weight {about['weight']:g}" if about["weight"] else "filters only",
+                counted(about["items"], "item"),
+                f"{counted(about['values'], 'value')}: {', '.join(about['examples'])}",
+            )
+            for about in self.attributes
+        ]
+        sections: list[tuple[str, Sequence[Sequence[str]]]] = [
+            (self.headline, [(name, str(fact)) for name, fact in facts.items() if fact]),
+            ("Degrees of liking" if self.implicit else "Ratings", bars),
+            ("Attributes", attributes),
+        ]
+        for table in self.tables:
+            sections.append((f"Columns of {table['name']}", list(table["columns"].items())))
+            sections.append((f"Remarks on {table['name']}", [(remark,) for remark in table["remarks"]]))
+        sections.append(("Notes", [(note,) for note in self.notes]))
+        return [(heading, rows) for heading, rows in sections if rows]
+
+    def __repr__(self) -> str:
+        blocks = []
+        for heading, cells in self._sections():
+            rows = [list(map(printable, row)) for row in cells]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+            blocks.append("\n".join([printable(heading), *lines]))
+        return "\n\n".join(blocks)
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str]) -> str:
+            return "".join(f'<td style="text-align:left">{escape(printable(cell))}</td>' for cell in cells)
+
+        return "".join(
+            f"<p><b>{escape(printable(heading))}</b></p>"
+            f"<table>{''.join(f'<tr>{row(cells)}</tr>' for cells in rows)}</table>"
+            for heading, rows in self._sections()
+        )
+
+
+def _sentence(remark: Any) -> str:
+    return f"Left out {remark}" if remark.left_out else str(remark)
+
+
+def _period(time: Floats | None) -> tuple[str, str] | None:
+    """None where the times are all alike, or are counters rather than dates."""
+    if time is None or not len(time) or not (-2e9 < time.min() < time.max() and 1e8 < time.max() < 1e11):
+        return None
+    first, last = (datetime.fromtimestamp(end, UTC).date().isoformat() for end in (time.min(), time.max()))
+    return first, last
+
+
+def _histogram(ratings: Floats) -> dict[str, int]:
+    values, counts = np.unique(ratings, return_counts=True)
+    if len(values) <= 12 or np.isclose(values[0], values[-1]):
+        labels = [f"{value:.4g}" for value in values]
+    else:
+        counts, edges = np.histogram(values, 10, weights=counts)
+        labels = [f"{edges[at]:.4g} to {edges[at + 1]:.4g}" for at in range(10)]
+    histogram = dict.fromkeys(labels, 0)
+    for label, count in zip(labels, counts, strict=True):
+        histogram[label] += int(count)
+    return histogram
+
+
+def _described(catalog: Catalog, attribute: Attribute) -> dict[str, Any]:
+    column = catalog.table[attribute.name]
+    if attribute.kind == "number":
+        values = column.drop_nulls().unique().sort()
+        examples = [f"{values[0]:g} to {values[-1]:g}"] if len(values) else []
+    else:
+        counts = catalog.values(attribute).group_by("value").len()
+        values = counts.sort(-pl.col("len").cast(pl.Int64), "value")["value"]
+        examples = [value[:30] for value in values.head(3)] + ["..."] * (len(values) > 3)
+    return asdict(attribute) | {"items": column.count(), "values": len(values), "examples": examples}

@@ -1,0 +1,149 @@
+"""Items by what people call them."""
+
+from difflib import SequenceMatcher
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Ints
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError, NotFoundError
+
+_ARTICLES = "the|an|a|les|le|la|l'|il|el|los|las|der|die|das"
+_LONGEST_QUERY = 300
+_indexes: WeakKeyDictionary[Dataset, pl.DataFrame] = WeakKeyDictionary()
+
+
+def find_item(data: Dataset, text: object) -> int:
+    """The position of the item with this id or title. `id:300` and `title:300` say which is meant.
+
+    A whole title wins over a part of one, whatever its case, accents, year or article.
+    """
+    asked = str(text).strip()
+    by_id = data.items.find(text)
+    prefix, _, rest = asked.partition(":")
+    if by_id < 0 and prefix == "id" and (position := data.items.find(rest)) >= 0:
+        return position
+    index, query = _index(data), _query(rest if by_id < 0 and prefix == "title" else asked)
+    plain, name, bare = (pl.col(form) == query[form] for form in ("plain", "name", "bare"))
+    dated = pl.col("year") == query["year"] if query["year"] else pl.lit(True)
+    alias = pl.col("aliases").list.contains(query["bare"])
+    tests = [name & dated, plain, bare & dated, alias & dated] if query["bare"] else []
+    tests.insert(0 if query["year"] or not tests else 1, pl.col("title") == asked)
+    if by_id < 0 and query["bare"] and not asked.isdecimal():
+        tests += [_holding(query["plain"], whole_words) for whole_words in (True, False)]
+    found = next((rows for test in tests if (rows := index.filter(test)["position"].to_list())), [])
+    found = list(dict.fromkeys([by_id] * (by_id >= 0) + found))
+    if len(found) == 1:
+        return int(found[0])
+    if found:
+        raise FuzzrecError(
+            f"{asked!r} could be {_listing(data, found)}. Pick one by its full title, or as in "
+            f"id:{data.items.texts[found[0]]}."
+        )
+    near = _nearest(index, query["bare"], 3) if not asked.isdecimal() else []
+    hint = f" Did you mean {_listing(data, near)}?" if near else ""
+    raise NotFoundError(f"No item has the id or title {asked[:_LONGEST_QUERY]!r}.{hint}")
+
+
+def search(data: Dataset, query: str, limit: int = 10) -> Ints:
+    """Positions of the items that match, best first, and the most rated first among equals.
+
+    An empty query gives the most rated items, and a misspelt one the nearest titles.
+    """
+    index, forms = _index(data), _query(query)
+    if not query.strip():
+        return index["position"].head(limit).to_numpy()
+    by_id, bare = pl.col("position") == data.items.find(query), forms["bare"]
+    hits = index.filter(by_id | _holding(forms["plain"], False) | _holding(bare, False) if bare else by_id)
+    whole = (pl.col("bare") == bare) | (pl.col("plain") == forms["plain"])
+    starts = pl.col("bare").str.starts_with(bare) | pl.col("plain").str.starts_with(forms["plain"])
+    best = hits.sort(~whole, ~by_id, ~starts, maintain_order=True)["position"].head(limit).to_list()
+    return np.array(best or _nearest(index, bare, limit), np.int64)
+
+
+def _forms(titles: pl.Series) -> pl.DataFrame:
+    """Each title as `plain` words; its `name` without brackets; that, `bare` of its article; its `year`."""
+
+    def words(text: pl.Expr) -> pl.Expr:
+        text = text.str.replace_all("['\u2019]", "").str.replace_all("&", " and ")
+        return text.str.replace_all(r"[\W_]+", " ").str.strip_chars()
+
+    def fronted(text: pl.Expr) -> pl.Expr:
+        return text.str.replace(rf"^([^(]*), ({_ARTICLES})( *\(.*|:.*|)$", "$2 $1$3")
+
+    def bare(text: pl.Expr) -> pl.Expr:
+        return words(text).str.replace("^(the|an|a) ", "")
+
+    lower = pl.col("title").str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
+    frame = titles.to_frame("title").with_columns(text=fronted(lower.str.strip_chars()))
+    text = pl.col("text")
+    name = text.str.replace(r"(.)\s*(\([^()]*\)\s*)+$", "$1")
+    alias = pl.element().str.strip_chars("()").str.strip_prefix("a.k.a. ")
+    return frame.select(
+        "title",
+        plain=words(text),
+        name=words(name),
+        bare=bare(name),
+        year=text.str.extract(r".\((\d{4})\)$"),
+        aliases=text.str.extract_all(r"\([^()]*\pL[^()]*\)").list.eval(bare(fronted(alias))),
+        noted=text.str.contains(r".\([^()]*\pL[^()]*\)"),
+    )
+
+
+def _query(text: str) -> dict[str, str]:
+    forms = _forms(pl.Series([text[:_LONGEST_QUERY].encode(errors="replace").decode()])).row(0, named=True)
+    # Words in brackets tell "Dune (Book 2)" from "Dune (Book 1)", so a query keeps them.
+    return forms | {"name": forms["plain"], "bare": forms["plain"]} if forms["noted"] else forms
+
+
+def _index(data: Dataset) -> pl.DataFrame:
+    """The forms of every title, the most rated item first. An item with no title goes by its id."""
+    if data not in _indexes:
+        table = data.catalog.table
+        index = _forms(table["title"].fill_null(table["item"])).with_row_index("position")
+        if table.schema.get("year") == pl.Float64:
+            year = table["year"].cast(pl.Int64, strict=False).cast(pl.String)
+            plain = pl.when(pl.col("year").is_null()).then(pl.concat_str("plain", year, separator=" "))
+            index = index.with_columns(pl.col("year").fill_null(year), plain=pl.coalesce(plain, "plain"))
+        ratings = np.bincount(data.item, minlength=len(data.items))
+        _indexes[data] = index.with_columns(padded=" " + pl.col("plain") + " ")[
+            np.argsort(-ratings, kind="stable")
+        ]
+    return _indexes[data]
+
+
+def _holding(words: str, whole_words: bool) -> pl.Expr:
+    """Titles that hold these words in a row, or else a word that starts like each of them."""
+    # Scripts that are written without spaces have no start of a word to look for.
+    parts = (
+        [f" {words} "] if whole_words else [f" {word}" if word < "\u0e00" else word for word in words.split()]
+    )
+    return pl.all_horizontal(pl.col("padded").str.contains(part, literal=True) for part in parts)
+
+
+def _nearest(index: pl.DataFrame, bare: str, limit: int) -> list[int]:
+    """The titles spelt most like this one. Shared pairs of letters narrow the field first."""
+    if len(bare) < 3:
+        return []
+    pairs = list({f" {bare} "[at : at + 2] for at in range(min(len(bare) + 1, 30))})
+    shared = pl.sum_horizontal(pl.col("padded").str.contains(pair, literal=True) for pair in pairs)
+    likeness = shared / (pl.col("bare").str.len_chars() + 3 * len(bare))
+    candidates = index.sort(likeness, descending=True, maintain_order=True).head(100)
+
+    def ratio(title: str) -> float:
+        start = " ".join(title.split()[: len(bare.split())])
+        whole, part = (SequenceMatcher(None, bare, text[:_LONGEST_QUERY]).ratio() for text in (title, start))
+        return max(whole, 0.9 * part)
+
+    ratios = {position: ratio(title) for position, title in candidates.select("position", "bare").rows()}
+    return sorted((at for at in ratios if ratios[at] >= 0.7), key=lambda at: -ratios[at])[:limit]
+
+
+def _listing(data: Dataset, positions: list[int]) -> str:
+    rows = data.catalog.table[positions[:6]].select("item", "title").rows()
+    names = [f"{title!r} (id:{item})" if title else f"id:{item}" for item, title in rows]
+    if len(positions) > len(rows):
+        names.append(f"{len(positions) - len(rows):,} more")
+    return " or ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
