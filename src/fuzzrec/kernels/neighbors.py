@@ -138,11 +138,12 @@ def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> in
     Bisects on the floats' bits: some twenty branch-free SIMD counts beat a heap's mispredictions.
     """
     bits = values.view(np.int32)
-    low, high, above_high = 1, 0x7F800000, 0
+    low, high, above_high = np.int64(1), np.int64(0x7F800000), 0
     count = _at_least(bits, size, low)
     while count > k and high - low > 1:
         middle = (low + high) // 2
-        if (tally := _at_least(bits, size, middle)) >= k:
+        tally = _at_least(bits, size, middle)
+        if tally >= k:
             low, count = middle, tally
         else:
             high, above_high = middle, tally
@@ -205,12 +206,13 @@ def nearest(
             agreement[:] = 0
         else:
             # Walking the few co-ratings again keeps the time from growing with rows squared.
-            ids, size = touched, 0
+            ids, size = touched, np.int64(0)
             for entry in range(query.values.start[row], query.values.start[row + 1]):
                 column = query.values.column[entry]
                 for t in range(start[column], start[column + 1]):
                     y = other[t]
-                    if (n := sums[4 * y]) > 0:
+                    n = sums[4 * y]
+                    if n > 0:
                         squares = norm * other_norms[y] if whole else sums[4 * y + 2] * sums[4 * y + 3]
                         agreed = agreement[y] if outside else n
                         similarity[size] = _similarity(n, sums[4 * y + 1], squares, agreed, least, shrinkage)

@@ -58,7 +58,8 @@ def contributions(weights: Rows, relation: Rows, targets: Ints, width: int) -> F
     for entry in range(len(weights.column)):
         source, weight = weights.column[entry], weights.value[entry]
         for t in range(np.uint64(relation.start[source]), np.uint64(relation.start[source + 1])):
-            if (target := place[np.uint32(relation.column[t])]) and (weight > 0 or relation.value[t] > 0):
+            target = place[np.uint32(relation.column[t])]
+            if target and (weight > 0 or relation.value[t] > 0):
                 terms[target, entry] += weight * relation.value[t]
     return terms[1:]
 
@@ -81,7 +82,8 @@ def later_counts(start: Ints, times: Floats) -> Floats:
 def _sink(heap: Ints, size: int, item: int, scores: Floats, ties: Floats) -> None:
     """Put `item` at the top of a heap that keeps its worst item there, and let it sink to its place."""
     place = 0
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         if child + 1 < size and _worse(heap[child + 1], heap[child], scores, ties):
             child += 1
         if not _worse(heap[child], item, scores, ties):
@@ -142,8 +144,8 @@ def best_lists(
         first = lists.start[row]
         lists.start[row + 1] = first
         for size in range(n - 1, -1, -1):
-            if (item := heap[0]) >= 0:
-                lists.column[first + size], lists.value[first + size] = item, own[item]
+            if heap[0] >= 0:
+                lists.column[first + size], lists.value[first + size] = heap[0], own[heap[0]]
                 lists.start[row + 1] += 1
             _sink(heap, size, heap[size], own, key)
     return Rows(lists.start, lists.column[: lists.start[-1]], lists.value[: lists.start[-1]]), peaks
