@@ -1,0 +1,84 @@
+"""The program: its commands, and how it ends."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from fuzzrec import __version__
+from fuzzrec.cli import terminal
+from fuzzrec.cli.fit import fit
+from fuzzrec.cli.groups import expanded
+from fuzzrec.errors import FuzzrecError
+
+INTERRUPTED, PIPE_CLOSED = 130, 141
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+COMMANDS: list[Callable[..., None]] = [
+    fit,
+]
+for command in COMMANDS:
+    app.command()(expanded(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fuzzrec {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fast, explained recommendations from fuzzy sets.
+
+    Try it on the bundled sample: fuzzrec recommend --like Alien --like "Toy Story=2"
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. Whatever a user can cause ends in one line."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    program = typer.main.get_command(app)
+    try:
+        with terminal.library_notes(), program.make_context("fuzzrec", arguments) as context:
+            program.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as ending:
+        return ending.exit_code
+    except typer.TyperException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except FuzzrecError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        _drop_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        _drop_output()
+        return _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+    except MemoryError:
+        return _fail("This machine ran out of memory. Try fewer --threads, or less data.")
+    except KeyboardInterrupt:
+        terminal.hide_progress()
+        # Unfinished files are gone by now, and a normal exit would wait for the working threads.
+        os._exit(INTERRUPTED)
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    terminal.note(f"Error: {message}")
+    return status
+
+
+def _drop_output() -> None:
+    """Python would otherwise try once more to flush it, and print that failure as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

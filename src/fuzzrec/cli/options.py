@@ -1,0 +1,195 @@
+"""The options that say which data, which model, and where the work runs."""
+
+import os
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fuzzrec.cli import terminal
+from fuzzrec.errors import FuzzrecError
+
+if TYPE_CHECKING:
+    from fuzzrec.data.dataset import Dataset
+    from fuzzrec.models.base import Model
+
+DATA, MODEL, WORK = "Data", "Model", "Work"
+_THREAD_VARIABLES = (
+    "POLARS_MAX_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+def option(panel: str | None, usage: str, help: str, **more: Any) -> Any:
+    """An option from its usage, such as "-o --output FILE", under a heading of the help."""
+    names = [word for word in usage.split() if word.startswith("-")]
+    value = next((word for word in usage.split() if word not in names), None)
+    return typer.Option(*names, metavar=value, help=help, rich_help_panel=panel, **more)
+
+
+Source = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A saved model, a ratings file (- for standard input), a MovieLens zip, folder or name "
+        "(ml-100k), or a database. Left out, the bundled sample.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The keywords of `fuzzrec.read`, which parses them."""
+
+    items: Annotated[str | None, option(DATA, "--items FILE", "The catalog: a row per item.")] = None
+    tags: Annotated[str | None, option(DATA, "--tags FILE", "A table of item, value and perhaps weight.")] = (
+        None
+    )
+    scale: Annotated[str | None, option(DATA, "--scale MIN:MAX", "The lowest and highest rating.")] = None
+    attributes: Annotated[
+        list[str] | None,
+        option(
+            DATA,
+            "--attribute COLUMN",
+            "A catalog column to use, as COLUMN[:KIND[:WEIGHT]]. Kinds: ranked, set, graded, number.",
+        ),
+    ] = None
+    columns: Annotated[
+        list[str] | None, option(DATA, "--column ROLE=NAME", "Which column is which, such as rating=Stars.")
+    ] = None
+    events: Annotated[
+        list[str] | None,
+        option(DATA, "--event KIND=WEIGHT", "The weight of a kind of event, such as buy=10."),
+    ] = None
+    unrated: Annotated[
+        str | None, option(DATA, "--unrated RATING", "The rating that means seen but not rated.")
+    ] = None
+    dates: Annotated[str | None, option(DATA, "--dates ORDER", "day-first or month-first.")] = None
+    encoding: Annotated[str | None, option(DATA, "--encoding NAME", "Of text files, if not UTF-8.")] = None
+    query: Annotated[str | None, option(DATA, "--query SQL", "Selects the ratings from a database.")] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def inputs(self, source: str | None) -> list[str | None]:
+        """What no output may replace."""
+        return [source, self.items, self.tags]
+
+    def saved(self, source: str | None) -> "Model | None":
+        """The model in `source`, if it is a model file. Its data was read long ago, so no option can apply."""
+        from fuzzrec.models.presets import load
+        from fuzzrec.models.storage import is_model_file
+
+        if source is None or not is_model_file(path := os.path.expanduser(source)):  # noqa: PTH111
+            return None
+        for name in self.keywords:
+            flag = name if name in ("items", "tags", "dates") else name.removesuffix("s")
+            raise FuzzrecError(
+                f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
+                "Leave it out, or give the ratings instead."
+            )
+        model = load(path)
+        terminal.note(*model.data.notes)
+        return model
+
+    def read(self, source: str | None) -> "Dataset":
+        """The data in `source`, a model file's included. Its notes go to standard error."""
+        if model := self.saved(source):
+            return model.data
+        from fuzzrec.data.reading import read
+
+        data = read(source, **self.keywords)
+        terminal.note(*data.notes)
+        return data
+
+
+SettingTexts = Annotated[
+    list[str] | None, option(MODEL, "--set KEY=VALUE", "A setting of the model, such as k=40.")
+]
+
+
+def settings(texts: list[str] | None) -> dict[str, str]:
+    """`--set` options by key. The model checks and converts the values."""
+    pairs = [text.partition("=") for text in texts or ()]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise FuzzrecError(f"--set takes KEY=VALUE, such as k=40, not {key!r}.")
+    return {key.strip().lower().replace("-", "_"): value.strip() for key, _, value in pairs}
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Which model to fit."""
+
+    model_name: Annotated[
+        str | None,
+        option(
+            MODEL,
+            "--model NAME",
+            "hybrid (the default), content, user-neighbors, item-neighbors, popular, "
+            "or a paper's preset such as ftm or fprs.",
+        ),
+    ] = None
+    setting_texts: SettingTexts = None
+
+    def unfitted(self, saved: "Model | None" = None) -> "Model":
+        """The model asked for. Without `--model`, it starts from the settings of a saved one."""
+        from fuzzrec.models.presets import model
+
+        changes = settings(self.setting_texts)
+        if self.model_name is not None:
+            return model(self.model_name, **changes)
+        return model(saved.name, **saved.settings | changes) if saved else model(**changes)
+
+    def fitted(self, source: str | None, data: DataOptions) -> "Model":
+        """A saved model as it is, or one fitted on the spot."""
+        if not (saved := data.saved(source)):
+            return self.unfitted().fit(data.read(source))
+        if self.model_name is None and not self.setting_texts:
+            return saved
+        model = self.unfitted(saved)
+        terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
+        return model.fit(saved.data)
+
+
+def _limit_threads(threads: int | None) -> int | None:
+    # Polars and BLAS size their pools as they are imported, so this cannot wait for the command.
+    if threads:
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    return threads
+
+
+Threads = Annotated[
+    int | None,
+    option(
+        WORK,
+        "--threads N",
+        "How many threads to use. By default, one per core.",
+        min=1,
+        max=1024,
+        callback=_limit_threads,
+    ),
+]
+
+
+@dataclass(frozen=True)
+class WorkOptions:
+    """Where the work runs."""
+
+    threads: Threads = None
+    cluster: Annotated[
+        str | None, option(WORK, "--cluster ADDRESS", "Spread the work over a Dask cluster.")
+    ] = None
+
+    def applied(self) -> AbstractContextManager[None]:
+        """Inside this, the library works as asked, with progress bars on a terminal."""
+        from fuzzrec.compute import using
+
+        return using(self.threads, self.cluster, terminal.progress if sys.stderr.isatty() else None)

@@ -1,0 +1,104 @@
+"""Standard output or a file: the options that choose, and results in each format."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from fuzzrec.cli import terminal
+from fuzzrec.cli.options import option
+
+if TYPE_CHECKING:
+    import polars as pl
+
+OUTPUT = "Output"
+
+
+def check_target(path: str, inputs: Iterable[object]) -> None:
+    """Refuse, before the long work, a file that cannot be written or that is one of the inputs."""
+    from fuzzrec.data.writing import atomic, guard
+
+    guard(path, inputs)
+    try:
+        with atomic(path):
+            raise _Rehearsal
+    except _Rehearsal:
+        pass
+
+
+class _Rehearsal(Exception):
+    """Abandons a write that was begun only to see whether it can be."""
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """Where results go, and in which form."""
+
+    format: Annotated[
+        Literal["table", "csv", "tsv", "json", "jsonl", "parquet"] | None,
+        option(
+            OUTPUT,
+            "--format FORMAT",
+            "table (the default), csv, tsv, json, jsonl or parquet.",
+            case_sensitive=False,
+        ),
+    ] = None
+    output: Annotated[
+        str | None, option(OUTPUT, "-o --output FILE", "Write to this file, in the format of its extension.")
+    ] = None
+
+    @property
+    def path(self) -> str | None:
+        return None if self.output == "-" else self.output
+
+    @property
+    def for_people(self) -> bool:
+        """Whether the result is to be a table or prose, rather than data."""
+        return self.format == "table" or (self.format is None and self.path is None)
+
+    def check(self, inputs: Iterable[object]) -> None:
+        """Call this before the long work."""
+        from fuzzrec.data.writing import format_of
+
+        if self.path is not None:
+            check_target(self.path, inputs)
+            if not self.for_people:
+                format_of(self.path, self.format)
+
+    def write(self, frames: "pl.DataFrame | Iterable[pl.DataFrame]") -> None:
+        """One table, whole or in batches."""
+        import polars as pl
+
+        from fuzzrec.cli.tables import drawn
+        from fuzzrec.data.writing import write
+
+        batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
+        # A bad request fails in the first batch, and so before any file is opened.
+        batches = chain([next(batches)], batches)
+        if self.for_people:
+            self.print(drawn(batches, to_terminal=self.path is None and sys.stdout.isatty()))
+        elif self.path is None:
+            write(_clear_of_progress(batches), sys.stdout.buffer, self.format)
+        else:
+            write(batches, self.path, self.format)
+
+    def print(self, texts: Iterable[str]) -> None:
+        """Pieces of text that are already `printable`, each of whole lines."""
+        from fuzzrec.data.writing import atomic
+
+        if self.path is not None:
+            with atomic(self.path) as temporary, temporary.open("w", encoding="utf-8") as file:
+                file.writelines(f"{text}\n" for text in texts)
+            return
+        for text in texts:
+            terminal.hide_progress()
+            encoding = sys.stdout.encoding or "utf-8"
+            print(text.encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _clear_of_progress(batches: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+    for batch in batches:
+        if sys.stdout.isatty():
+            terminal.hide_progress()
+        yield batch
