@@ -11,6 +11,9 @@ from fuzzrec import __version__
 from fuzzrec.cli import terminal
 from fuzzrec.cli.fit import fit
 from fuzzrec.cli.groups import expanded
+from fuzzrec.cli.inspect import inspect
+from fuzzrec.cli.options import UsageError
+from fuzzrec.cli.recommend import explain, predict, recommend, similar
 from fuzzrec.errors import FuzzrecError
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -18,7 +21,12 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 COMMANDS: list[Callable[..., None]] = [
+    recommend,
+    similar,
+    explain,
+    predict,
     fit,
+    inspect,
 ]
 for command in COMMANDS:
     app.command()(expanded(command))
@@ -55,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         return _fail(error.format_message(), error.exit_code)
     except FuzzrecError as error:
-        return _fail(str(error))
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
         _drop_output()
         return PIPE_CLOSED

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fuzzrec.cli import terminal
-from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Source, WorkOptions, option
+from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Source, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, check_target
 from fuzzrec.errors import needs_extra
 
@@ -13,7 +13,7 @@ def fit(
     *,
     output: Annotated[str, option(OUTPUT, "-o --output MODEL", "The model file to write.")],
     store: Annotated[
-        str | None, option(DATA, "--store PATH_OR_URL", "Fold in the feedback that `serve` has stored.")
+        str | None, option(DATA, "--store PATH_OR_URL", "Fold in the feedback that the service has stored.")
     ] = None,
     choice: ModelOptions,
     reading: DataOptions,
@@ -23,6 +23,8 @@ def fit(
 
     Given a saved model, it fits again on that model's data and with its settings.
     """
+    if output == "-":
+        raise UsageError("A model is saved to a file. Name one with -o, such as films.fuzzrec.")
     with work.applied():
         saved = reading.saved(source)
         # A refit keeps all that the old file held, so it alone may replace its input.

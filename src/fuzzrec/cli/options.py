@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from fuzzrec.models.base import Model
 
 DATA, MODEL, WORK = "Data", "Model", "Work"
+MOST_THREADS = 1024
 _THREAD_VARIABLES = (
     "POLARS_MAX_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -23,6 +25,10 @@ _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+
+
+class UsageError(FuzzrecError):
+    """The options do not go together."""
 
 
 def option(panel: str | None, usage: str, help: str, **more: Any) -> Any:
@@ -56,7 +62,7 @@ class DataOptions:
         option(
             DATA,
             "--attribute COLUMN",
-            "A catalog column to use, as COLUMN[:KIND[:WEIGHT]]. Kinds: ranked, set, graded, number.",
+            "A catalog column, as COLUMN[:KIND[:WEIGHT]]. Kinds: ranked, set, graded, number.",
         ),
     ] = None
     columns: Annotated[
@@ -82,32 +88,49 @@ class DataOptions:
         """What no output may replace."""
         return [source, self.items, self.tags]
 
-    def saved(self, source: str | None) -> "Model | None":
-        """The model in `source`, if it is a model file. Its data was read long ago, so no option can apply."""
-        from fuzzrec.models.presets import load
+    @property
+    def of_any_table(self) -> dict[str, Any]:
+        """The keywords that also apply to a file of pairs or of items."""
+        return {"columns": self.columns, "encoding": self.encoding}
+
+    def saved(self, source: str | None, *, other_tables: bool = False, quiet: bool = False) -> "Model | None":
+        """The model in `source`, if it is a model file.
+
+        Its data was read long ago, so an option is refused unless it serves the command's other tables.
+        """
         from fuzzrec.models.storage import is_model_file
 
         if source is None or not is_model_file(path := os.path.expanduser(source)):  # noqa: PTH111
             return None
         for name in self.keywords:
-            flag = name if name in ("items", "tags", "dates") else name.removesuffix("s")
-            raise FuzzrecError(
-                f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
-                "Leave it out, or give the ratings instead."
-            )
+            if not (other_tables and name in self.of_any_table):
+                flag = name if name in ("items", "tags", "dates") else name.removesuffix("s")
+                raise UsageError(
+                    f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
+                    "Leave it out, or give the ratings instead."
+                )
+        from fuzzrec.models.presets import load
+
         model = load(path)
-        terminal.note(*model.data.notes)
+        terminal.note(*(() if quiet else model.data.notes))
         return model
 
-    def read(self, source: str | None) -> "Dataset":
+    def read(self, source: str | None, *, quiet: bool = False) -> "Dataset":
         """The data in `source`, a model file's included. Its notes go to standard error."""
-        if model := self.saved(source):
+        if model := self.saved(source, quiet=quiet):
             return model.data
         from fuzzrec.data.reading import read
 
         data = read(source, **self.keywords)
-        terminal.note(*data.notes)
+        terminal.note(*(() if quiet else data.notes))
         return data
+
+
+class Prepared(NamedTuple):
+    """The data at once and the model on call, so that a request is checked before a long fit."""
+
+    data: "Dataset"
+    fitted: Callable[[], "Model"]
 
 
 SettingTexts = Annotated[
@@ -120,7 +143,7 @@ def settings(texts: list[str] | None) -> dict[str, str]:
     pairs = [text.partition("=") for text in texts or ()]
     for key, equals, _ in pairs:
         if not equals:
-            raise FuzzrecError(f"--set takes KEY=VALUE, such as k=40, not {key!r}.")
+            raise UsageError(f"--set takes KEY=VALUE, such as k=40, not {key!r}.")
     return {key.strip().lower().replace("-", "_"): value.strip() for key, _, value in pairs}
 
 
@@ -148,20 +171,26 @@ class ModelOptions:
             return model(self.model_name, **changes)
         return model(saved.name, **saved.settings | changes) if saved else model(**changes)
 
-    def fitted(self, source: str | None, data: DataOptions) -> "Model":
-        """A saved model as it is, or one fitted on the spot."""
-        if not (saved := data.saved(source)):
-            return self.unfitted().fit(data.read(source))
-        if self.model_name is None and not self.setting_texts:
-            return saved
+    def prepared(self, source: str | None, reading: DataOptions, *, other_tables: bool = False) -> Prepared:
+        """A saved model as it is, or one to be fitted on the spot."""
+        saved = reading.saved(source, other_tables=other_tables)
+        if saved and self == ModelOptions():
+            return Prepared(saved.data, lambda: saved)
         model = self.unfitted(saved)
-        terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
-        return model.fit(saved.data)
+        if saved:
+            terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
+        data = saved.data if saved else reading.read(source)
+        return Prepared(data, lambda: model.fit(data))
+
+    def fitted(self, source: str | None, reading: DataOptions) -> "Model":
+        return self.prepared(source, reading).fitted()
 
 
 def _limit_threads(threads: int | None) -> int | None:
     # Polars and BLAS size their pools as they are imported, so this cannot wait for the command.
-    if threads:
+    if threads is not None:
+        if not 1 <= threads <= MOST_THREADS:
+            raise UsageError(f"--threads must be from 1 to {MOST_THREADS}, not {threads}.")
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     return threads
 
@@ -172,8 +201,6 @@ Threads = Annotated[
         WORK,
         "--threads N",
         "How many threads to use. By default, one per core.",
-        min=1,
-        max=1024,
         callback=_limit_threads,
     ),
 ]

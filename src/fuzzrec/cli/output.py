@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from fuzzrec.cli import terminal
-from fuzzrec.cli.options import option
+from fuzzrec.cli.options import UsageError, option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,6 +61,8 @@ class OutputOptions:
         """Call this before the long work."""
         from fuzzrec.data.writing import format_of
 
+        if self.format == "parquet" and self._to_terminal:
+            raise UsageError("Parquet is not text. Write it to a file with -o.")
         if self.path is not None:
             check_target(self.path, inputs)
             if not self.for_people:
@@ -70,18 +72,28 @@ class OutputOptions:
         """One table, whole or in batches."""
         import polars as pl
 
-        from fuzzrec.cli.tables import drawn
         from fuzzrec.data.writing import write
 
         batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
         # A bad request fails in the first batch, and so before any file is opened.
         batches = chain([next(batches)], batches)
         if self.for_people:
-            self.print(drawn(batches, to_terminal=self.path is None and sys.stdout.isatty()))
+            from fuzzrec.cli.tables import drawn
+
+            self.print(drawn(batches, self._to_terminal))
         elif self.path is None:
             write(_clear_of_progress(batches), sys.stdout.buffer, self.format)
         else:
             write(batches, self.path, self.format)
+
+    def prose(self, text: str) -> None:
+        from fuzzrec.cli.tables import wrapped
+
+        self.print([wrapped(text) if self._to_terminal else text])
+
+    @property
+    def _to_terminal(self) -> bool:
+        return self.path is None and sys.stdout.isatty()
 
     def print(self, texts: Iterable[str]) -> None:
         """Pieces of text that are already `printable`, each of whole lines."""

@@ -1,0 +1,43 @@
+"""`inspect`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from fuzzrec.cli.options import DataOptions, Source, Threads, UsageError, option
+from fuzzrec.cli.output import OUTPUT, OutputOptions
+
+
+def inspect(
+    source: Source = None,
+    *,
+    format: Annotated[
+        Literal["table", "json"] | None,
+        option(OUTPUT, "--format FORMAT", "table (the default) or json.", case_sensitive=False),
+    ] = None,
+    output: Annotated[
+        str | None, option(OUTPUT, "-o --output FILE", "Write to this file: .json or .txt.")
+    ] = None,
+    reading: DataOptions,
+    threads: Threads = None,
+) -> None:
+    """Show what was understood about the data, and a saved model's settings."""
+    from fuzzrec.data.writing import printable
+
+    if format is None and output not in (None, "-"):
+        if not str(output).lower().endswith((".json", ".txt")):
+            raise UsageError(f"A summary is JSON or text, so end {output} in .json or .txt.")
+        format = "json" if str(output).lower().endswith(".json") else "table"
+    out = OutputOptions(format, output)
+    out.check(reading.inputs(source))
+    model = reading.saved(source, quiet=True)
+    summary = (model.data if model else reading.read(source, quiet=True)).summary()
+    about = {"model": model.name, "settings": model.settings} if model else {}
+    if not out.for_people:
+        out.print([json.dumps(summary.to_dict() | about, indent=2, default=asdict)])
+    elif model:
+        width = max(map(len, model.settings), default=0)
+        settings = [printable(f"  {name:{width}}  {value}") for name, value in model.settings.items()]
+        out.prose("\n".join([str(summary), "", printable(f"Model: {model.name}"), *settings]))
+    else:
+        out.prose(str(summary))
