@@ -1,6 +1,9 @@
 """The program: its commands, and how it ends."""
 
+import atexit
+import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -12,8 +15,9 @@ from fuzzrec.cli import terminal
 from fuzzrec.cli.fit import fit
 from fuzzrec.cli.groups import expanded
 from fuzzrec.cli.inspect import inspect
-from fuzzrec.cli.options import UsageError
+from fuzzrec.cli.options import UsageError, option
 from fuzzrec.cli.recommend import explain, predict, recommend, similar
+from fuzzrec.cli.serve import serve
 from fuzzrec.errors import FuzzrecError
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -27,6 +31,7 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     fit,
     inspect,
+    serve,
 ]
 for command in COMMANDS:
     app.command()(expanded(command))
@@ -41,7 +46,7 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _program(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        bool, option(None, "--version", "Show the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
     """Fast, explained recommendations from fuzzy sets.
@@ -52,6 +57,8 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Whatever a user can cause ends in one line."""
+    if arguments is None:
+        _own_the_process()
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     program = typer.main.get_command(app)
     try:
@@ -61,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.Exit as ending:
         return ending.exit_code
     except typer.TyperException as error:
-        return _fail(error.format_message(), error.exit_code)
+        return _fail(error.format_message().replace("Value error, ", ""), error.exit_code)
     except FuzzrecError as error:
         return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
@@ -77,6 +84,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Unfinished files are gone by now, and a normal exit would wait for the working threads.
         os._exit(INTERRUPTED)
     return 0
+
+
+def _own_the_process() -> None:
+    # Imports make many objects and no garbage. Searching them, then and at exit, is a fifth of a short run.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    # Unwind when told to stop, so that an unfinished file is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _fail(message: str, status: int = 1) -> int:

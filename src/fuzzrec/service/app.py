@@ -1,0 +1,114 @@
+"""The application: the gate, the routes, the page, health and metrics, and errors as one line."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any
+
+import prometheus_client as prometheus
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.types import ASGIApp
+
+from fuzzrec import __version__
+from fuzzrec.errors import FuzzrecError, NotFoundError
+from fuzzrec.service import schemas
+from fuzzrec.service.gate import PAGE, Gate, unavailable
+from fuzzrec.service.live import Live
+from fuzzrec.service.routes import router
+from fuzzrec.service.store import UnavailableError
+
+SECONDS_BETWEEN_LOOKS = 0.5
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+
+def create_app(live: Live, key: str | None = None) -> ASGIApp:
+    @asynccontextmanager
+    async def watching(_: FastAPI) -> AsyncIterator[None]:
+        watcher = asyncio.create_task(_watch(live))
+        yield
+        watcher.cancel()
+
+    # FastAPI's documentation pages load scripts from another site.
+    app = FastAPI(
+        title="fuzzrec",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=watching,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={FuzzrecError: _refused, RequestValidationError: _invalid, 404: _no_route},
+    )
+    app.state.live = live
+    # The gate checks the key. This only puts it in the OpenAPI document.
+    app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
+
+    registry = prometheus.CollectorRegistry()
+    seconds = prometheus.Histogram(
+        "fuzzrec_request_seconds",
+        "Time to answer a request.",
+        ["method", "route", "status"],
+        buckets=(0.001, 0.005, 0.02, 0.1, 0.5, 2.5, 10),
+        registry=registry,
+    )
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry := prometheus.CollectorRegistry())  # type: ignore[no-untyped-call]
+
+    @app.get("/health", response_model=schemas.Health, responses={503: {"model": schemas.Problem}})
+    async def health() -> Any:
+        """Ready: the kernels are warm and the store answers."""
+        await live.fresh()
+        return {"status": "ready", "models_loaded": live.loads, "model_file_refused": live.refused}
+
+    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def metrics() -> Response:
+        """Counts and times of requests, in Prometheus's text format."""
+        return Response(prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+
+    for path in PAGE:
+        app.get(path, include_in_schema=False)(_page)
+    return Gate(app, live, key, seconds)
+
+
+async def _watch(live: Live) -> None:
+    while live.file:
+        await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+        await asyncio.to_thread(live.reload)
+
+
+def _page(request: Request) -> Response:
+    name = PAGE[request.scope["path"]]
+    content = files("fuzzrec.service").joinpath("page", name).read_bytes()
+    return Response(
+        content, media_type=_TYPES[name.partition(".")[2]], headers={"Content-Security-Policy": _POLICY}
+    )
+
+
+def _problem(status: int, detail: str) -> Response:
+    return JSONResponse({"detail": detail[:1000].encode(errors="replace").decode()}, status)
+
+
+async def _refused(_: Request, error: FuzzrecError) -> Response:
+    if isinstance(error, UnavailableError):
+        return unavailable(error)
+    return _problem(404 if isinstance(error, NotFoundError) else 422, str(error))
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own answer repeats the input, which fails where that is NaN."""
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return _problem(422, f"The body is not JSON: {first['ctx']['error']} at character {first['loc'][1]}.")
+    place = ".".join(str(step)[:60] for step in first["loc"][1:] or first["loc"])
+    return _problem(422, f"{place}: {first['msg'].removeprefix('Value error, ')}.")
+
+
+async def _no_route(_: Request, __: Exception) -> Response:
+    return _problem(404, "There is no such route; /openapi.json lists them. A slash in an id is written %2F.")

@@ -1,0 +1,161 @@
+"""What the service has been told since a data set was read, and how that changes the data."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import narrowed
+from fuzzrec.errors import FuzzrecError
+
+LANDMARKS = 64
+
+
+class Fact(NamedTuple):
+    """A row of the store. A later fact replaces one of the same kind, user and item.
+
+    rating: `number`, or null once taken back. description: an item's title and attributes, as JSON
+    `text`. withdrawn: `number` is 1, or 0 once offered again. forgotten: the data set's own ratings
+    by this user no longer count. landmark: a rating or a title by which to recognize the data set.
+    """
+
+    kind: Literal["rating", "description", "withdrawn", "forgotten", "landmark"]
+    user_id: str = ""
+    item_id: str = ""
+    number: float | None = None
+    text: str | None = None
+    time: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """One user's feedback. Never changed in place, so that it can key a cache and cross threads."""
+
+    forgotten: bool = False
+    ratings: dict[str, float | None] = field(default_factory=dict)
+
+
+@dataclass
+class Feedback:
+    """The facts so far, by user and by item."""
+
+    people: dict[str, Person] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    withdrawn: set[str] = field(default_factory=set)
+
+    def add(self, facts: Iterable[Fact]) -> "Feedback":
+        """Take in facts, oldest first."""
+        changed: dict[str, Person] = {}
+        for kind, user, item, number, text, _ in facts:
+            if kind == "rating":
+                if user not in changed:
+                    old = self.people.get(user, Person())
+                    changed[user] = Person(old.forgotten, dict(old.ratings))
+                changed[user].ratings[item] = number
+            elif kind == "forgotten":
+                changed[user] = Person(forgotten=True)
+            elif kind == "description":
+                self.descriptions[item] = str(text)
+            elif kind == "withdrawn":
+                (self.withdrawn.add if number else self.withdrawn.discard)(item)
+        self.people.update(changed)
+        return self
+
+
+def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
+    """A stored description as a catalog row, less any attribute that this catalog no longer takes."""
+    stated = json.loads(description)
+    try:
+        return catalog.row(item, stated["title"], stated["attributes"])
+    except FuzzrecError:
+        usable = {}
+        for name, value in stated["attributes"].items():
+            try:
+                catalog.row(item, None, {name: value})
+            except FuzzrecError:
+                continue
+            usable[name] = value
+        return catalog.row(item, stated["title"], usable)
+
+
+def applied(data: Dataset, facts: list[Fact]) -> Dataset:
+    """The data as the facts leave it. Applying them again changes nothing."""
+    feedback = Feedback().add(facts)
+    if feedback.descriptions:
+        data = data.with_items(pl.concat(item_row(data.catalog, *d) for d in feedback.descriptions.items()))
+    offered = ~data.items.texts.is_in(list(feedback.withdrawn)).to_numpy()
+    forgotten = [user for user, person in feedback.people.items() if person.forgotten]
+    remembered = ~data.users.texts.is_in(forgotten).to_numpy()
+
+    stored = pl.DataFrame(
+        [(f.user_id, f.item_id, f.number, f.time) for f in facts if f.kind == "rating"],
+        {"user": pl.String, "item": pl.String, "rating": pl.Float64, "time": pl.Float64},
+        orient="row",
+    ).filter(pl.col("item").is_in(data.items.texts.filter(offered).implode()))
+    width = np.int64(len(data.items))
+    replaced = data.users.find_all(stored["user"]) * width + data.items.find_all(stored["item"])
+    stored = stored.drop_nulls("rating").drop(["time"] if data.time is None else [])
+
+    user = np.concatenate([data.user, data.unrated.row])
+    item = np.concatenate([data.item, data.unrated.column])
+    seen = {
+        "user": data.users.values.gather(user[len(data) :]),
+        "item": data.items.values.gather(item[len(data) :]),
+    }
+    kept = pl.concat([data.frame(), pl.DataFrame(seen)], how="diagonal").filter(
+        remembered[user] & offered[item] & ~np.isin(user * width + item, replaced)
+    )
+    ratings = pl.concat(
+        [kept, stored.with_columns(narrowed(stored["user"]), narrowed(stored["item"]))],
+        how="vertical_relaxed",
+    )
+    catalog = replace(data.catalog, table=data.catalog.table.filter(offered))
+    # The scale is fixed, or taking back the only half star would change it.
+    return replace(Dataset.build(ratings, catalog, data.scale, data.implicit), notes=data.notes)
+
+
+def landmarks(data: Dataset) -> list[Fact]:
+    """A few ratings and titles, spread over the data."""
+    rows = np.arange(0, len(data), math.ceil(len(data) / LANDMARKS) or 1)
+    titled = data.catalog.table.select("item", "title").drop_nulls()
+    titled = titled.gather_every(math.ceil(len(titled) / LANDMARKS) or 1)
+    rated = data.subset(rows).frame().select("user", "item", "rating").rows()
+    return [Fact("landmark", str(user), str(item), rating) for user, item, rating in rated] + [
+        Fact("landmark", "", item, text=title) for item, title in titled.rows()
+    ]
+
+
+def mismatch(data: Dataset, facts: list[Fact]) -> str | None:
+    """Why these facts cannot be about this data, if so. A later export of the same data passes."""
+    ratings = {(f.user_id, f.item_id): f.number for f in facts if f.kind == "rating"}
+    withdrawn = {f.item_id for f in facts if f.kind == "withdrawn" and f.number}
+    marks = [
+        f
+        for f in facts
+        if f.kind == "landmark" and f.item_id not in withdrawn and (f.user_id, f.item_id) not in ratings
+    ]
+    # Two data sets can share a catalog, so titles decide only where there are no ratings to go by.
+    marks = [mark for mark in marks if mark.user_id] or marks
+    if 4 * sum(_holds(data, mark) for mark in marks) < len(marks):
+        return "it belongs to another data set"
+    for rating in set(ratings.values()):
+        if rating is not None and not data.scale.low <= rating <= data.scale.high:
+            return f"it holds a rating of {rating:g}, and this data's scale is {data.scale}"
+    return None
+
+
+def _holds(data: Dataset, mark: Fact) -> bool:
+    user, item = data.users.find(mark.user_id), data.items.find(mark.item_id)
+    if item < 0 or not mark.user_id:
+        return item >= 0 and data.catalog.table["title"][item] == mark.text
+    if user < 0:
+        return False
+    own = data.by_user.span(user)
+    found = data.by_user.value[own][data.by_user.column[own] == item]
+    return len(found) > 0 and (data.implicit or bool(found[0] == mark.number))

@@ -1,0 +1,145 @@
+"""What every request passes first: who may ask, how much they may send, and the shortcut for plain lists."""
+
+import hmac
+import ipaddress
+import logging
+import re
+from functools import lru_cache
+from time import perf_counter
+
+from prometheus_client import Histogram
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fuzzrec.service.live import Live
+from fuzzrec.service.schemas import LARGEST_BODY, path_id
+from fuzzrec.service.store import UnavailableError
+
+log = logging.getLogger("fuzzrec")
+
+PAGE = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+_WITHOUT_DATA = {*PAGE, "/openapi.json", "/health"}
+_WITHOUT_STORE = {*_WITHOUT_DATA, "/metrics"}
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_LIST_PATH = re.compile(r"/users/([^/]+)/recommendations")
+_SHORT_LISTS = {b"": 10} | {b"n=%d" % n: n for n in range(1, 21)}
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Gate:
+    """ASGI middleware. FastAPI's routing alone costs more than a list does, so plain lists skip it."""
+
+    def __init__(self, app: ASGIApp, live: Live, key: str | None, seconds: Histogram) -> None:
+        self.app, self.live, self.key = app, live, key.encode() if key else None
+        self.timer = lru_cache(None)(seconds.labels)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        began, status, route = perf_counter(), 500, None
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, message["headers"] = message["status"], [*message["headers"], *_HEADERS]
+            await send(message)
+
+        path = scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
+        method, headers = scope["method"], dict(scope["headers"])
+        try:
+            self._admit(path, headers)
+            if method != "GET":
+                receive = await _buffered(receive, headers)
+            if path not in _WITHOUT_STORE:
+                await self.live.fresh()
+            if method == "GET" and (body := self._plain_list(path, scope["query_string"])):
+                route, status = "/users/{user}/recommendations", 200
+                kind = [
+                    (b"content-type", b"application/json"),
+                    (b"content-length", b"%d" % len(body)),
+                    *_HEADERS,
+                ]
+                await send({"type": "http.response.start", "status": 200, "headers": kind})
+                await send({"type": "http.response.body", "body": body})
+            else:
+                await self.app(scope, receive, reply)
+        except HTTPException as error:
+            await JSONResponse({"detail": error.detail}, error.status_code, error.headers)(
+                scope, receive, reply
+            )
+        except UnavailableError as error:
+            await unavailable(error)(scope, receive, reply)
+        finally:
+            route = route or getattr(scope.get("route"), "path", "other")
+            self.timer(method if method in _METHODS else "other", route, status).observe(
+                perf_counter() - began
+            )
+
+    def _admit(self, path: str, headers: dict[bytes, bytes]) -> None:
+        if self.key:
+            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+            given = token.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+            if path not in _WITHOUT_DATA and not hmac.compare_digest(given, self.key):
+                message = "This needs the API key, in the header Authorization: Bearer KEY."
+                raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+            return
+        # A page elsewhere can point its own name at 127.0.0.1, but cannot change the Host it sends.
+        host = headers.get(b"host", b"")
+        if not _names_this_machine(host):
+            raise HTTPException(403, "Without an API key, the Host header must be localhost or 127.0.0.1.")
+        foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and path != "/"
+        if foreign or headers.get(b"origin", b"http://" + host) != b"http://" + host:
+            raise HTTPException(
+                403, "Without an API key, a page from another origin may not use this service."
+            )
+
+    def _plain_list(self, path: str, query: bytes) -> bytes | None:
+        if query not in _SHORT_LISTS or not (match := _LIST_PATH.fullmatch(path)):
+            return None
+        try:
+            user = path_id(match[1])
+        except ValueError:
+            return None  # The route words the refusal.
+        shelf, person = self.live.shelf, self.live.person(user)
+        return shelf.top(shelf.known(user, person), person, _SHORT_LISTS[query])
+
+
+def unavailable(error: Exception) -> JSONResponse:
+    """The store's address and the driver's words are for the log alone."""
+    log.warning("%s", error)
+    detail = "The feedback store is unavailable: its database may be stopped or its disk full. Try again."
+    return JSONResponse({"detail": detail}, 503, {"Retry-After": "1"})
+
+
+@lru_cache(64)
+def _names_this_machine(host: bytes) -> bool:
+    match = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host.decode("latin-1"))
+    return bool(match and is_loopback(match[1] or match[2]))
+
+
+async def _buffered(receive: Receive, headers: dict[bytes, bytes]) -> Receive:
+    """Read the whole body now, refusing it as soon as it is known to be too large."""
+    body, more = bytearray(), True
+    while (size := max(len(body), int(headers.get(b"content-length", 0)))) <= LARGEST_BODY and more:
+        if (message := await receive())["type"] != "http.request":
+            raise HTTPException(400, "The request was cut short.")
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    if size > LARGEST_BODY:
+        raise HTTPException(413, f"A request's body may hold at most {LARGEST_BODY // 2**20} MiB.")
+    if body and not headers.get(b"content-type", b"").lower().startswith(b"application/json"):
+        raise HTTPException(415, "Send the body as JSON, with the header Content-Type: application/json.")
+    waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

@@ -1,0 +1,125 @@
+"""Keeps the served model in step with the store and with its file."""
+
+import asyncio
+import logging
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from fuzzrec.models.base import Model
+from fuzzrec.models.presets import load
+from fuzzrec.service.feedback import Feedback, Person, item_row
+from fuzzrec.service.shelf import NOBODY, Shelf
+from fuzzrec.service.store import PATIENCE, Store, UnavailableError
+
+log = logging.getLogger("fuzzrec")
+
+
+class _Stock(NamedTuple):
+    """A shelf, and the stored descriptions that its model knows."""
+
+    shelf: Shelf
+    descriptions: dict[str, str]
+
+    def updated(self, descriptions: dict[str, str], withdrawn: frozenset[str]) -> "_Stock":
+        shelf, catalog = self.shelf, self.shelf.data.catalog
+        rows = [
+            item_row(catalog, *new) for new in descriptions.items() if self.descriptions.get(new[0]) != new[1]
+        ]
+        find = shelf.data.items.find
+        rows = [
+            r for r in rows if (at := find(r["item"][0])) < 0 or r.to_dicts() != catalog.table[at].to_dicts()
+        ]
+        if rows:
+            shelf = Shelf(shelf.model.with_items(pl.concat(rows)), withdrawn)
+        elif withdrawn != shelf.withdrawn:
+            shelf = Shelf(shelf.model, withdrawn, like=shelf)
+        return _Stock(shelf, descriptions)
+
+
+class Live:
+    """The state of one worker. After `await fresh()` it reflects every write acknowledged by any worker."""
+
+    _stock: _Stock
+
+    def __init__(self, source: Model | Path, store: Store) -> None:
+        self.store, self.feedback, self.revision = store, Feedback(), 0
+        self.file = source if isinstance(source, Path) else None
+        self.loads = 0
+        self.refused = False
+        """Whether the model file as it now is could not be used."""
+        self._stamp = self._file_stamp()
+        self._updating = threading.Lock()
+        self._one_reader = asyncio.Lock()
+        self._next_read: asyncio.Task[None] | None = None
+        self._serve(load(source) if isinstance(source, Path) else source)
+
+    @property
+    def shelf(self) -> Shelf:
+        return self._stock.shelf
+
+    def person(self, user: str) -> Person:
+        return self.feedback.people.get(user, NOBODY)
+
+    async def fresh(self) -> None:
+        if not self.store.surely_at(self.revision):
+            # Requests share a read, but only one that has not begun: an earlier one could miss a write.
+            self._next_read = self._next_read or asyncio.create_task(self._read())
+            try:
+                await asyncio.wait_for(asyncio.shield(self._next_read), 3 * PATIENCE)
+            except TimeoutError:
+                raise UnavailableError(f"The store {self.store.name} does not answer.") from None
+
+    def catch_up(self) -> None:
+        with self._updating:
+            revision, facts = self.store.read(self.revision)
+            feedback = self.feedback
+            if revision < self.revision:  # The store was restored from a backup.
+                feedback, (revision, facts) = Feedback(), self.store.read()
+            feedback.add(facts)
+            if feedback is not self.feedback or any(f.kind in ("description", "withdrawn") for f in facts):
+                self._stock = self._stock.updated(dict(feedback.descriptions), frozenset(feedback.withdrawn))
+            self.feedback, self.revision = feedback, revision
+
+    def reload(self) -> None:
+        """Serve the model file if it has changed and can be used; otherwise carry on with the old model."""
+        if self.file is None or (stamp := self._file_stamp()) == self._stamp:
+            return
+        try:
+            self._serve(load(self.file))
+        except UnavailableError:
+            return  # Not the file's fault, so it is tried again.
+        except Exception as error:
+            log.warning("Keeping the old model. %s", error)
+            self.refused = True
+        else:
+            log.info("Now serving the new %s.", self.file)
+            self.refused = False
+        self._stamp = stamp
+
+    def _serve(self, model: Model) -> None:
+        """Requests go on being answered while the slow part, outside the lock, is done."""
+        known = Feedback().add(self.store.about(model.data))
+        stock = _Stock(Shelf(model), {}).updated(known.descriptions, frozenset(known.withdrawn))
+        stock.shelf.warm()
+        self.store.claim(model.data)
+        if not self.loads:
+            self._stock = stock
+        self.catch_up()
+        with self._updating:
+            self._stock = stock.updated(dict(self.feedback.descriptions), frozenset(self.feedback.withdrawn))
+        self.loads += 1
+
+    async def _read(self) -> None:
+        async with self._one_reader:
+            self._next_read = None
+            await asyncio.to_thread(self.catch_up)
+
+    def _file_stamp(self) -> tuple[int, ...]:
+        try:
+            status = self.file.stat() if self.file else None
+        except OSError:
+            return ()
+        return (status.st_ino, status.st_size, status.st_ctime_ns) if status else ()

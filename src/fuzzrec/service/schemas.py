@@ -1,0 +1,219 @@
+"""What requests and answers look like, and their limits."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StringConstraints,
+)
+
+from fuzzrec.models.lists import ListOptions
+
+LARGEST_BODY = 4 * 2**20
+LONGEST_LIST = 1000
+LARGEST_BATCH = 10_000
+LONGEST_ID = 256
+
+
+def _id(value: Any) -> Any:
+    if type(value) is int:
+        value = str(value)
+    if not isinstance(value, str):
+        raise ValueError("an id is text or a whole number")
+    if not 0 < len(value := value.strip()) <= LONGEST_ID:
+        raise ValueError(f"an id has 1 to {LONGEST_ID} characters")
+    return _text(value)
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("text cannot hold a NUL character")
+    value.encode()  # Half a surrogate pair raises a ValueError here.
+    return value
+
+
+def path_id(segment: str) -> str:
+    """Routes match the path as it was sent, so that an id may hold an escaped slash."""
+    return str(_id(unquote(segment, errors="strict")))
+
+
+Id = Annotated[str, BeforeValidator(_id, json_schema_input_type=str | StrictInt)]
+PathId = Annotated[str, AfterValidator(path_id)]
+Text = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_text)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Length = Annotated[int, Field(ge=1, le=LONGEST_LIST)]
+Ids = Annotated[list[Id], Field(max_length=10 * LARGEST_BATCH)]
+Conditions = Annotated[list[Text], Field(max_length=50, examples=[["genres=Horror"]])]
+Value = Text | Number | list[Text] | dict[Text, Number] | None
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Search(Request):
+    q: Text = Field("", description="Part of a title, or an id. Left out, the most rated items come first.")
+    n: Length = 10
+
+
+class Listing(Request):
+    n: Length = 10
+    among: Ids | None = Field(None, description="Only these items.")
+    exclude: Ids = Field([], description="Never these items.")
+    where: Conditions = Field([], description="Conditions on catalog values, such as year>=1990.")
+    allow_seen: bool = False
+    variety: float = Field(0, ge=0, le=1, description="How much score to give up for a more varied list.")
+
+    def options(self) -> ListOptions:
+        return {
+            "among": self.among,
+            "exclude": self.exclude or None,
+            "where": self.where or None,
+            "allow_seen": self.allow_seen,
+            "variety": self.variety,
+        }
+
+
+class Visitor(Request):
+    ratings: dict[Id, Number] = Field({}, max_length=LARGEST_BATCH, examples=[{"1": 5}])
+    prefer: Conditions = []
+    avoid: Conditions = []
+    model: Literal["ftm", "fprs"] | None = Field(None, description="A paper's method, in place of the model.")
+
+
+class VisitorListing(Visitor, Listing):
+    pass
+
+
+class VisitorQuestion(Visitor):
+    item: Id
+
+
+class Stars(Request):
+    rating: Number = Field(examples=[4])
+
+
+class Pair(Request):
+    user: Id
+    item: Id
+
+
+class Rating(Stars, Pair):
+    pass
+
+
+class Pairs(Request):
+    pairs: list[Pair] = Field(max_length=LARGEST_BATCH)
+
+
+class Ratings(Request):
+    ratings: list[Rating] = Field(max_length=LARGEST_BATCH)
+
+
+class Description(BaseModel):
+    """Attributes stand beside the title, or together under `attributes`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Value]
+
+    title: Text | None = None
+    attributes: dict[Text, Value] = Field({}, examples=[{"genres": ["Horror", "Comedy"]}])
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Pick(BaseModel):
+    rank: int
+    item: str
+    title: str | None
+    score: float
+    confidence: float
+    source: str
+    reason: str
+
+
+class Picks(BaseModel):
+    items: list[Pick]
+
+
+class Item(BaseModel):
+    item: str
+    title: str | None
+    attributes: dict[str, float | list[str] | dict[str, float]]
+    memberships: dict[str, dict[str, float]]
+
+
+class Items(BaseModel):
+    items: list[Item]
+
+
+class Rated(BaseModel):
+    item: str
+    title: str | None
+    rating: float
+
+
+class RatedItems(BaseModel):
+    items: list[Rated]
+
+
+class Stored(BaseModel):
+    stored: int
+
+
+class Prediction(BaseModel):
+    user: str
+    item: str
+    prediction: float
+    source: str
+
+
+class Predictions(BaseModel):
+    items: list[Prediction]
+
+
+class Part(BaseModel, coerce_numbers_to_str=True):
+    kind: str
+    contribution: float
+    text: str
+    item: str | None
+    title: str | None
+    rating: float | None
+    shared: dict[str, list[str]]
+
+
+class Explanation(BaseModel, coerce_numbers_to_str=True):
+    item: str
+    title: str | None
+    score: float
+    confidence: float
+    source: str
+    rule: str
+    reason: str
+    parts: list[Part]
+    memberships: dict[str, dict[str, float]]
+
+
+class About(BaseModel):
+    model: str
+    users: int
+    items: int
+    ratings: int
+    scale: tuple[float, float]
+    implicit: bool
+    attributes: dict[str, str]
+    notes: list[str]
+
+
+class Health(BaseModel):
+    status: Literal["ready"]
+    models_loaded: int
+    model_file_refused: bool

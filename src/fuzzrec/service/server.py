@@ -1,0 +1,86 @@
+"""Runs the application under Uvicorn, in this process or in several."""
+
+import json
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.models.base import Model
+from fuzzrec.service.app import create_app
+from fuzzrec.service.gate import is_loopback
+from fuzzrec.service.live import Live
+from fuzzrec.service.store import Store
+
+KEY_VARIABLE = "FUZZREC_API_KEY"
+_WORKER_VARIABLE = "FUZZREC_WORKER"
+
+UVICORN: dict[str, Any] = {
+    "log_level": "warning",
+    "access_log": False,
+    "proxy_headers": False,
+    "server_header": False,
+    "ws": "none",
+    "timeout_graceful_shutdown": 10,
+}
+
+
+def api_key() -> str | None:
+    return os.environ.get(KEY_VARIABLE, "").strip() or None
+
+
+def check_address(host: str, port: int) -> int:
+    """Refuse an unsafe or unusable address before any long work. Returns the port, a free one for 0."""
+    if not (is_loopback(host) or api_key()):
+        raise FuzzrecError(f"Other machines can reach {host!r}, so set an API key in {KEY_VARIABLE} first.")
+    try:
+        with socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise FuzzrecError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+        ) from None
+
+
+def serve(
+    source: Model | Path, store: str, host: str, port: int, workers: int, tell: Callable[[str], None]
+) -> None:
+    """Answer requests until interrupted. A model given as a file is replaced when the file is."""
+    with closing(Store(store)) as opened:
+        # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
+        live = Live(source, opened)
+        tell(f"Feedback is kept in {opened.name}.")
+        tell(f"Serving {live.shelf.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+        if workers == 1:
+            return uvicorn.run(_app(live), host=host, port=port, **UVICORN)
+    del live
+    with tempfile.TemporaryDirectory(prefix="fuzzrec") as folder:
+        if isinstance(source, Model):
+            source.save(path := Path(folder, "model.fuzzrec"))
+            source = path
+        os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store])
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        options: dict[str, Any] = UVICORN | {"workers": workers, "timeout_worker_healthcheck": 60}
+        return uvicorn.run(f"{__name__}:worker", factory=True, host=host, port=port, **options)
+
+
+def worker() -> ASGIApp:
+    path, store = json.loads(os.environ[_WORKER_VARIABLE])
+    return _app(Live(Path(path), Store(store)))
+
+
+def _app(live: Live) -> ASGIApp:
+    log = logging.getLogger("fuzzrec")
+    log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
+    return create_app(live, api_key())

@@ -1,0 +1,172 @@
+"""A model with the items now on offer, and the answers that it gives."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_json
+
+from fuzzrec.data.titles import search
+from fuzzrec.errors import FuzzrecError, NotFoundError
+from fuzzrec.models import presets
+from fuzzrec.models.base import Model
+from fuzzrec.models.lists import FALLBACK, ListOptions, Selection, listed
+from fuzzrec.models.profiles import Profiles, position
+from fuzzrec.service.feedback import Person
+
+Json = dict[str, Any]
+NOBODY = Person()
+LISTS_KEPT = 20_000
+
+
+class Shelf:
+    """Never changed once made: a request keeps the shelf that it began with."""
+
+    def __init__(
+        self, model: Model, withdrawn: frozenset[str] = frozenset(), like: "Shelf | None" = None
+    ) -> None:
+        self.model, self.data, self.withdrawn = model, model.data, withdrawn
+        self.ids: list[str] = like.ids if like else self.data.items.texts.to_list()
+        self.titles: list[str | None] = like.titles if like else self.data.catalog.table["title"].to_list()
+        self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
+        self.top = lru_cache(LISTS_KEPT)(self._top)
+        self._rivals: dict[str, Model] = like._rivals if like else {}
+        self._fitting = threading.Lock()
+
+    def warm(self) -> None:
+        """Compile the kernels and derive the tables that the first requests would wait for."""
+        item = self.ids[int(self.model.popularity.argmax())]
+        profile = self.model.profile(ratings={item: self.data.scale.high})
+        self.picks(self.model, profile, 10, {"variety": 0.5})
+        self.top(self.data.users.texts[0] if len(self.data.users) else None, NOBODY, 10)
+        self.model.similar(item, reasons=True)
+        if not self.data.implicit:
+            self.model.rate(profile, np.zeros(1, np.int32), np.zeros(1, np.int32))
+        search(self.data, item)
+
+    def rival(self, name: str | None) -> Model:
+        """A paper's method on the same data, fitted when first asked for; or with no name, the model."""
+        if name is None:
+            return self.model
+        with self._fitting:
+            if name not in self._rivals:
+                self._rivals[name] = presets.model(name).fit(self.data)
+        return self._rivals[name]
+
+    def known(self, user: str, person: Person) -> str | None:
+        """The user, if the model's own ratings for them count."""
+        return None if person.forgotten or self.data.users.find(user) < 0 else user
+
+    def newer(self, person: Person) -> dict[str, float | None]:
+        """The stored ratings that this model can use."""
+        return {item: rating for item, rating in person.ratings.items() if self.data.items.find(item) >= 0}
+
+    def position(self, item: str) -> int:
+        if item in self.withdrawn:
+            raise NotFoundError(f"The item {item!r} has been withdrawn.")
+        return position(self.data, item)
+
+    def check(self, item: str, rating: float) -> None:
+        """Refuse a rating of an unknown item, or off the scale."""
+        position(self.data, item)
+        if not self.data.scale.low <= rating <= self.data.scale.high:
+            raise FuzzrecError(
+                f"The rating {rating:g} for item {item!r} is not on the scale of {self.data.scale}."
+            )
+
+    def picks(self, model: Model, profile: Profiles, n: int, options: ListOptions) -> list[Json]:
+        selection = Selection.of(self.data, n, options)
+        if len(self.offered):
+            allowed = selection.allowed & self.offered if len(selection.allowed) else self.offered
+            selection = selection._replace(allowed=allowed)
+        lists = model.rank(profile, selection)
+        ids, titles, peak = self.ids, self.titles, float(lists.peaks[0])
+        rows = zip(
+            lists.items.column.tolist(),
+            lists.items.value.tolist(),
+            model.reasons(profile, lists.items),
+            strict=True,
+        )
+        return [
+            {
+                "rank": rank,
+                "item": ids[item],
+                "title": titles[item],
+                "score": score,
+                "confidence": min(score / peak, 1.0) if score > 0 and peak > 0 else 0.0,
+                "source": model.name if score else FALLBACK,
+                "reason": reason,
+            }
+            for rank, (item, score, reason) in enumerate(rows, 1)
+        ]
+
+    def _top(self, known: str | None, person: Person, n: int) -> bytes:
+        profile = self.model.profile(known, self.newer(person))
+        return to_json({"items": self.picks(self.model, profile, n, {})})
+
+    def similar(self, item: str, n: int, options: ListOptions) -> list[Json]:
+        self.position(item)
+        options = {**options, "exclude": [*self.withdrawn, *listed(options.get("exclude") or ())]}
+        return self.model.similar(item, n, reasons=True, **options).cast({"item": pl.String}).to_dicts()
+
+    def explanation(self, model: Model, user: str | None, item: str, **visitor: Any) -> Json:
+        self.position(item)
+        return asdict(model.explain(user, item, **visitor))
+
+    def predictions(
+        self, users: Sequence[str], items: Sequence[str], people: dict[str, Person]
+    ) -> list[Json]:
+        """Users with no feedback are predicted together, and each of the others on their own."""
+        groups: dict[tuple[str, Person] | None, list[int]] = {}
+        for row, user in enumerate(users):
+            groups.setdefault((user, people[user]) if user in people else None, []).append(row)
+        targets = self.data.items.find_all(items)
+        found: dict[int, Json] = {}
+        for key, rows in groups.items():
+            if key is None:
+                positions, which = np.unique(
+                    self.data.users.find_all([users[r] for r in rows]), return_inverse=True
+                )
+                profiles = self.model.profiles(positions)
+            else:
+                profiles = self.model.profile(self.known(*key), self.newer(key[1]))
+                which = np.zeros(len(rows), np.int32)
+            rated = self.model.rate(profiles, which, targets[rows]).select("prediction", "source")
+            found.update(zip(rows, rated.to_dicts(), strict=True))
+        return [{"user": user, "item": items[row], **found[row]} for row, user in enumerate(users)]
+
+    def ratings(self, user: str, person: Person) -> list[Json]:
+        own = self.model.profile(self.known(user, person)).ratings
+        fitted = {self.ids[item]: r for item, r in zip(own.column.tolist(), own.value.tolist(), strict=True)}
+        return [
+            {
+                "item": item,
+                "title": self.titles[at] if (at := self.data.items.find(item)) >= 0 else None,
+                "rating": r,
+            }
+            for item, r in (fitted | person.ratings).items()
+            if r is not None
+        ]
+
+    def search(self, query: str, n: int) -> list[Json]:
+        found = search(self.data, query, n + len(self.withdrawn)).tolist()
+        return [self.item(at) for at in [at for at in found if self.ids[at] not in self.withdrawn][:n]]
+
+    def item(self, at: int) -> Json:
+        """An item in the form that describes a new one, and as a fuzzy set."""
+        row, attributes = self.data.catalog.table.row(at, named=True), {}
+        for attribute in self.data.catalog.attributes:
+            if (value := row[attribute.name]) is not None:
+                graded = attribute.kind == "graded"
+                attributes[attribute.name] = {v["value"]: v["grade"] for v in value} if graded else value
+        memberships = self.model.likeness.memberships(at)
+        return {
+            "item": row["item"],
+            "title": row["title"],
+            "attributes": attributes,
+            "memberships": memberships,
+        }
