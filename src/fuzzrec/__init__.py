@@ -8,12 +8,18 @@ if TYPE_CHECKING:
     from fuzzrec.data.dataset import Dataset as Dataset
     from fuzzrec.data.reading import read as read
     from fuzzrec.errors import FuzzrecError as FuzzrecError
+    from fuzzrec.evaluation.comparison import evaluate as evaluate
+    from fuzzrec.evaluation.splits import split as split
+    from fuzzrec.evaluation.studies import reproduce as reproduce
+    from fuzzrec.evaluation.tuning import tune as tune
     from fuzzrec.fuzzy.partition import Partition as Partition
     from fuzzrec.fuzzy.scale import Scale as Scale
+    from fuzzrec.fuzzy.similarity import SetPairs as SetPairs
     from fuzzrec.models.base import Model as Model
     from fuzzrec.models.content import Content as Content
     from fuzzrec.models.explanation import Explanation as Explanation
     from fuzzrec.models.hybrid import Hybrid as Hybrid
+    from fuzzrec.models.neighborhood import CoRatings as CoRatings
     from fuzzrec.models.neighbors import ItemNeighbors as ItemNeighbors
     from fuzzrec.models.neighbors import UserNeighbors as UserNeighbors
     from fuzzrec.models.popular import Popular as Popular
@@ -24,6 +30,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `fuzzrec --help` pays for neither Numba nor Polars.
 _HOMES = {
+    "CoRatings": "models.neighborhood",
     "Content": "models.content",
     "Dataset": "data.dataset",
     "Explanation": "models.explanation",
@@ -34,10 +41,15 @@ _HOMES = {
     "Partition": "fuzzy.partition",
     "Popular": "models.popular",
     "Scale": "fuzzy.scale",
+    "SetPairs": "fuzzy.similarity",
     "UserNeighbors": "models.neighbors",
+    "evaluate": "evaluation.comparison",
     "load": "models.presets",
     "model": "models.presets",
     "read": "data.reading",
+    "reproduce": "evaluation.studies",
+    "split": "evaluation.splits",
+    "tune": "evaluation.tuning",
     "using": "compute",
 }
 __all__ = list(_HOMES)

@@ -39,6 +39,15 @@ class Rows(NamedTuple):
         return cls.of_sizes(np.diff(table.indptr), table.indices, table.data)
 
     @classmethod
+    def dense(cls, table: Floats, columns: Ints | None = None) -> "Rows":
+        """Every cell of a table, whose columns may go by other numbers."""
+        height, width = table.shape
+        column = np.tile(
+            np.arange(width, dtype=np.int32) if columns is None else columns.astype(np.int32), height
+        )
+        return cls.of_sizes(np.full(height, width), column, table.ravel())
+
+    @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         """The rows of every part, one below the other."""
         return cls.of_sizes(

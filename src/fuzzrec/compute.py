@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice, pairwise
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -61,6 +63,10 @@ def thread_count() -> int:
     return _place.get().threads or allowed or 1
 
 
+def on_cluster() -> bool:
+    return _place.get().client is not None
+
+
 def blocks(costs: Ints | Floats, budget: float) -> list[Ints]:
     """Cut rows into runs that cost about `budget` each.
 
@@ -94,6 +100,38 @@ def run(
     else:
         results = _on_threads(job, parts)
     return iter(place.progress(results, len(parts), label) if place.progress and label else results)
+
+
+class _OneBlasThread:
+    """While any caller is inside, BLAS starts no threads of its own to compete with the pool's."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = Lock(), 0
+        self._limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def require_memory(needed: float, purpose: str) -> None:

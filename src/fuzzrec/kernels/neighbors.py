@@ -233,14 +233,18 @@ def _append(found: Rows, row: int, values: Floats, ids: Ints, chosen: Ints, coun
 
 
 @kernel
-def pruned(table: Floats, strength: Floats, k: int) -> Rows:
-    """Each row of a dense table, cut to the k cells of largest positive `strength`."""
-    height, width = table.shape
-    room = height * min(k, width)
-    found = Rows(np.zeros(height + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
-    ids, chosen = np.arange(width).astype(np.int32), np.empty(width + 1, np.int32)
+def pruned(rows: Rows, strength: Floats, k: int) -> Rows:
+    """Each row cut to the k entries of largest positive `strength`."""
+    height, room, longest = len(rows.start) - 1, 0, 0
     for row in range(height):
-        _append(found, row, table[row], ids, chosen, _strongest(strength[row], ids, width, k, chosen))
+        room += min(k, rows.start[row + 1] - rows.start[row])
+        longest = max(longest, rows.start[row + 1] - rows.start[row])
+    found = Rows(np.zeros(height + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    chosen = np.empty(longest + 1, np.int32)
+    for row in range(height):
+        first, last = rows.start[row], rows.start[row + 1]
+        count = _strongest(strength[first:last], rows.column[first:last], last - first, k, chosen)
+        _append(found, row, rows.value[first:last], rows.column[first:last], chosen, count)
     return Rows(found.start, found.column[: found.start[-1]], found.value[: found.start[-1]])
 
 

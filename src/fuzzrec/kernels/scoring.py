@@ -6,6 +6,7 @@ from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.kernels.jit import kernel
 
 BARRED = np.float32(-np.inf)
+NO_TIES = np.empty((0, 0), np.float32)
 
 
 @kernel
@@ -38,6 +39,20 @@ def spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
             if weight != 0:
                 for t in range(scores.shape[1]):
                     scores[row, t] += weight * relation[source, t]
+
+
+def product(weights: Rows, relation: Rows, width: int) -> Floats:
+    """`spread` into a new table."""
+    scores = np.zeros((weights.height, width), np.float32)
+    spread(weights, relation, scores)
+    return scores
+
+
+def dense_product(weights: Rows, relation: Floats) -> Floats:
+    """`spread_dense` into a new table."""
+    scores = np.zeros((weights.height, relation.shape[1]), np.float32)
+    spread_dense(weights, relation, scores)
+    return scores
 
 
 @kernel

@@ -18,7 +18,7 @@ from fuzzrec.data.ids import Id, narrowed, texts
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.fuzzy.membership import liked, liking
 from fuzzrec.fuzzy.similarity import jaccard
-from fuzzrec.kernels.scoring import best_lists
+from fuzzrec.kernels.scoring import NO_TIES, best_lists
 from fuzzrec.models import storage
 from fuzzrec.models.center import Center
 from fuzzrec.models.explanation import Evidence, Explanation, Narrator, Term
@@ -40,7 +40,6 @@ from fuzzrec.models.settings import Settings
 from fuzzrec.models.tastes import taste_terms
 
 SCORES_AT_ONCE = 2**20
-NO_TIES = np.empty((0, 0), np.float32)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -119,10 +118,12 @@ class Model(Settings, ABC):
     def with_items(self, table: pl.DataFrame) -> Self:
         """A copy that also knows these catalog rows, with no refit."""
         data = self.data.with_items(table)
-        learned = {
-            name: part.padded(len(data.items)) if isinstance(part, Rows) else part
-            for name, part in self._learned.items()
-        }
+        learned = dict(self._learned)
+        for name, part in learned.items():
+            if isinstance(part, Rows):
+                learned[name] = part.padded(len(data.items))
+            elif name.startswith("each_"):
+                learned[name] = np.pad(part, [(0, len(data.items) - len(part)), (0, 0)])
         return self.restored(data, learned)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -13,7 +13,8 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.membership import Membership, liked, liking
 from fuzzrec.fuzzy.similarity import SIMILARITIES, SetSimilarity
-from fuzzrec.models.base import NO_TIES, SCORES_AT_ONCE, Model
+from fuzzrec.kernels.scoring import NO_TIES
+from fuzzrec.models.base import SCORES_AT_ONCE, Model
 from fuzzrec.models.center import Center
 from fuzzrec.models.explanation import Evidence
 from fuzzrec.models.likeness import Likeness
@@ -126,7 +127,7 @@ def content_votes(likeness: Likeness, deviations: Rows, row: Ints, item: Ints) -
     """sum(similarity * deviation) and sum(similarity) over a row's rated items, for each pair."""
     order = np.argsort(row, kind="stable")
     asked = Rows.of_sizes(np.bincount(row, minlength=deviations.height), item[order], np.empty(len(row)))
-    parts = blocks(np.full(deviations.height, len(likeness.catalog.table) + 256), SCORES_AT_ONCE)
+    parts = blocks(np.full(deviations.height, likeness.size + 256), SCORES_AT_ONCE)
     votes = np.empty((2, len(row)))
     votes[:, order] = np.hstack(list(run(partial(_votes, likeness, deviations, asked), parts, "Predicting")))
     return votes[0], votes[1]

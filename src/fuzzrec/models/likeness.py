@@ -1,6 +1,7 @@
 """How alike items are by their attributes."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -139,6 +140,7 @@ class Likeness:
         self.catalog, self.similarity, self.membership, self.alpha = catalog, similarity, membership, alpha
         if weights is None:
             weights = {attribute.name: attribute.weight for attribute in catalog.attributes}
+        self.size = len(catalog.table)
         total = sum(weights.values())
         self.weights = {
             self.attribute(name): weight / total for name, weight in weights.items() if weight > 0
@@ -177,9 +179,18 @@ class Likeness:
         _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
         return first, kind
 
+    def within(self, items: Ints) -> "Likeness":
+        """The same similarities among only these items, numbered from 0. For measures that ignore the vocabulary."""
+        part = copy(self)
+        part.size = len(items)
+        part.facets = [
+            (Facet(self.sets(a)[0].take(items), self.similarity), w) for a, w in self.weights.items()
+        ]
+        return part
+
     def spread(self, weights: Rows, columns: Ints | None = None) -> Floats:
         """weights @ similarities: a row per row of weights, a column per item (or per one of `columns`)."""
-        width = len(self.catalog.table) if columns is None else len(columns)
+        width = self.size if columns is None else len(columns)
         scores = np.zeros((weights.height, width), np.float32)
         for facet, weight in self.facets:
             groups = facet.group if columns is None else facet.group[columns]
@@ -195,7 +206,7 @@ class Likeness:
         """The similarity of each of these items to each of those."""
         table = np.empty((len(rows), len(columns)), np.float32)
         each = Rows.of_sizes(np.ones(len(rows), int), rows, np.ones(len(rows)))
-        for block in blocks(np.full(len(rows), len(self.catalog.table)), 8 * CELLS_AT_ONCE):
+        for block in blocks(np.full(len(rows), self.size), 8 * CELLS_AT_ONCE):
             table[block] = self.spread(each.take(block), columns)
         return table
 

@@ -54,16 +54,17 @@ class Selection(NamedTuple):
         if not isinstance(variety, Real) or not 0 <= float(variety) <= 1:
             raise FuzzrecError(f"variety must be from 0 to 1, not {variety!r}.")
         among, exclude, where = options.get("among"), options.get("exclude"), options.get("where")
-        filtered = not (among is None and exclude is None and where is None)
+        filtered = data.withdrawn or not (among is None and exclude is None and where is None)
         allowed = np.full(len(data.items) if filtered else 0, among is None)
         if among is not None:
             found = data.items.find_all(listed(among))
             if len(found) and (found < 0).all():
                 raise NotFoundError("None of the ids to choose among belongs to a known item.")
             allowed[found[found >= 0]] = True
-        if exclude is not None:
-            found = data.items.find_all(listed(exclude))
-            allowed[found[found >= 0]] = False
+        for barred in (exclude, data.withdrawn or None):
+            if barred is not None:
+                found = data.items.find_all(listed(barred))
+                allowed[found[found >= 0]] = False
         if where:
             allowed &= data.catalog.matching(where)
         return cls(min(int(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))

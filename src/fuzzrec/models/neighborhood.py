@@ -145,7 +145,7 @@ class Neighborhood:
             for row in range(len(own)):
                 self._own_similarity(self.measure.similarity, query, side, row, table[row])
             table[np.flatnonzero(own >= 0), own[own >= 0]] = 0
-            found = kernels.pruned(table, table, k)
+            found = kernels.pruned(Rows.dense(table), table.ravel(), k)
         else:
             norms = side.values.sums(side.values.value**2).astype(np.float32) if len(self._norms) else NOTHING
             own = own.astype(np.int32)

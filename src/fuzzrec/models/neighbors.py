@@ -9,11 +9,11 @@ import polars as pl
 from pydantic import BeforeValidator, Field, FiniteFloat
 
 from fuzzrec.arrays import Floats, Ints, Rows
-from fuzzrec.data.ids import Id
+from fuzzrec.data.ids import Id, Ids
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.membership import liked, liking
 from fuzzrec.fuzzy.partition import PARTITIONS, Partition
-from fuzzrec.kernels.scoring import contributions, spread
+from fuzzrec.kernels.scoring import contributions, product
 from fuzzrec.models.base import Model
 from fuzzrec.models.center import Center
 from fuzzrec.models.explanation import Evidence, Term
@@ -56,7 +56,7 @@ class Neighbors(Model):
     """The k nearest overall, or for each prediction the k nearest that can vote on it."""
     center: Annotated[str, one_of("center", ("mean", "baseline"))] = "baseline"
     """What deviations are measured from: the plain mean, or damped user and item biases."""
-    damping: NotNegative = 0.02
+    damping: NotNegative = 0.03
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,11 +95,16 @@ class UserNeighbors(Neighbors):
     kind = "user-neighbors"
 
     def neighbors(self, user: Id | None = None, *, ratings: Ratings | None = None) -> pl.DataFrame:
-        """The k users behind someone's lists: `user`, `similarity`. Explanations never name them."""
-        found = self._nearest(self.profile(user, ratings))
-        order = np.lexsort((found.column, -found.value))
-        users = self.data.users.values.gather(found.column[order])
-        return pl.DataFrame({"user": users, "similarity": found.value[order].astype(float)})
+        """The k users behind someone's lists, nearest first: `user`, `similarity`. Explanations never name them.
+
+        With no argument, everyone's: `user`, `neighbor`, `similarity`.
+        """
+        if user is None and ratings is None:
+            return _pairs(
+                self._for_lists.all_nearest(self._residuals.by_user, self.k), self.data.users, "user"
+            )
+        found = _pairs(self._nearest(self.profile(user, ratings)), self.data.users, "someone")
+        return found.select(pl.col("neighbor").alias("user"), "similarity")
 
     @cached_property
     def _center(self) -> Center:
@@ -126,7 +131,7 @@ class UserNeighbors(Neighbors):
         return self._for_lists.nearest(self._residuals.of(profiles.ratings), profiles.user, self.k)
 
     def _score(self, profiles: Profiles) -> Floats:
-        return _spread(self._nearest(profiles), self._likings, len(self.data.items))
+        return product(self._nearest(profiles), self._likings, len(self.data.items))
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         votes = contributions(self._nearest(profile), self._likings, targets, len(self.data.items))
@@ -167,13 +172,7 @@ class ItemNeighbors(Neighbors):
 
     def neighbors(self) -> pl.DataFrame:
         """Every item's k nearest: `item`, `neighbor`, `similarity`."""
-        found, ids = cast(Rows, self._learned["nearest"]), self.data.items.values
-        table = {
-            "item": ids.gather(found.row),
-            "neighbor": ids.gather(found.column),
-            "similarity": found.value,
-        }
-        return pl.DataFrame(table).sort("item", "similarity", descending=[False, True], maintain_order=True)
+        return _pairs(cast(Rows, self._learned["nearest"]), self.data.items, "item")
 
     def _learn(self) -> None:
         super()._learn()
@@ -208,7 +207,7 @@ class ItemNeighbors(Neighbors):
         return Rows(weights.start, np.arange(rows.height, dtype=np.int32), weights.value), rows
 
     def _score(self, profiles: Profiles) -> Floats:
-        return _spread(*self._links(profiles), len(self.data.items))
+        return product(*self._links(profiles), len(self.data.items))
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         return Evidence(contributions(*self._links(profile), targets, len(self.data.items)))
@@ -226,7 +225,9 @@ class ItemNeighbors(Neighbors):
         return self._resnick(*self._for_ratings.votes(query, own, item, voters, row, self.k, per_target))
 
 
-def _spread(weights: Rows, relation: Rows, width: int) -> Floats:
-    scores = np.zeros((weights.height, width), np.float32)
-    spread(weights, relation, scores)
-    return scores
+def _pairs(found: Rows, ids: Ids, name: str) -> pl.DataFrame:
+    row = found.row
+    # Positive floats sort as their bits do, so one integer key orders by row and then by similarity.
+    order = np.argsort((row.astype(np.int64) << 32) - found.value.view(np.int32), kind="stable")
+    neighbor, similarity = ids.values.gather(found.column[order]), found.value[order].astype(float)
+    return pl.DataFrame({name: ids.values.gather(row), "neighbor": neighbor, "similarity": similarity})

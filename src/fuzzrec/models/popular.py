@@ -20,9 +20,13 @@ class Popular(Model):
         return np.tile(self.popularity, (profiles.ratings.height, 1))
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        texts = ["widely liked" if share > 0.05 else "liked by others" for share in self.popularity[targets]]
-        term = Term("popularity", self.popularity[targets], texts)
+        term = popularity_term(self.popularity[targets], 1)
         return Evidence(np.zeros((len(targets), len(profile.ratings.column))), (term,))
 
     def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
         return {"taste": np.where(self.data.by_item.sizes[item] > 0, 0, np.nan)}
+
+
+def popularity_term(shares: Floats, weight: float) -> Term:
+    texts = ["widely liked" if share > 0.05 else "liked by others" for share in shares.tolist()]
+    return Term("popularity", weight * shares, texts)

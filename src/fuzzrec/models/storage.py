@@ -26,7 +26,7 @@ VERSION = 1
 _HEAD = struct.Struct("<8sI32s")
 
 Learned = dict[str, Rows | Floats]
-"""Arrays by name. Any `Rows` has a row per item."""
+"""Arrays by name. Any `Rows`, and any table named "each_...", has a row per item."""
 
 
 class Stored(NamedTuple):
@@ -57,6 +57,7 @@ def write(path: str | PathLike[str], stored: Stored) -> None:
         "scale": data.declared_scale and astuple(data.declared_scale),
         "implicit": data.implicit,
         "notes": data.notes,
+        "withdrawn": data.withdrawn,
     }
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8),
@@ -121,6 +122,7 @@ def _unpacked(arrays: dict[str, Any]) -> Stored:
         header["scale"] and Scale(*header["scale"]),
         header["implicit"],
         tuple(header["notes"]),
+        tuple(header["withdrawn"]),
     )
     learned = {
         name.removeprefix("learned."): part for name, part in arrays.items() if name.startswith("learned.")

@@ -1,0 +1,5 @@
+"""The default model."""
+
+from fuzzrec.models.hybrid.model import Hybrid
+
+__all__ = ["Hybrid"]

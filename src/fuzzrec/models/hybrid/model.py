@@ -1,0 +1,194 @@
+"""The default model: lists from a learned fuzzy relation, ratings from a blend."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Annotated, Self, cast
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import require_memory
+from fuzzrec.fuzzy.membership import liking
+from fuzzrec.kernels.scoring import contributions, later_counts, product
+from fuzzrec.models.base import Model
+from fuzzrec.models.explanation import Evidence
+from fuzzrec.models.hybrid import relation, validation
+from fuzzrec.models.hybrid.blend import Blend
+from fuzzrec.models.hybrid.relation import Recipe
+from fuzzrec.models.hybrid.young import young_links
+from fuzzrec.models.neighborhood import Residuals
+from fuzzrec.models.popular import popularity_term
+from fuzzrec.models.profiles import Profiles
+from fuzzrec.models.settings import Count, NotNegative, Positive
+
+ESTABLISHED = 20
+"""Until a profile has this many ratings, popularity and resemblance help to rank for it."""
+POPULARITY = 0.15
+RESEMBLANCE = 1.0
+
+
+@dataclass(kw_only=True, eq=False)
+class Hybrid(Model):
+    """score(j) = sum(appeal(k) * W(k, j)) over the rated items k, with W learned from everyone's likings.
+
+    Attributes supply W for items with few ratings. The first four settings are chosen on ratings
+    held out of the training data, unless given; `recipe` shows the choice. The rating blend is
+    fitted when first needed, so lists alone do not pay for it.
+    """
+
+    kind = "hybrid"
+
+    ridge: Positive | None = None
+    """How strongly links are shrunk toward 0."""
+    sharpness: Positive | None = None
+    """Degrees of liking are raised to this. Higher listens more to top ratings only."""
+    novelty: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """Links to an item are divided by its number of ratings to this power."""
+    half_life: NotNegative | None = None
+    """After how many later ratings one is half faded. 0 is no fading."""
+    links: Count | None = None
+    """Links kept per item: by default from 1,000 on small data down to 200."""
+    content: bool = True
+    graded: bool = True
+    """False learns from crisp sets: the top quarter of the scale is liked, the rest is not."""
+    dislikes: bool = True
+    fuzzy_weights: bool = True
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """The settings in use, whether given or chosen."""
+        return Recipe(*cast(Floats, self._learned["recipe"]).tolist())
+
+    def _learn(self) -> None:
+        data = self.data
+        dense = min(len(data.items), relation.DENSE_ITEMS)
+        require_memory(
+            150 * len(data) + 6000 * len(data.items) + 10 * dense**2, f"Fitting {len(data):,} ratings"
+        )
+        ages = relation.rating_ages(data)
+        given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
+        recipe = validation.choose(data, ages, given, self.graded, self.dislikes)
+        self._learned["recipe"] = np.array(recipe, float)
+        self._learned["relation"] = relation.learn(data, ages, recipe, self.graded, self._links)
+        self._learned["young"] = self._young_links()
+
+    @property
+    def _links(self) -> int:
+        return self.links or int(np.clip(1.6e8 / max(len(self.data), 1), 200, 1000))
+
+    @property
+    def _uses_content(self) -> bool:
+        return self.content and bool(self.likeness)
+
+    def _young_links(self, only: Ints | None = None) -> Rows:
+        if not self._uses_content:
+            return Rows.empty(len(self.data.items))
+        counts = np.bincount(self.data.item, minlength=len(self.data.items))
+        return young_links(self.likeness, counts, len(self._table("relation").column) // 4, only)
+
+    def with_items(self, table: pl.DataFrame) -> Self:
+        model = super().with_items(table)
+        changed, old = model.data.items.find_all(table["item"]), model._table("young")
+        order = np.arange(old.height)
+        order[changed] += old.height
+        model._learned["young"] = Rows.stack([old, model._young_links(changed)]).take(order)
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        if not self.data.implicit:
+            self._learned |= self._blend.learned()
+        super().save(path)
+
+    def _table(self, name: str) -> Rows:
+        return cast(Rows, self._learned[name])
+
+    @cached_property
+    def _relation(self) -> Rows:
+        """W: the learned links and the young items' links, added up."""
+        learned, young = self._table("relation"), self._table("young")
+        if not len(young.column):
+            return learned
+        source, target = (
+            np.concatenate([learned.row, young.column]),
+            np.concatenate([learned.column, young.row]),
+        )
+        return Rows.group(source, target, np.concatenate([learned.value, young.value]), (learned.height,) * 2)
+
+    def _appeal(self, profiles: Profiles) -> Rows:
+        ratings, ages = profiles.ratings, None
+        if self.recipe.half_life and profiles.times is not None:
+            ages = later_counts(ratings.start, profiles.times)
+        likings = liking(ratings.value, self.data.scale)
+        return ratings.holding(relation.appeal(likings, ages, self.recipe, self.graded, self.dislikes))
+
+    def _newcomers(self, appeal: Rows) -> tuple[Ints, Floats, Rows]:
+        """The rows with few ratings, the weight of popularity for each, and their weights for resemblance."""
+        rows = np.flatnonzero(appeal.sizes < ESTABLISHED)
+        own = appeal.take(rows)
+        newness = 1 - own.sizes / ESTABLISHED
+        # With nothing liked, the scores stay 0 and the list is openly the popular one.
+        prior = self._popularity * newness * (own.sums(np.maximum(own.value, 0)) > 0)
+        return (
+            rows,
+            prior,
+            own.holding(own.value * (RESEMBLANCE * newness / np.sqrt(np.maximum(own.sizes, 1)))[own.row]),
+        )
+
+    _popularity = POPULARITY
+
+    @cached_property
+    def _standing(self) -> Floats:
+        """How much an item's resemblance counts: more for the well liked, but something for every item."""
+        standing: Floats = self.popularity + np.float32(0.01)
+        return standing
+
+    def _score(self, profiles: Profiles) -> Floats:
+        appeal = self._appeal(profiles)
+        scores = product(appeal, self._relation, len(self.data.items))
+        if appeal.sizes.min(initial=ESTABLISHED) < ESTABLISHED:
+            rows, prior, weights = self._newcomers(appeal)
+            extra = prior[:, None].astype(np.float32) * self.popularity
+            if self._uses_content:
+                extra += self.likeness.spread(weights) * self._standing
+            scores[rows] += extra
+        return scores
+
+    def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
+        appeal = self._appeal(profile)
+        parts = contributions(appeal, self._relation, targets, len(self.data.items))
+        if len(appeal.column) >= ESTABLISHED:
+            return Evidence(parts)
+        _, prior, weights = self._newcomers(appeal)
+        if self._uses_content:
+            pairs = np.tile(weights.column, len(targets)), np.repeat(targets, len(weights.column))
+            parts += (
+                self.likeness.pairs(*pairs).reshape(parts.shape)
+                * weights.value
+                * self._standing[targets, None]
+            )
+        return Evidence(parts, (popularity_term(self.popularity[targets], prior[0]),))
+
+    def _similar(self) -> Model:
+        return self._without_popularity
+
+    @cached_property
+    def _without_popularity(self) -> Model:
+        model = copy(self)
+        model._popularity = 0
+        return model
+
+    @cached_property
+    def _blend(self) -> Blend:
+        likeness = self.likeness if self._uses_content else None
+        blend = Blend(Residuals(self.data, self._center), likeness, self.fuzzy_weights)
+        if "blend" in self._learned:
+            return blend.restored(self._learned)
+        self._learned |= blend.fit().learned()
+        return blend
+
+    def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
+        return self._blend.adjustments(profiles.ratings, row, item)

@@ -1,0 +1,194 @@
+"""How far liking one item predicts liking another: a ridge regression of each on all the rest.
+
+This is Steck's EASE (2019) on graded memberships: with P = inverse(X'X + ridge), W = -P / diag(P).
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.fuzzy.membership import liking
+from fuzzrec.kernels import neighbors
+from fuzzrec.kernels.regression import regress_locally
+from fuzzrec.kernels.scoring import later_counts, product
+from fuzzrec.models.hybrid.inverse import inverse
+
+DENSE_ITEMS = 6144
+"""The most-rated items are solved together. Each of the others is regressed on its nearest alone."""
+NEAREST = 100
+CORE_ITEMS = 1500
+"""Settings are tried on this many of the most-rated items."""
+SITTING = 16
+"""Ratings given in a row, about this many, also count as a small profile of their own."""
+
+
+class Recipe(NamedTuple):
+    """The settings that validation can choose, with the values that it starts from."""
+
+    ridge: float = 25
+    sharpness: float = 1
+    novelty: float = 0
+    half_life: float = 0
+
+
+def memberships(likings: Floats, sharpness: float, graded: bool) -> Floats:
+    return likings**sharpness if graded else (likings > 0.75 - 1e-6).astype(float)
+
+
+def appeal(likings: Floats, ages: Floats | None, recipe: Recipe, graded: bool, dislikes: bool) -> Floats:
+    """How much each rating in a profile pulls related items up, or as a dislike pushes them down."""
+    weights = memberships(likings, recipe.sharpness, graded)
+    low = np.interp(
+        likings, [0, 0.25, 0.375, 0.5], [-0.25 * dislikes, -0.1 * dislikes, 0, 0.5**recipe.sharpness * graded]
+    )
+    weights = np.where(likings < 0.5, low, weights)
+    if recipe.half_life and ages is not None:
+        # An old favorite still says something, so it fades to half rather than to nothing.
+        weights *= 0.5 + 0.5 * np.exp2(-ages / recipe.half_life)
+    return weights
+
+
+def rating_ages(data: Dataset) -> Floats | None:
+    """For each entry of `by_user`, how many ratings its user gave after it. None without a time order."""
+    if data.time is None or not len(data) or np.ptp(data.time) == 0 or data.times_by_user is None:
+        return None
+    return later_counts(data.by_user.start, data.times_by_user)
+
+
+def training_rows(likings: Rows, ages: Floats | None, width: int, sharpness: float, graded: bool) -> Rows:
+    """X: a row of memberships per user, and with a time order one more per sitting."""
+    grades, sizes = memberships(likings.value, sharpness, graded).astype(np.float32), likings.sizes
+    # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
+    typical = (sizes @ sizes) / max(len(grades), 1) or 1
+    rows = likings.holding(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))
+    if ages is not None:
+        counts = sizes // SITTING + 1
+        sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (ages // SITTING).astype(np.int32)
+        rows = Rows.stack([rows, Rows.group(sitting, likings.column, grades, (counts.sum(), width))])
+    return rows.where(rows.value > 0)
+
+
+def most_rated(counts: Ints, limit: int) -> Ints:
+    """Up to `limit` items that have any rating, in rising order of position."""
+    order = np.argsort(-counts, kind="stable")[:limit]
+    return np.sort(order[counts[order] > 0])
+
+
+def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
+    """Only these columns, which must rise, numbered from 0."""
+    place = np.full(width, -1, np.int32)
+    place[columns] = np.arange(len(columns))
+    column = place[rows.column]
+    return Rows(rows.start, column, rows.value).where(column >= 0)
+
+
+def gram(rows: Rows, width: int) -> Floats:
+    """X'X."""
+    columns, table = rows.transposed(width), np.empty((width, width), np.float32)
+    parts = blocks(columns.sums(rows.sizes[columns.column].astype(float)) + 16 * width, 2**24)
+    for part, block in zip(
+        parts, run(partial(_gram_rows, columns, rows), parts, "Relating items"), strict=True
+    ):
+        table[part] = block
+    return table
+
+
+def _gram_rows(columns: Rows, rows: Rows, part: Ints) -> Floats:
+    return product(columns.take(part), rows, columns.height)
+
+
+def penalties(squares: Floats, ridge: float) -> Floats:
+    """Each item's ridge. Growing with the root of its ratings, one setting fits data of most sizes."""
+    penalties: Floats = ridge * np.sqrt(squares + 1)
+    return penalties
+
+
+def regressions(precision: Floats, rows: Ints) -> Floats:
+    """Some rows of W, from P."""
+    weights = (precision[rows] / -np.diag(precision)).astype(np.float32, copy=False)
+    weights[np.arange(len(rows)), rows] = 0
+    return weights
+
+
+def lifts(counts: Ints, novelty: float) -> Floats:
+    """A factor per item that favors the less known. Validation sees only the core, so it stops there."""
+    core = counts[most_rated(counts, CORE_ITEMS)]
+    relative = np.maximum(counts, core.min()) / core.mean() if len(core) else np.ones(len(counts))
+    return (relative**-novelty).astype(np.float32)
+
+
+def learn(data: Dataset, ages: Floats | None, recipe: Recipe, graded: bool, links: int) -> Rows:
+    """W, with each row cut to its `links` largest weights."""
+    width, ratings = len(data.items), data.by_user
+    rows = training_rows(
+        ratings.holding(liking(ratings.value, data.scale)), ages, width, recipe.sharpness, graded
+    )
+    counts = np.bincount(ratings.column, minlength=width)
+    squares = np.bincount(rows.column, rows.value**2, width)
+    head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
+    if not len(head):
+        return Rows.empty(width)
+    table = gram(restricted(rows, head, width), len(head))
+    precision = inverse(table, penalties(squares[head], recipe.ridge))
+
+    def strongest(part: Ints) -> Rows:
+        weights = Rows.dense(regressions(precision, part) * lift[head], head)
+        return neighbors.pruned(weights, np.abs(weights.value), links)
+
+    found = Rows.stack(list(run(strongest, blocks(np.full(len(head), len(head)), 2**19), local=True)))
+    sizes = np.zeros(width, int)
+    sizes[head] = found.sizes
+    found = Rows.of_sizes(sizes, found.column, found.value)
+    tail = np.setdiff1d(np.flatnonzero(squares), head)
+    if not len(tail):
+        return found
+    diagonal = (squares + penalties(squares, recipe.ridge)).astype(np.float32)
+    source, target, weight = _tail_links(rows, diagonal, tail, head, table, np.diag(precision))
+    found = Rows.group(
+        np.concatenate([found.row, source]),
+        np.concatenate([found.column, target]),
+        np.concatenate([found.value, weight * lift[target]]),
+        (width, width),
+    )
+    return neighbors.pruned(found, np.abs(found.value), links)
+
+
+def _tail_links(
+    rows: Rows, diagonal: Floats, tail: Ints, head: Ints, table: Floats, head_precision: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """The source, target and weight of the links to and from items outside the dense solve."""
+    width = len(diagonal)
+    columns = rows.transposed(width)
+    work = np.minimum(columns.sums(rows.sizes[columns.column].astype(float)), 2**26) + 64
+    parts = [tail[part] for part in blocks(work[tail], max(2**24, 16 * width))]
+    near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))
+    # One lookup for both: a head item's row in the table, or -1 less a tail item's row in `near`.
+    place = np.zeros(width, np.int32)
+    place[head], place[tail] = np.arange(len(head)), -1 - np.arange(len(tail))
+    parts = blocks(near.sizes**2 + 64, max(2**23, width))
+    job = partial(regress_locally, near, place, table, diagonal)
+    weight = np.concatenate(list(run(job, parts, "Weighing rare items")))
+    unexplained = np.maximum(diagonal[tail] - near.sums(weight * near.value), diagonal[tail] / 2)
+    kept = near.holding(weight).where(weight > 0)
+    source, target, weight = kept.column, tail[kept.row], kept.value
+    # P is symmetric, so a tail item's regression on a head item gives the link back as well.
+    back = place[source] >= 0
+    reverse = weight[back] / (unexplained[kept.row[back]] * head_precision[place[source[back]]])
+    return (
+        np.concatenate([source, target[back]]),
+        np.concatenate([target, source[back]]),
+        np.concatenate([weight, reverse]).astype(np.float32),
+    )
+
+
+def _co_rated(columns: Rows, rows: Rows, diagonal: Floats, items: Ints) -> Rows:
+    """For each item, its entries of X'X with the items nearest by cosine."""
+    none, own = np.empty(0, np.float32), items.astype(np.int32)
+    query, index = neighbors.Side(columns.take(items), none), neighbors.Side(rows, none)
+    formula = neighbors.Formula(neighbors.UNWEIGHTED, none, 1, 0.0)
+    near = neighbors.nearest(query, own, index, len(diagonal), formula, (diagonal[items], diagonal), NEAREST)
+    return near.holding(near.value * np.sqrt(diagonal[items][near.row] * diagonal[near.column]))
