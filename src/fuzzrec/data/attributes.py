@@ -86,14 +86,21 @@ def read_catalog(
             use = f"not used: {outcome}"
         else:
             kind, values = outcome
-            weight = wish.weight if wish else float(not wanted and not re.search(_STATUS, name))
+            weight = wish.weight if wish else float(not wanted and _describes(name, values))
             attributes.append(Attribute(name, kind, weight))
-            values = values.select(item="row", **{"value": pl.col("value").cast(COLUMN_TYPES[kind])})
-            table = table.join(values.rename({"value": name}), on="item", how="left")
+            values = values.select(item="row", value=pl.col("value").cast(COLUMN_TYPES[kind]))
+            table = table.join(values.rename({"value": name}), on="item", how="left", maintain_order="left")
             use = f"attribute {name}"
         if column.table.origin.columns.get(column.label) == "not used":
             column.table.origin.columns[column.label] = use
     return Catalog(table, tuple(attributes), bool(wanted))
+
+
+def _describes(name: str, values: pl.DataFrame) -> bool:
+    """Stock and average ratings make no items alike, and nor does a value that all of them have."""
+    return not re.search(_STATUS, name) and (
+        values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
+    )
 
 
 def _add(columns: dict[str, Column], name: str, column: Column) -> None:
@@ -168,14 +175,14 @@ def _flag_groups(
     for label, column in columns.items():
         if key(label) in wished or re.search(f"{_STATUS}|{_IDS}", snake(label)) or label.isdigit():
             continue
-        if not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration)):
+        if cells.is_scalar(column):
             text = cells.words(column.unique()).str.to_lowercase()
             if text.count() and text.is_in(list(_FLAGS)).all():
                 marks = cells.words(column).str.to_lowercase()
                 flags[label] = marks.replace_strict(_FLAGS, default=0) == 1
     if len(flags) < 2:
         return {}
-    prefix = re.sub(r"[^_:=. ]*$", "", os.path.commonprefix(list(flags)))
+    prefix = re.sub(r"[^_:=. ]*$", "", os.path.commonprefix(list(flags)))  # noqa: RUF071
     name = prefix if key(prefix) else "genres" if _GENRES & set(map(key, flags)) else "features"
     return {name: {label: (label.removeprefix(prefix), on) for label, on in flags.items()}}
 
@@ -201,10 +208,7 @@ def _values(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.Data
     """A column's kind and its values by item, or the reason why it is not an attribute."""
     table, kind, long = column.table, wish.kind if wish else None, column.long
     if long is None:
-        dtype = column.cells.dtype
-        if not (wish or dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration)) and (
-            reason := _not_an_attribute(name, column)
-        ):
+        if not wish and cells.is_scalar(column.cells) and (reason := _not_an_attribute(name, column)):
             return reason
         if kind in (None, "number") and (numbers := _numbers(name, column, declared=bool(kind))) is not None:
             frame = pl.DataFrame({"row": column.item, "value": numbers}).drop_nulls()
@@ -212,7 +216,7 @@ def _values(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.Data
         try:
             long = lists.split(column.cells, people=bool(re.search(_PEOPLE, name)))
         except pl.exceptions.PolarsError:
-            return f"it holds {dtype}"
+            return f"it holds {column.cells.dtype}"
     if long.is_empty():
         return "it is empty"
     if kind == "number":
@@ -268,8 +272,7 @@ def _not_an_attribute(name: str, column: Column) -> str | None:
 
 def _numbers(name: str, column: Column, declared: bool) -> pl.Series | None:
     """The column as numbers, if that is what it holds. A date gives its year."""
-    dtype = column.cells.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not cells.is_scalar(column.cells):
         return None
     if not declared and re.search(rf"{_IDS}|{_MAIN}|code$|zip|dewey", name):
         return None
@@ -284,7 +287,7 @@ def _numbers(name: str, column: Column, declared: bool) -> pl.Series | None:
     if text.str.extract(f"({unit})").drop_nulls().n_unique() == 1:
         text = text.str.replace(unit, "")
     numbers = cells.parse_numbers(text)
-    numbers = numbers.set(~(numbers.abs() < 1e30).fill_null(True), None)
+    numbers = numbers.set(~(numbers.abs() < cells.LARGEST).fill_null(True), None)
     wrong = numbers.is_null() & text.is_not_null()
     if declared and wrong.any() and column.label in column.table.columns:
         raise column.table.error(wrong, column.label, "is not a number.")

@@ -165,7 +165,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _number(attribute: Attribute, value: Any) -> float:
     try:
-        if abs(number := float(value)) < 1e30:
+        if abs(number := float(value)) < cells.LARGEST:
             return number
     except (TypeError, ValueError, OverflowError):
         pass

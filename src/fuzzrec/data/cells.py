@@ -1,16 +1,18 @@
 """Ids, numbers and text, from the ways that people and programs write them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints
-from fuzzrec.data.ids import Ids, narrowed
+from fuzzrec.data.ids import narrowed
 from fuzzrec.data.table import Table
 from fuzzrec.errors import FuzzrecError
 
 MISSING = ("", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
+LARGEST = 1e30
 TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 
 
@@ -22,18 +24,15 @@ class Coded(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series) -> "Coded":
-        if column.dtype.is_integer() and not column.has_nulls():
-            codes = column.to_numpy()
-            if codes.min() >= 0 and codes.max() <= len(codes):
-                return cls(pl.int_range(int(codes.max()) + 1, eager=True), codes)
+        if (small := _small_integers(column)) is not None:
+            absent = np.ones(small.max() + 1, bool)
+            absent[small] = False
+            return cls(pl.int_range(len(absent), eager=True).set(pl.Series(absent), None), small)
         categories = pl.Categories.random()
-        physical = column.cast(pl.String).cast(pl.Categorical(categories))
+        codes = column.cast(pl.String).cast(pl.Categorical(categories))
         values = categories.to_series()
-        if physical.has_nulls():
-            return cls(
-                values.extend_constant(None, 1), physical.to_physical().fill_null(len(values)).to_numpy()
-            )
-        return cls(values, physical.to_physical().to_numpy())
+        gapless = codes.to_physical().fill_null(len(values)) if codes.has_nulls() else codes.to_physical()
+        return cls(values.extend_constant(None, int(codes.has_nulls())), _joined(gapless, np.uint32))
 
     def spread(self, marks: pl.Series) -> Bools:
         """For each row, its value's mark."""
@@ -41,28 +40,49 @@ class Coded(NamedTuple):
         return marked[self.codes] if marked.any() else np.zeros(len(self.codes), bool)
 
     def missing(self) -> Bools:
-        return self.spread(self.values.is_null())
+        # Among integers, a null stands for a number that no row has.
+        return self.spread(self.values.is_null() & (self.values.dtype == pl.String))
 
-    def take(self, rows: Bools | Ints) -> "Coded":
-        return Coded(self.values, self.codes[rows])
-
-    def used(self) -> pl.Series:
-        present = np.zeros(len(self.values), bool)
-        present[self.codes] = True
-        return self.values.filter(present).drop_nulls()
-
-    def positions(self, ids: Ids) -> Ints:
-        return ids.find_all(self.values).take(self.codes)
+    def used(self, rows: Bools) -> pl.Series:
+        """The distinct values of some rows."""
+        return (
+            self.values if rows.all() else self.values.gather(np.bincount(self.codes[rows]).nonzero()[0])
+        ).drop_nulls()
 
     def column(self) -> pl.Series:
         """Integers if every id is written as a plain integer, else text."""
         return narrowed(self.values.cast(pl.String)).gather(self.codes)
 
 
+def _small_integers(column: pl.Series) -> Ints | None:
+    """The column, if it holds plainly written integers so small that they can serve as their own codes."""
+    if column.dtype == pl.String:
+        if column.head(100).cast(pl.UInt32, strict=False).has_nulls():
+            return None
+        # A sign, a space and a leading zero all sort before "1".
+        if (early := column < "1").any() and (column.filter(early) != "0").any():
+            return None
+    elif not column.dtype.is_integer():
+        return None
+    if column.is_empty() or (column := column.cast(pl.UInt32, strict=False)).has_nulls():
+        return None
+    integers = _joined(column, np.uint32)
+    return integers if integers.max() <= len(integers) else None
+
+
+def _joined(column: pl.Series, dtype: type[Any]) -> NDArray[Any]:
+    """A writable copy. NumPy joins chunks several times faster than Polars, as it asks for huge pages."""
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()], dtype=dtype)
+
+
+def is_scalar(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration))
+
+
 def scalars(table: Table, name: str) -> pl.Series:
     """A column that must hold one plain value per row."""
     column = table.columns[name]
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not is_scalar(column):
         raise FuzzrecError(f"{table.name}, column {name!r}: expected text or numbers, not {column.dtype}.")
     return column
 
@@ -79,7 +99,7 @@ def ids(table: Table, name: str) -> Coded:
     coded = Coded.of(column)
     if coded.values.dtype != pl.String:
         return coded
-    values = coded.values.str.strip_chars().str.normalize("NFC").replace("", None)
+    values = coded.values.str.strip_chars("\0").str.strip_chars().str.normalize("NFC").replace("", None)
     if (rounded := values.str.contains(r"^\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
         problem = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
         raise table.error(coded.spread(rounded), name, problem)
@@ -133,10 +153,10 @@ def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) 
         column = column.cast(pl.String)  # By way of text, 0.1 stays 0.1.
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = column.cast(pl.String)
-    parsed = column.cast(pl.Float64, strict=False)
+    parsed = column if column.dtype.is_integer() else column.cast(pl.Float64, strict=False)
     if parsed.null_count() > column.null_count():
         coded = Coded.of(column)
-        text = coded.values.str.strip_chars()
+        text = coded.values.cast(pl.String).str.strip_chars()
         parsed, gap = parse_numbers(text), is_missing(text)
         if parsed.filter(~gap).is_null().all():
             parsed = text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
@@ -146,7 +166,7 @@ def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) 
             problem = "could have a decimal comma or a thousands comma. Write it with a point, or no mark."
             raise table.error(coded.spread(doubt), name, problem)
         parsed = parsed.gather(coded.codes)
-    values = parsed.to_numpy()
-    if (infinite := np.abs(values) > 1e30).any():
-        raise table.error(infinite, name, "is not a finite number of a usable size.")
+    values = _joined(parsed, np.float64)
+    if (huge := (values > LARGEST) | (values < -LARGEST)).any():
+        raise table.error(huge, name, "is not a finite number of a usable size.")
     return values

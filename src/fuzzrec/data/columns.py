@@ -40,7 +40,7 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
     "rating": (
         _names("_ user my your star review overall book movie item product", "rating ratings score stars")
         | _names("r star rate grade vote overall ratingvalue"),
-        _names("value preference liked like"),
+        _names("preference liked like"),
     ),
     "count": (
         _names("play listen view click purchase visit order loan download", "s count counts")
@@ -88,6 +88,10 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", cell.strip(), re.IGNORECASE))
 
 
+def has_digit(cell: str) -> bool:
+    return bool(re.search(r"\d", cell))
+
+
 def recognised(row: Sequence[str], chosen: Chosen) -> int:
     """How many different cells of a row name a column."""
     named = {key(name) for name in chosen.values() if not name.isdigit()}
@@ -112,10 +116,11 @@ def find_header(rows: Sequence[Sequence[str]], chosen: Chosen) -> tuple[int, boo
     first, *rest = rows[start:] or [[""]]
     if not any(first):
         return start, False
-    words_above_numbers = any(
-        (below := [row[at] for row in rest if len(row) > at and row[at]]) and all(map(is_number, below))
+    words_above_numbers = not any(map(is_number, first)) and any(
+        (below := [row[at] for row in rest if len(row) > at and row[at]])
+        and all(is_number(cell) or has_digit(cell) > has_digit(first[at]) for cell in below)
         for at in range(len(first))
-    ) and not any(map(is_number, first))
+    )
     # pandas and R leave the first name empty, above their row labels.
     return start, words_above_numbers or not first[0] or recognised(first, chosen) > any(
         map(is_number, first)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from fuzzrec.data.files import locate
-from fuzzrec.data.table import Table
+from fuzzrec.data.table import Table, series
 from fuzzrec.errors import FuzzrecError, needs_extra
 
 _BATCH = 100_000
@@ -33,7 +33,7 @@ def read_query(database: Any, query: str, name: str) -> Table:
             batches = []
             while header and (rows := cursor.fetchmany(_BATCH)):
                 batches.append(
-                    pl.DataFrame({str(at): _series(c) for at, c in enumerate(zip(*rows, strict=True))})
+                    pl.DataFrame({str(at): series(c) for at, c in enumerate(zip(*rows, strict=True))})
                 )
             frame = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame()
     except (FuzzrecError, MemoryError):
@@ -42,14 +42,6 @@ def read_query(database: Any, query: str, name: str) -> Table:
         cause = re.sub(r"://\S*@", "://", str(getattr(error, "orig", error)).strip().partition("\n")[0])
         raise FuzzrecError(f"Could not run {name}: {cause.rstrip('.')}.") from error
     return Table.of(name, frame.get_columns(), header)
-
-
-def _series(cells: tuple[Any, ...]) -> pl.Series:
-    """SQLite lets a column mix types, and Polars has none for a UUID."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {int, float} or (len(kinds) == 1 and (column := pl.Series(cells)).dtype != pl.Object):
-        return pl.Series(cells, strict=False) if kinds <= {int, float} else column
-    return pl.Series([None if cell is None else str(cell) for cell in cells])
 
 
 def _connect(database: Any, stack: ExitStack) -> Any:

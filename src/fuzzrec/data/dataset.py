@@ -9,7 +9,7 @@ import polars as pl
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.summary import Summary
+from fuzzrec.data.summary import Summary, headline
 from fuzzrec.data.table import Origin
 from fuzzrec.fuzzy.scale import Scale
 
@@ -35,6 +35,8 @@ class Dataset:
     implicit: bool = False
     notes: tuple[str, ...] = field(default=())
     """What every command should tell its user about this data, a line each."""
+    withdrawn: tuple[str, ...] = ()
+    """Ids of items that no list may hold. Their ratings still say what their raters like."""
     origins: tuple[Origin, ...] = ()
     """How each table was read. A model file does not keep this."""
 
@@ -72,7 +74,7 @@ class Dataset:
         return len(self.rating)
 
     def __repr__(self) -> str:
-        return f"<Dataset: {self.summary().headline}>"
+        return f"<Dataset: {headline(len(self), *self.shape, self.implicit)}>"
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()

@@ -4,11 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import os
+import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal, NamedTuple
@@ -38,9 +40,19 @@ _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
+class Mapped(mmap.mmap):
+    """A file's bytes without a copy of them. Polars maps the file itself, given the path."""
+
+    path: Path
+
+
+Data = bytes | Mapped
+"""Slices of either are bytes, so `data[:]` is all of it."""
+
+
 class File(NamedTuple):
     name: str
-    data: bytes
+    data: Data
     encoding: str | None = None
     """The encoding that its layout states."""
     sheet: str = ""
@@ -135,6 +147,7 @@ def _unpacked(name: str, file: IO[bytes], part: Part, inner: str, optional: bool
                 return None
             with archive.open(member) as packed:
                 return _in_layout(f"{name}#{member}", packed.read(sizes[member]), sizes)
+        _check_sheets(name, archive)
         file.seek(0)
     if optional:
         return None
@@ -145,11 +158,32 @@ def _unpacked(name: str, file: IO[bytes], part: Part, inner: str, optional: bool
                 while data.write(stream.read(2**24)):
                     _check_size(name, data.tell())
             return File(name, data.getvalue())
-    return File(name, file.read(), "latin-1" if name.endswith("u.item") else None, inner)
+    encoding = "latin-1" if name.endswith("u.item") else None
+    if isinstance(file, io.BytesIO) or not os.fstat(file.fileno()).st_size:
+        return File(name, file.read(), encoding, inner)
+    mapped = Mapped(file.fileno(), 0, access=mmap.ACCESS_READ)
+    mapped.path = Path(name).absolute()
+    return File(name, mapped, encoding, inner)
 
 
 def _check_size(name: str, size: int) -> None:
     limits.check(f"{name} unpacks to more than {{}} bytes", size, limits.UNPACKED_BYTES, "Unpack it first.")
+
+
+def _check_sheets(name: str, workbook: zipfile.ZipFile) -> None:
+    """A sheet is held as a full grid, so one stray cell in its far corner would take all memory."""
+    for path in workbook.namelist():
+        with workbook.open(path) as part:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+        if corner:
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+            advice = "Delete the rows and columns beyond the table."
+            limits.check(
+                f"A sheet of {name} spans more than {{}} cells",
+                width * int(corner[2]),
+                limits.SHEET_CELLS,
+                advice,
+            )
 
 
 def _member(name: str, paths: list[str], part: Part, optional: bool) -> str | None:
@@ -173,7 +207,7 @@ def _member(name: str, paths: list[str], part: Part, optional: bool) -> str | No
     )
 
 
-def _in_layout(name: str, data: bytes, members: Any) -> File:
+def _in_layout(name: str, data: bytes, members: Iterable[str]) -> File:
     # MovieLens 10M has the layout of 1M, but it has tags, and is in UTF-8.
     is_1m = name.endswith("movies.dat") and not any(member.endswith("tags.dat") for member in members)
     return File(name, data, "latin-1" if is_1m or name.endswith("u.item") else None)

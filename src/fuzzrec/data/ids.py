@@ -1,5 +1,6 @@
 """Users' own ids, and the positions that arrays know them by."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -15,13 +16,13 @@ def text(id: object) -> str:
     """An id as it is compared: 42, 42.0 and "42" are one id, and "007" is not "7"."""
     if isinstance(id, float | np.floating) and float(id).is_integer():
         return str(int(id))
-    return str(id).strip()
+    return unicodedata.normalize("NFC", str(id).strip())
 
 
 def texts(ids: Iterable[object]) -> pl.Series:
     """`text` for many ids at once."""
     if isinstance(ids, pl.Series) and not ids.dtype.is_float():
-        return ids.cast(pl.String).str.strip_chars()
+        return ids.cast(pl.String).str.strip_chars().str.normalize("NFC")
     return pl.Series([text(id) for id in ids], dtype=pl.String)
 
 

@@ -5,6 +5,7 @@ from fuzzrec.errors import FuzzrecError
 UNPACKED_BYTES = 4 * 2**30
 FIELD_BYTES = 2**20
 COLUMNS = 10_000
+SHEET_CELLS = 100_000_000
 VALUES_PER_ITEM = 10_000
 
 

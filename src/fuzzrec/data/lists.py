@@ -31,8 +31,8 @@ def split(column: pl.Series, people: bool = False) -> pl.DataFrame:
         if long["value"].dtype == pl.Struct:
             fields = {field.name.casefold(): field for field in long["value"].struct.unnest()}
             name = next(fields[field] for field in ("value", "name", "tag", *fields) if field in fields)
-            grades = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
-            long = long.with_columns(value=name, grade=grades)
+            weights = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
+            long = long.with_columns(value=name, grade=weights)
     else:
         long = _from_text(words(column), people)
     grades = grade.cast(pl.Float64) if "grade" in long.columns else pl.lit(None, pl.Float64)
@@ -78,6 +78,7 @@ def exploded(lists: pl.Series) -> pl.DataFrame:
 
 
 def _from_text(text: pl.Series, people: bool) -> pl.DataFrame:
+    text = text.str.replace(r"^(\d+)\.0$", "$1")
     bracketed = text.str.contains(_BRACKETS).fill_null(False)
     long = _separated(text.set(bracketed, None), people)
     if bracketed.any():

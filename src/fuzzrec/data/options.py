@@ -84,7 +84,8 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
         if len(rest) == 1 and str(rest[0]).replace(".", "", 1).isdecimal():
             rest = [None, *rest]
         kind, weight = [*rest, None, None][:2]
-        if (kind := str(kind or "").strip().lower() or None) and kind not in get_args(Kind):
+        kind = kind.strip().lower() or None if isinstance(kind, str) else kind
+        if kind is not None and kind not in get_args(Kind):
             raise unknown("--attribute kind", kind, get_args(Kind))
         wishes[str(name)] = Wish(
             kind, 1.0 if weight in (None, "") else number("--attribute's weight", weight, 0)

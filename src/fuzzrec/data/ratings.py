@@ -1,21 +1,25 @@
 """From a table of ratings or events to at most one rating per user and item."""
 
+import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.compute import thread_count
 from fuzzrec.data import cells
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.cells import Coded
 from fuzzrec.data.columns import Chosen, assign, find, key
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.table import Table, counted
+from fuzzrec.data.table import Remark, Table, counted, shown
 from fuzzrec.data.times import DateOrder, seconds
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.membership import engagement
@@ -77,17 +81,18 @@ def find_columns(table: Table, rules: Rules) -> dict[str, str]:
 def _is_time(column: pl.Series) -> bool:
     start = column.drop_nulls().head(20)
     return (
-        not start.dtype.is_nested()
-        and start.cast(pl.String).str.contains(r"^\d{9}|\w[-/. ]\w+[-/., ]+\d").all()
+        cells.is_scalar(start) and start.cast(pl.String).str.contains(r"^\d{9}|\w[-/. ]\w+[-/., ]+\d").all()
     )
 
 
 def _refuse_unknown_ratings(table: Table, found: dict[str, str]) -> None:
     """Ratings under a name that is not known must not pass for purchases, where one star counts as liked."""
     for name, column in table.columns.items():
-        if name in found.values() or name.isdigit() or column.dtype.is_nested() or column.dtype == pl.Object:
+        if name in found.values() or name.isdigit() or not cells.is_scalar(column):
             continue
         if re.search(r"price|cost|amount|total|tax|discount|shipping|size|age$|id$|index|unnamed", key(name)):
+            continue
+        if found.keys() & {"count", "event"} and not re.search("rating|score|stars", key(name)):
             continue
         text = cells.words(column.head(10_000))
         values = cells.parse_numbers(text.filter(~cells.is_missing(text)))
@@ -102,76 +107,79 @@ def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Cat
     implicit = "rating" not in found
     if implicit and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    with ThreadPoolExecutor(2) as pool:
-        coding = [pool.submit(cells.ids, table, found[role]) for role in ("user", "item")]
-        value = _weights(table, found, rules) if implicit else cells.numbers(table, found["rating"])
-        time = seconds(table, found["time"], rules.dates) if "time" in found else None
-        user, item = (job.result() for job in coding)
-
+    user, item, value, time = _together(
+        lambda: cells.ids(table, found["user"]),
+        lambda: cells.ids(table, found["item"]),
+        lambda: _weights(table, found, rules) if implicit else cells.numbers(table, found["rating"]),
+        lambda: seconds(table, found["time"], rules.dates) if "time" in found else None,
+    )
     keep = np.ones(len(table), bool)
 
-    def leave_out(marked: Bools, reason: str) -> None:
+    def set_aside(marked: Bools, reason: str, left_out: bool = True) -> None:
         if marked.any():
-            table.remark(marked & keep, reason, left_out=True)
+            table.remark(marked & keep, reason, left_out)
             keep[marked] = False
 
-    leave_out(user.missing(), "with no user")
-    leave_out(item.missing(), "with no item")
-    leave_out(np.isnan(value), "with no count or event" if implicit else "with no rating")
+    set_aside(user.missing(), "with no user")
+    set_aside(item.missing(), "with no item")
+    set_aside(np.isnan(value), "with no count or event" if implicit else "with no rating")
     unrated = np.zeros(len(table), bool) if rules.unrated is None else value == rules.unrated
     if implicit:
-        leave_out(value == 0, "with a count or weight of 0")
+        set_aside(value == 0, "with a count or weight of 0")
     elif rules.scale:
         _check_scale(table, found["rating"], value, keep & ~unrated, rules.scale)
     time = None if time is None else _filled(table, time, keep)
+    (users, row), (items, column) = _together(
+        lambda: _placed(table, user, keep, None), lambda: _placed(table, item, keep, catalog)
+    )
+    shape = len(users), len(items)
 
-    users, items = _ids(user, keep), _ids(item, keep, catalog)
-    if catalog and keep.any() and len(items) == len(_ids(item, keep)) + len(catalog.table):
-        raise FuzzrecError(
-            f"The catalog and {table.name} have no item in common: their ids look like "
-            f"{catalog.table['item'][0]!r} and {str(item.take(keep).used()[0])!r}. "
-            "Name the right columns with --column id=NAME and --column item=NAME."
-        )
-    row, column = user.positions(users), item.positions(items)
-    repeats, is_last = _repeats(row, column, len(users), len(items), keep, time, unrated)
-    if len(repeats):
-        merged = np.zeros(len(table), bool)
-        merged[repeats[~is_last]] = True
-        how = "added to a later one" if implicit else "replaced by a later rating"
-        table.remark(merged, f"{how} of the same user and item")
-        keep &= ~merged
-        if implicit:
-            value = value.copy()
-            value[repeats[is_last]] = np.add.reduceat(
-                value[repeats], np.flatnonzero(np.r_[True, is_last[:-1]])
-            )
+    repeats, is_last = _repeats(row, column, shape, keep, time, unrated)
+    earlier = np.zeros(len(table), bool)
+    earlier[repeats[~is_last]] = True
+    merging = "added to a later one" if implicit else "replaced by a later rating"
+    set_aside(earlier, f"{merging} of the same user and item", left_out=False)
     if implicit:
-        leave_out(value <= 0, "whose counts add up to 0 or less")
+        value[repeats[is_last]] = np.bincount(np.cumsum(is_last) - is_last, value[repeats])
+        set_aside(value <= 0, "whose counts add up to 0 or less")
         value = engagement(np.maximum(value, 0))
-
-    unrated &= keep
-    table.remark(unrated, "counted as seen but unrated")
-    seen = Rows.empty(len(users))
-    if unrated.any():
-        seen = Rows.group(
-            row[unrated], column[unrated], np.ones(unrated.sum(), np.float32), (len(users), len(items))
-        )
-        keep &= ~unrated
+    seen = np.flatnonzero(unrated & keep)
+    set_aside(unrated, "counted as seen but unrated", left_out=False)
     if not keep.any():
         raise FuzzrecError(f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}.")
-    rows = slice(None) if keep.all() else keep
+
+    unrated_rows = Rows.empty(len(users))
+    if len(seen):
+        unrated_rows = Rows.group(row[seen], column[seen], np.ones(len(seen), np.float32), shape)
+    row, column, value, time = _together(
+        *(partial(_kept, values, keep) for values in (row, column, value, time))
+    )
     return Dataset(
         users,
         items,
-        row[rows],
-        column[rows],
-        np.require(value[rows], requirements="W"),
-        None if time is None else np.require(time[rows], requirements="W"),
-        seen,
+        row,
+        column,
+        value,
+        time,
+        unrated_rows,
         (catalog or _titles(table, found, rules.chosen, item)).aligned(items),
         Scale(0, 1) if implicit else rules.scale,
         implicit,
     )
+
+
+def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
+    """`values[keep]` in place, since fresh memory costs more than the copying does."""
+    if values is None or keep.all():
+        return values
+    kept = values[: np.count_nonzero(keep)]
+    kept[:] = values[keep]
+    return kept
+
+
+def _together(*jobs: Callable[[], Any]) -> list[Any]:
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(operator.call, jobs))
 
 
 def _weights(table: Table, found: dict[str, str], rules: Rules) -> Floats:
@@ -182,16 +190,18 @@ def _weights(table: Table, found: dict[str, str], rules: Rules) -> Floats:
     kinds = Coded.of(cells.scalars(table, found["event"]))
     kinds = Coded(cells.words(kinds.values), kinds.codes)
     known = {**EVENT_WEIGHTS, **rules.events}
-    if new := sorted(kind for kind in kinds.used() if key(kind) not in known):
+    if new := sorted(kind for kind in kinds.values.drop_nulls() if key(kind) not in known):
+        listing = ", ".join(new[:8])[:200]
         problem = (
-            f"is a kind of event with no weight ({counted(len(new), 'such kind')}: {', '.join(new[:8])[:200]}). "
+            f"is a kind of event with no weight ({len(new):,} in all: {listing}). "
             "Give each one with --event KIND=WEIGHT (a view is 1, a purchase 10, and 0 leaves it out), "
             "or count all rows alike with --column event=none."
         )
         raise table.error(kinds.spread(kinds.values.is_in(new)), found["event"], problem)
     weights = np.array([known.get(key(kind or ""), np.nan) for kind in kinds.values])
     # Event logs give a quantity for purchases only.
-    return weights[kinds.codes] * np.nan_to_num(counts, nan=1)
+    totals: Floats = weights[kinds.codes] * np.nan_to_num(counts, nan=1)
+    return totals
 
 
 def _check_scale(table: Table, name: str, value: Floats, rated: Bools, scale: Scale) -> None:
@@ -211,27 +221,45 @@ def _filled(table: Table, time: Floats, keep: Bools) -> Floats | None:
     return None if gaps.all() else np.where(gaps, np.nanmin(time), time)
 
 
-def _ids(coded: Coded, keep: Bools, catalog: Catalog | None = None) -> Ids:
-    used = (coded if keep.all() else coded.take(keep)).used()
-    return Ids.sorted(pl.concat([used.cast(pl.String), catalog.table["item"]]) if catalog else used)
+def _placed(table: Table, coded: Coded, keep: Bools, catalog: Catalog | None) -> tuple[Ids, Ints]:
+    """The ids of the kept rows and of the catalog, and each row's position among them."""
+    used = coded.used(keep)
+    if catalog and len(used):
+        used, listed = used.cast(pl.String), catalog.table["item"]
+        absent = used.filter(~used.is_in(listed.implode()))
+        if len(absent) == len(used):
+            raise FuzzrecError(
+                f"The catalog and {table.name} have no item in common: their ids look like {listed[0]!r} "
+                f"and {used[0]!r}. Name the right columns with --column id=NAME and --column item=NAME."
+            )
+        if len(absent):
+            text = f"{counted(len(absent), 'item')} of {len(used):,} not in the catalog"
+            table.origin.remarks.append(Remark(text, f"such as {shown(absent.min())}"))
+        used = pl.concat([used, listed])
+    ids = Ids.sorted(used)
+    return ids, ids.find_all(coded.values)[coded.codes]
 
 
 def _repeats(
-    user: Ints, item: Ints, users: int, items: int, keep: Bools, time: Floats | None, unrated: Bools
+    user: Ints, item: Ints, shape: tuple[int, int], keep: Bools, time: Floats | None, unrated: Bools
 ) -> tuple[Ints, Bools]:
     """The rows whose pair occurs more than once, pair by pair, and which of them is the one to keep."""
-    pair = user.astype(np.uint32 if users * items < 2**32 else np.uint64)
-    pair *= items
-    np.add(pair, item, out=pair, casting="unsafe")
+    narrowest = np.uint32 if shape[0] * shape[1] < 2**32 else np.uint64
+    pair = np.multiply(user, shape[1], dtype=narrowest, casting="unsafe")
+    np.add(pair, item, out=pair, dtype=narrowest, casting="unsafe")
     ordered = np.sort(pair if keep.all() else pair[keep])
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return np.empty(0, int), np.empty(0, bool)
-    rows = np.flatnonzero(pl.Series(pair).is_in(pl.Series(repeated).implode()).to_numpy() & keep)
-    order = pl.DataFrame(
-        {"pair": pair[rows], "rated": ~unrated[rows], "time": 0 if time is None else time[rows], "row": rows}
-    )
-    rows = order.sort(order.columns)["row"].to_numpy()
+    marked = pl.LazyFrame({"pair": pair}).select(pl.col("pair").is_in(pl.Series(repeated).implode()))
+    rows = np.flatnonzero(marked.collect().to_series().to_numpy() & keep)
+    order = {
+        "pair": pair[rows],
+        "rated": ~unrated[rows],
+        "time": 0 if time is None else time[rows],
+        "row": rows,
+    }
+    rows = pl.DataFrame(order).sort(*order)["row"].to_numpy()
     return rows, np.r_[pair[rows[1:]] != pair[rows[:-1]], True]
 
 

@@ -9,14 +9,14 @@ import polars as pl
 from fuzzrec.arrays import Bools, Rows
 from fuzzrec.data import cells, options
 from fuzzrec.data.attributes import read_catalog
-from fuzzrec.data.columns import Chosen, assign
-from fuzzrec.data.databases import is_query, is_url, read_query
+from fuzzrec.data.columns import assign
+from fuzzrec.data.databases import is_query, read_query
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.files import Part, fetch
 from fuzzrec.data.ids import narrowed
 from fuzzrec.data.ratings import Rules, find_columns, read_ratings
 from fuzzrec.data.sources import from_file, from_frame, is_file, open_table
-from fuzzrec.data.table import Origin, Table, counted
+from fuzzrec.data.table import EmptyError, Origin, Table, counted
 from fuzzrec.errors import FuzzrecError
 
 SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
@@ -60,7 +60,7 @@ def read(
     def table(given: Any, part: Part) -> Table | None:
         if is_query(given) and source is not None and (query or part == "ratings"):
             return read_query(source, given, f"the {part} query")
-        return None if given is None else _open(given, part, chosen, encoding)
+        return None if given is None else open_table(given, part, chosen, encoding)
 
     notes: list[str] = []
     if source is None and items is None and tags is None and query is None:
@@ -87,9 +87,15 @@ def read(
     found = find_columns(ratings, rules) if ratings else {}
     if wishes and not (listed or tagged):
         raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
-    catalog = read_catalog(listed, tagged, chosen, wishes, found.get("item")) if listed or tagged else None
+    catalog = (
+        read_catalog(listed, tagged, chosen, wishes, found.get("item", chosen.get("item")))
+        if listed or tagged
+        else None
+    )
     if ratings:
         data = read_ratings(ratings, found, rules, catalog)
+        if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
+            notes.append(f"{ratings.name} has no rating column, so each row counts as a purchase or a play.")
     else:
         nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
         data = Dataset.build(nothing, catalog, rules.scale)
@@ -169,9 +175,12 @@ def read_lists(
 def read_ids(
     source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
 ) -> pl.Series:
-    """The distinct items of a stock list: a table's id column, or one id per line."""
+    """The distinct items of a stock list: a table's id column, or one id per line. It may be empty."""
     chosen = options.columns(columns)
-    table = _open(source, "items", chosen, encoding)
+    try:
+        table = open_table(source, "items", chosen, encoding, listing=True)
+    except EmptyError:
+        return pl.Series(dtype=pl.String)
     name = assign(table, {"id": "1"} if len(table.columns) == 1 else chosen, ["id"])["id"]
     return narrowed(cells.ids(table, name).column().cast(pl.String).drop_nulls().unique(maintain_order=True))
 
@@ -184,7 +193,7 @@ def _read_rows(
     optional: list[str] | None = None,
 ) -> pl.DataFrame:
     chosen = options.columns(columns)
-    table = _open(source, "ratings", chosen, encoding)
+    table = open_table(source, "ratings", chosen, encoding)
     if optional and not table.headed and len(table.columns) > 2 and not set(optional) & set(chosen):
         raise FuzzrecError(f"{table.name} has no header. Say --column rank=3 or --column score=3.")
     frame = {}
@@ -196,15 +205,6 @@ def _read_rows(
         else:
             frame[role] = pl.Series(cells.numbers(table, name, thousands=role == "rank"), nan_to_null=True)
     return pl.DataFrame(frame).select("user", "item", pl.exclude("user", "item"))
-
-
-def _open(source: Any, part: Part, chosen: Chosen, encoding: str | None) -> Table:
-    if is_url(source):
-        kind = source.partition(":")[0]
-        raise FuzzrecError(
-            f"A {kind}:// address is read only as a database, with --query. Download a file first."
-        )
-    return open_table(source, part, chosen, encoding)
 
 
 def _left_out(origins: tuple[Origin, ...]) -> list[str]:

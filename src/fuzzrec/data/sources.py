@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -11,10 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fuzzrec.data import limits
 from fuzzrec.data.columns import Chosen, find_header, recognised
-from fuzzrec.data.delimited import read_delimited
-from fuzzrec.data.files import File, Part, fetch
-from fuzzrec.data.table import Table
+from fuzzrec.data.databases import is_url
+from fuzzrec.data.delimited import read_delimited, read_listing
+from fuzzrec.data.files import Data, File, Part, fetch
+from fuzzrec.data.table import Table, series
 from fuzzrec.errors import FuzzrecError, unknown
 
 _EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
@@ -40,14 +43,19 @@ def is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike | io.IOBase) or hasattr(type(source), "read")
 
 
-def open_table(source: Any, part: Part, chosen: Chosen, encoding: str | None = None) -> Table:
+def open_table(source: Any, part: Part, chosen: Chosen, encoding: str | None, listing: bool = False) -> Table:
     """The table in a file, stream, data frame or sparse matrix. `part` picks from a whole data set."""
+    if is_url(source):
+        kind = source.partition(":")[0]
+        raise FuzzrecError(
+            f"A {kind}:// address is read only as a database, with --query. Download a file first."
+        )
     if not is_file(source):
         with _failing(f"The {part} given"):
             return from_frame(f"the {part} frame", _frame(source))
     file = fetch(source, part)
     assert file is not None
-    return from_file(file, chosen, encoding)
+    return from_file(file, chosen, encoding, listing)
 
 
 def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "row") -> Table:
@@ -55,29 +63,25 @@ def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "r
     return Table.of(name, frame.get_columns(), None if numbered else frame.columns, lines, unit)
 
 
-def from_file(file: File, chosen: Chosen, encoding: str | None = None) -> Table:
+def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = False) -> Table:
     """The format is told by the content, since exports are often misnamed and a stream has no name."""
-    name, data = file.name, file.data
+    name, start = file.name, file.data[:16]
     with _failing(name):
-        if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or name.endswith(".parquet")):
-            return from_frame(name, pl.read_parquet(data))
-        if data.startswith(b"ARROW1"):
-            return from_frame(name, pl.read_ipc(data))
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if start.startswith(b"PAR1") and (file.data[-4:] == b"PAR1" or name.endswith(".parquet")):
+            return from_frame(name, pl.read_parquet(file.data[:]))
+        if start.startswith(b"ARROW1"):
+            return from_frame(name, pl.read_ipc(file.data[:]))
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(file, chosen)
-        for start, kind in _NOT_TABLES.items():
-            if data.startswith(start):
+        for magic, kind in _NOT_TABLES.items():
+            if start.startswith(magic):
                 raise FuzzrecError(f"{name} is {kind}. {_EXPECTED}")
-        data = _utf8(name, data, file.encoding or encoding or "utf-8")
-        if re.match(rb"\s*\[\s*[{\]]", data):
-            return from_frame(name, pl.read_json(io.BytesIO(data), infer_schema_length=None))
-        if re.match(rb'\s*\{\s*"', data):
-            filled = pl.read_lines(data).to_series().str.strip_chars() != ""
-            frame = pl.read_ndjson(data, infer_schema_length=None)
-            return from_frame(name, frame, np.flatnonzero(filled.to_numpy()) + 1, "line")
+        data = _utf8(name, file.data, file.encoding or encoding or "utf-8")
+        if re.match(rb'\s*(\[\s*[{\]]|\{\s*")', data):
+            return _json(name, data[:])
         if name.endswith("u.item"):
-            return _u_item(read_delimited(name, data, {}))
-        return read_delimited(name, data, chosen)
+            return _u_item(read_delimited(name, data, {}, "|"))
+        return (read_listing if listing else read_delimited)(name, data, chosen)
 
 
 @contextmanager
@@ -92,19 +96,43 @@ def _failing(name: str) -> Iterator[None]:
         raise FuzzrecError(f"{name} cannot be read ({cause}). {_EXPECTED}") from error
 
 
-def _utf8(name: str, data: bytes, encoding: str) -> bytes:
+def _utf8(name: str, data: Data, encoding: str) -> Data:
     advice = "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
     try:
-        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
+        if codecs.lookup(encoding).name != "utf-8" or np.frombuffer(data, np.uint8).max(initial=0) > 127:
+            data = str(data, encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise unknown("--encoding", encoding, ["utf-8", "utf-16", "latin-1", "cp1252"]) from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
         raise FuzzrecError(f"{name}, line {line}: this is not {encoding} text. {advice}") from error
     if b"\0" in data[:8]:
         raise FuzzrecError(f"{name} is not {encoding} text. {_EXPECTED} {advice}")
     return data
+
+
+def _json(name: str, data: bytes) -> Table:
+    """A list of objects, or an object on each line."""
+    is_list = data.lstrip()[:1] == b"["
+    texts = pl.Series([data.decode()]) if is_list else pl.read_lines(data).to_series()
+    lines = np.flatnonzero((texts.str.strip_chars() != "").to_numpy()) + 1
+    try:
+        frame = (pl.read_json if is_list else pl.read_ndjson)(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Polars names no line, and refuses the NaN that Python writes.
+        records = []
+        for line, text in zip(lines, texts.gather(lines - 1), strict=True):
+            try:
+                records.append(json.loads(text))
+            except json.JSONDecodeError as error:
+                raise FuzzrecError(
+                    f"{name}, line {line + error.lineno - 1}: this is not JSON ({error.msg})."
+                ) from None
+        records = records[0] if is_list else records
+        keys = dict.fromkeys(key for record in records for key in record)
+        limits.check(f"{name} has more than {{}} columns", len(keys), limits.COLUMNS)
+        frame = pl.DataFrame({key: series([record.get(key) for record in records]) for key in keys})
+    return from_frame(name, frame) if is_list else from_frame(name, frame, lines, "line")
 
 
 def _u_item(table: Table) -> Table:
@@ -119,7 +147,7 @@ def _workbook(file: File, chosen: Chosen) -> Table:
     """The named sheet, or the only one that looks like a table of ours."""
     import fastexcel
 
-    book = fastexcel.read_excel(file.data)
+    book = fastexcel.read_excel(file.data[:])
     names = {name.casefold(): name for name in book.sheet_names}
     if file.sheet and file.sheet.casefold() not in names:
         raise FuzzrecError(f"{file.name}: {unknown('sheet', file.sheet, names.values())}")
@@ -150,7 +178,7 @@ def _frame(source: Any) -> pl.DataFrame:
     if hasattr(source, "tocoo"):
         matrix = source.tocoo(copy=True)
         matrix.sum_duplicates()
-        return pl.DataFrame({"user": matrix.row, "item": matrix.col, "value": matrix.data})
+        return pl.DataFrame({"user": matrix.row, "item": matrix.col, "rating": matrix.data})
     if hasattr(source, "iloc"):
         source = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
         return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in source.items()])
@@ -165,4 +193,4 @@ def _from_pandas(column: Any) -> pl.Series:
     # Polars needs PyArrow for most pandas types, and PyArrow refuses a mix of numbers and text.
     with suppress(ImportError, TypeError, ValueError, OverflowError):
         return pl.Series(pl.from_pandas(column))
-    return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)
+    return series(column.astype(object).where(column.notna(), None).tolist())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from html import escape
+from itertools import groupby
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +13,7 @@ import polars as pl
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.catalog import Attribute, Catalog
-from fuzzrec.data.table import counted
+from fuzzrec.data.table import Remark, counted
 from fuzzrec.data.writing import printable
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ class Summary:
     scale_declared: bool
     unrated: int
     """Pairs that were seen but not rated."""
+    withdrawn: int
     items_without_ratings: int
     items_without_attributes: int
     period: tuple[str, str] | None
@@ -54,6 +57,7 @@ class Summary:
             scale=(data.scale.low, data.scale.high),
             scale_declared=data.declared_scale is not None and not data.implicit,
             unrated=len(data.unrated.column),
+            withdrawn=len(data.withdrawn),
             items_without_ratings=int((np.bincount(data.item, minlength=len(data.items)) == 0).sum()),
             items_without_attributes=int((~described).sum()),
             period=_period(data.time),
@@ -73,11 +77,6 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    @property
-    def headline(self) -> str:
-        what = counted(self.ratings, "interaction" if self.implicit else "rating")
-        return f"{what}, {counted(self.users, 'user')}, {counted(self.items, 'item')}"
-
     def _sections(self) -> list[tuple[str, Sequence[Sequence[str]]]]:
         """Headings, each with rows of cells: all that is shown, in either form."""
         scale = "{:g} to {:g}".format(*self.scale)
@@ -90,6 +89,7 @@ class Summary:
             else f"{scale} ({'declared' if self.scale_declared else 'inferred'})",
             "Period": self.period and " to ".join(self.period),
             "Seen but unrated": self.unrated and counted(self.unrated, "pair"),
+            "Withdrawn": self.withdrawn and counted(self.withdrawn, "item"),
             "No ratings": self.items_without_ratings and counted(self.items_without_ratings, "item"),
             "No attributes": self.attributes
             and self.items_without_attributes
@@ -108,12 +108,17 @@ class Summary:
             for about in self.attributes
         ]
         sections: list[tuple[str, Sequence[Sequence[str]]]] = [
-            (self.headline, [(name, str(fact)) for name, fact in facts.items() if fact]),
+            (
+                headline(self.ratings, self.users, self.items, self.implicit),
+                [(name, str(fact)) for name, fact in facts.items() if fact],
+            ),
             ("Degrees of liking" if self.implicit else "Ratings", bars),
             ("Attributes", attributes),
         ]
         for table in self.tables:
-            sections.append((f"Columns of {table['name']}", list(table["columns"].items())))
+            uses = groupby(table["columns"], table["columns"].get)
+            rows = [(str(use), shorten(", ".join(names), 100, placeholder=" ...")) for use, names in uses]
+            sections.append((f"Columns of {table['name']}", rows))
             sections.append((f"Remarks on {table['name']}", [(remark,) for remark in table["remarks"]]))
         sections.append(("Notes", [(note,) for note in self.notes]))
         return [(heading, rows) for heading, rows in sections if rows]
@@ -138,7 +143,12 @@ class Summary:
         )
 
 
-def _sentence(remark: Any) -> str:
+def headline(ratings: int, users: int, items: int, implicit: bool) -> str:
+    what = counted(ratings, "interaction" if implicit else "rating")
+    return f"{what}, {counted(users, 'user')}, {counted(items, 'item')}"
+
+
+def _sentence(remark: Remark) -> str:
     return f"Left out {remark}" if remark.left_out else str(remark)
 
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,10 @@ import polars as pl
 from fuzzrec.arrays import Bools, Ints
 from fuzzrec.data import limits
 from fuzzrec.errors import FuzzrecError
+
+
+class EmptyError(FuzzrecError):
+    """A table has no rows."""
 
 
 class Remark(NamedTuple):
@@ -67,7 +72,7 @@ class Table:
         table._check_lengths()
         table._tidy()
         if not len(table):
-            raise FuzzrecError(f"{name} has no rows of data. Expected a table with a row per rating or item.")
+            raise EmptyError(f"{name} has no rows of data. Expected a table with a row per rating or item.")
         return table
 
     def __len__(self) -> int:
@@ -80,11 +85,8 @@ class Table:
     def error(self, wrong: Bools | pl.Series, column: str, problem: str) -> FuzzrecError:
         """The error for the first wrong cell of a column. `problem` follows the cell's value."""
         row = int(np.argmax(np.asarray(wrong)))
-        cell = str(self.columns[column][row])
-        shown = repr(cell if len(cell) <= 40 else f"{cell[:40]}...")
-        return FuzzrecError(
-            f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}: {shown} {problem}"
-        )
+        where = f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}"
+        return FuzzrecError(f"{where}: {shown(self.columns[column][row])} {problem}")
 
     def where(self, rows: Ints) -> str:
         numbers = ", ".join(map(str, self.lines[rows[:5]]))
@@ -141,6 +143,22 @@ def blank(columns: Sequence[pl.Series]) -> Bools:
     marked = np.zeros(len(columns[0]), bool)
     marked[rows] = True
     return marked
+
+
+def series(cells: Sequence[Any]) -> pl.Series:
+    """Python values as a column. A mix of types, or a type that Polars lacks, becomes text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+            if (column := pl.Series(cells, dtype=pl.Float64 if float in kinds else None)).dtype != pl.Object:
+                return column
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def shown(cell: object) -> str:
+    """A cell for a message: short, and on one line."""
+    text = "" if cell is None else str(cell)
+    return repr(text if len(text) <= 40 else f"{text[:40]}...")
 
 
 def counted(number: int, noun: str) -> str:

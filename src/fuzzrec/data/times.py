@@ -29,7 +29,7 @@ def seconds(table: Table, name: str, order: DateOrder | None) -> Floats:
     """A column of times, with NaN for a gap."""
     column = scalars(table, name)
     if column.dtype in (pl.Date, pl.Datetime):
-        return _epoch(column).to_numpy()
+        return _epoch(column)
     if not column.dtype.is_numeric():
         column = column.cast(pl.String)
         start = column.drop_nulls().head(100).str.strip_chars()
@@ -38,8 +38,8 @@ def seconds(table: Table, name: str, order: DateOrder | None) -> Floats:
     return _from_numbers(numbers(table, name, _ADVICE, thousands=True))
 
 
-def _epoch(times: pl.Series) -> pl.Series:
-    return times.dt.epoch("us") / 1e6
+def _epoch(times: pl.Series) -> Floats:
+    return times.dt.epoch("us").to_numpy() / 1e6
 
 
 def _from_numbers(values: Floats) -> Floats:
@@ -51,9 +51,9 @@ def _from_numbers(values: Floats) -> Floats:
         if 19e6 * shift < low <= high < 21e6 * shift:
             digits = pl.Series(values, nan_to_null=True).cast(pl.Int64).cast(pl.String)
             if (dates := digits.str.to_datetime(form, strict=False)).null_count() == digits.null_count():
-                return _epoch(dates).to_numpy()
+                return _epoch(dates)
     if high >= 1e11:
-        return values / np.select([values >= 1e17, values >= 1e14, values >= 1e11], [1e9, 1e6, 1e3], 1)
+        values /= np.select([values >= 1e17, values >= 1e14, values >= 1e11], [1e9, 1e6, 1e3], 1)
     return values
 
 
@@ -63,10 +63,10 @@ def _from_text(table: Table, name: str, column: pl.Series, order: DateOrder | No
             if column.drop_nulls().head(1).str.to_datetime(form, strict=False).has_nulls():
                 continue
             if (times := column.str.to_datetime(form, strict=False)).null_count() == column.null_count():
-                return _epoch(times).to_numpy()
+                return _epoch(times)
 
     coded = Coded.of(column)
-    text = coded.values.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = coded.values.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     parts = text.str.extract_groups(_DATE).struct.unnest()
     a, b = (parts[part].cast(pl.Int32, strict=False) for part in "ab")
     open_order = (parts["a"].str.len_bytes() <= 2) & a.is_not_null() & b.is_not_null()
