@@ -12,15 +12,17 @@ import typer
 
 from fuzzrec import __version__
 from fuzzrec.cli import terminal
+from fuzzrec.cli.evaluate import evaluate, reproduce, tune
 from fuzzrec.cli.fit import fit
 from fuzzrec.cli.groups import expanded
 from fuzzrec.cli.inspect import inspect
 from fuzzrec.cli.options import UsageError, option
 from fuzzrec.cli.recommend import explain, predict, recommend, similar
 from fuzzrec.cli.serve import serve
+from fuzzrec.cli.stopping import Stopped, stop
 from fuzzrec.errors import FuzzrecError
 
-INTERRUPTED, PIPE_CLOSED = 130, 141
+PIPE_CLOSED = 141
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -31,6 +33,9 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     fit,
     inspect,
+    evaluate,
+    tune,
+    reproduce,
     serve,
 ]
 for command in COMMANDS:
@@ -58,7 +63,7 @@ def _program(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Whatever a user can cause ends in one line."""
     if arguments is None:
-        _own_the_process()
+        _spare_the_collector()
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     program = typer.main.get_command(app)
     try:
@@ -79,19 +84,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
     except MemoryError:
         return _fail("This machine ran out of memory. Try fewer --threads, or less data.")
-    except KeyboardInterrupt:
-        terminal.hide_progress()
-        # Unfinished files are gone by now, and a normal exit would wait for the working threads.
-        os._exit(INTERRUPTED)
+    except KeyboardInterrupt as cause:
+        stop(signal.SIGTERM if isinstance(cause, Stopped) else signal.SIGINT)
     return 0
 
 
-def _own_the_process() -> None:
+def _spare_the_collector() -> None:
     # Imports make many objects and no garbage. Searching them, then and at exit, is a fifth of a short run.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
-    # Unwind when told to stop, so that an unfinished file is removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _fail(message: str, status: int = 1) -> int:

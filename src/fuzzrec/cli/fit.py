@@ -36,4 +36,7 @@ def fit(
                 from fuzzrec.service.store import fold_in
             data = fold_in(data, store)
         model.fit(data).save(output)
-    terminal.note(f"Saved {model.name} to {output}: {data.summary().headline}.")
+    users, items = data.shape
+    terminal.note(
+        f"Saved {model.name} to {output} (ratings: {len(data):,}, users: {users:,}, items: {items:,})."
+    )

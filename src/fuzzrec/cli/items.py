@@ -73,10 +73,6 @@ def _in_file(data: Dataset, path: str, reading: dict[str, Any]) -> pl.Series:
     by_title = titles.filter(pl.col("key").is_in(unknown.str.to_lowercase().implode()))
     unknown = unknown.filter(~unknown.str.to_lowercase().is_in(by_title["key"].implode()))
     if len(unknown):
-        if len(unknown) == len(ids):
-            raise NotFoundError(
-                f"{path} names no known item by id or whole title. It starts with {ids[0]!r}."
-            )
         terminal.note(f"Unknown items in {path}: {len(unknown):,} of {len(ids):,}, such as {unknown[0]!r}.")
     return pl.concat([ids, by_title["item"]])
 

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from fuzzrec.cli import terminal
+from fuzzrec.cli import stopping, terminal
 from fuzzrec.errors import FuzzrecError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class UsageError(FuzzrecError):
 def option(panel: str | None, usage: str, help: str, **more: Any) -> Any:
     """An option from its usage, such as "-o --output FILE", under a heading of the help."""
     names = [word for word in usage.split() if word.startswith("-")]
-    value = next((word for word in usage.split() if word not in names), None)
+    value = next((word for word in usage.split() if word not in names), "")
     return typer.Option(*names, metavar=value, help=help, rich_help_panel=panel, **more)
 
 
@@ -215,8 +215,11 @@ class WorkOptions:
         str | None, option(WORK, "--cluster ADDRESS", "Spread the work over a Dask cluster.")
     ] = None
 
-    def applied(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def applied(self) -> Iterator[None]:
         """Inside this, the library works as asked, with progress bars on a terminal."""
         from fuzzrec.compute import using
 
-        return using(self.threads, self.cluster, terminal.progress if sys.stderr.isatty() else None)
+        progress = terminal.progress if sys.stderr.isatty() else None
+        with stopping.promptly(), using(self.threads, self.cluster, progress):
+            yield

@@ -1,10 +1,12 @@
 """Standard output or a file: the options that choose, and results in each format."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 from fuzzrec.cli import terminal
 from fuzzrec.cli.options import UsageError, option
@@ -82,7 +84,8 @@ class OutputOptions:
 
             self.print(drawn(batches, self._to_terminal))
         elif self.path is None:
-            write(_clear_of_progress(batches), sys.stdout.buffer, self.format)
+            with _whole_writes(sys.stdout.buffer) as stream:
+                write(_clear_of_progress(batches, stream), stream, self.format)
         else:
             write(batches, self.path, self.format)
 
@@ -109,8 +112,16 @@ class OutputOptions:
             print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
-def _clear_of_progress(batches: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+def _whole_writes(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    """Under PYTHONUNBUFFERED the stream is raw, and would drop what a full disk refuses with no error."""
+    return (
+        open(stream.fileno(), "wb", closefd=False) if isinstance(stream, io.FileIO) else nullcontext(stream)
+    )
+
+
+def _clear_of_progress(batches: Iterable["pl.DataFrame"], stream: IO[bytes]) -> Iterator["pl.DataFrame"]:
     for batch in batches:
-        if sys.stdout.isatty():
+        if stream.isatty():
             terminal.hide_progress()
         yield batch
+        stream.flush()

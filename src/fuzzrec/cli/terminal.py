@@ -69,6 +69,11 @@ def _bars() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress
 
+    console = Console(stderr=True)
     return Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+        console=console,
+        disable=not console.is_interactive,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
     )
