@@ -17,7 +17,7 @@ from fuzzrec.kernels.regression import regress_locally
 from fuzzrec.kernels.scoring import later_counts, product
 from fuzzrec.models.hybrid.inverse import inverse
 
-DENSE_ITEMS = 6144
+DENSE_ITEMS = 4096
 """The most-rated items are solved together. Each of the others is regressed on its nearest alone."""
 NEAREST = 100
 CORE_ITEMS = 1500
@@ -29,9 +29,9 @@ SITTING = 16
 class Recipe(NamedTuple):
     """The settings that validation can choose, with the values that it starts from."""
 
-    ridge: float = 25
+    ridge: float = 35
     sharpness: float = 1
-    novelty: float = 0
+    novelty: float = 0.05
     half_life: float = 0
 
 

@@ -19,10 +19,10 @@ FEWEST_JUDGES = 50
 HELD_OUT = 0.15
 LENGTH = 10
 LADDERS: dict[str, tuple[float, ...]] = {
-    "half_life": (0, 40, 10),
-    "novelty": (-0.1, 0, 0.1, 0.2, 0.3, 0.4),
     "sharpness": (0.5, 1, 2, 3, 5),
-    "ridge": (1.5, 3, 6, 12, 25, 50, 100, 200, 400),
+    "ridge": (2, 4, 9, 18, 35, 70, 140, 280),
+    "novelty": (-0.05, 0.05, 0.15, 0.25, 0.35),
+    "half_life": (0, 20),
 }
 
 
@@ -44,8 +44,10 @@ def choose(
         for onward in (ladder[ladder.index(start) + 1 :], ladder[: ladder.index(start)][::-1]):
             for value in onward:
                 gains = trial.gains(candidate := recipe._replace(**{name: value}))
+                # Fading is for what comes next, so only the latest ratings can speak for it.
+                change = (gains - best)[-1] if name == "half_life" else (gains - best).sum(axis=0)
                 # On small data most differences are luck, and the starting values are good.
-                if (gains - best).mean() <= (gains - best).std() / np.sqrt(len(best)):
+                if change.mean() <= change.std() / np.sqrt(len(change)):
                     break
                 recipe, best = candidate, gains
             if getattr(recipe, name) != start:
@@ -107,19 +109,19 @@ class Trial:
         return self._relations[sharpness, ridge]
 
     def gains(self, recipe: Recipe) -> Floats:
-        """Each judge's nDCG, summed over the ways of holding out."""
+        """Each judge's nDCG, in a row per way of holding out."""
         appeal = relation.appeal(self.profiles.value, self.profile_ages, recipe, self.graded, self.dislikes)
         table = self._relation(recipe.sharpness, recipe.ridge) * relation.lifts(self.counts, recipe.novelty)
         job = partial(self._lists, self.profiles.holding(appeal), table)
         lists = Rows.stack(list(run(job, blocks(self.profiles.sizes + 8, 2**15), local=True)))
         discounts = 1 / np.log2(np.arange(LENGTH) + 2)
-        gains = np.zeros(lists.height)
-        for wanted in self.wanted:
+        gains = np.zeros((len(self.wanted), lists.height))
+        for row, wanted in zip(gains, self.wanted, strict=True):
             found = (
                 wanted[lists.row, lists.column]
                 * discounts[np.arange(len(lists.row)) - lists.start[lists.row]]
             )
-            gains += lists.sums(found) / np.cumsum(discounts)[np.clip(wanted.sum(axis=1), 1, LENGTH) - 1]
+            row += lists.sums(found) / np.cumsum(discounts)[np.clip(wanted.sum(axis=1), 1, LENGTH) - 1]
         return gains
 
     def _lists(self, weights: Rows, table: Floats, part: Ints) -> Rows:

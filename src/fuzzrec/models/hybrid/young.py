@@ -32,8 +32,9 @@ def young_links(likeness: Likeness, counts: Ints, budget: int, only: Ints | None
         return Rows.empty(width)
     among = np.arange(len(anchors))
     precision = inverse(likeness.within(anchors).between(among, among), RIDGE).astype(np.float32)
-    # The regression predicts an audience like the anchors', but the item has yet to earn one.
-    trust = (1 - counts / GROWN) * min(1, GROWN / counts[anchors].mean())
+    # The regression predicts an audience like the anchors', where a modest one is more likely.
+    modest = min(np.median(counts[counts > 0]), GROWN) / 2
+    trust = (1 - counts / GROWN) * modest / counts[anchors].mean()
     job = partial(_links, likeness, anchors, precision, np.sqrt(counts[anchors]).astype(np.float32), links)
     parts = [young[part] for part in blocks(np.ones(len(young), int), ANCHORS)]
     found = Rows.stack(list(run(job, parts, "Placing new items")))
