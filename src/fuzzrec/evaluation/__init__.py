@@ -1,0 +1,1 @@
+"""Splits, metrics, comparisons, tuning and the two papers' studies."""

@@ -1,0 +1,173 @@
+"""Whoever is being compared: our models, and the results of other programs."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numba.core import event
+
+from fuzzrec.arrays import Bools, Floats
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.reading import read_lists, read_predictions
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.metrics import Judge, Totals, among
+from fuzzrec.evaluation.splits import places
+from fuzzrec.models import presets
+from fuzzrec.models.base import Model
+
+Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
+"""Names, perhaps with settings as in "fprs k=20"; models; or either under labels of your own."""
+
+
+def changed(model: Model, /, **settings: Any) -> Model:
+    """An unfitted copy, with these settings in place of its own."""
+    copy = replace(model, **settings)
+    copy.name = model.name
+    return copy
+
+
+def unfitted(model: str | Model) -> Model:
+    if isinstance(model, Model):
+        return changed(model)
+    name, *settings = str(model).split() or [""]
+    if not all("=" in setting for setting in settings):
+        raise FuzzrecError(f'Write a model as its name and any settings, like "fprs k=20", not {model!r}.')
+    return presets.model(name, **dict(setting.split("=", 1) for setting in settings))
+
+
+def differing(model: Model) -> dict[str, Any]:
+    """The settings that the model's name does not imply."""
+    usual = presets.model(model.name if model.name in presets.PRESETS else model.kind).settings
+    return {name: value for name, value in model.settings.items() if value != usual.get(name)}
+
+
+def written(value: Any) -> str:
+    """A setting as it is typed on the command line.
+
+    >>> written({"genres": 2.0, "cast": 0.5}), written(None), written((1.0, -0.25))
+    ('genres:2,cast:0.5', 'none', '1,-0.25')
+    """
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}:{written(weight)}" for name, weight in value.items())
+    if isinstance(value, tuple | list):
+        return ",".join(map(written, value))
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value).lower() if isinstance(value, bool | None) else str(getattr(value, "__name__", value))
+
+
+def settings_of(model: Model) -> dict[str, str]:
+    return {"model": model.name} | {name: written(value) for name, value in model.settings.items()}
+
+
+def labelled(models: Models) -> dict[str, Model]:
+    if isinstance(models, Mapping):
+        return {str(label): unfitted(model) for label, model in models.items()}
+    found: dict[str, Model] = {}
+    for model in map(unfitted, [models] if isinstance(models, str | Model) else models):
+        label = " ".join([model.name, *(f"{name}={written(v)}" for name, v in differing(model).items())])
+        if label in found and found[label].settings != model.settings:  # Two functions of one name.
+            label += f" ({len(found) + 1})"
+        found[label] = model
+    return found
+
+
+def run_model(model: Model, judge: Judge, ratings: bool, lists: bool) -> Totals:
+    """Fit a copy of the model on the judge's training part, and have it judged."""
+    totals: Totals = {}
+    # A copy of the data has none of the indexes that an earlier model paid for.
+    train, test = replace(judge.train), judge.test
+    with _timed(totals, "fit_seconds"):
+        model = changed(model).fit(train)
+    if lists and len(judge.users):
+        offered = None if judge.candidates is None else train.items.values.gather(judge.candidates)
+        with _timed(totals, "list_seconds"):
+            batches = model.recommend_batches(
+                judge.n, users=train.users.values.gather(judge.users), among=offered
+            )
+            table = pl.concat(batch.select("user", "item") for batch in batches)
+        totals |= judge.lists(train.users.find_all(table["user"]), train.items.find_all(table["item"]))
+    if ratings:
+        with _timed(totals, "predict_seconds"):
+            predictions = _predictions(model, test)
+        totals |= judge.ratings(*predictions)
+    return totals
+
+
+def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:
+    table = model.rate(model.profiles(np.arange(len(test.users))), test.user, test.item)
+    return table["prediction"].to_numpy(), (table["source"] == model.name).to_numpy()
+
+
+@contextmanager
+def _timed(totals: Totals, name: str) -> Iterator[None]:
+    """Wall time, less that of compiling or loading kernels, which would fall on whoever came first."""
+    compiling: list[float] = []
+    started = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        yield
+    totals[name] = np.array(max(time.perf_counter() - started - sum(compiling), 0))
+
+
+@dataclass(frozen=True)
+class Outsider:
+    """Another program's predictions, lists or both: a table per fold, by position."""
+
+    predictions: list[pl.DataFrame]
+    lists: list[pl.DataFrame]
+
+    @classmethod
+    def read(cls, label: str, predictions: Any, lists: Any, data: Dataset, folds: int) -> "Outsider":
+        def tables(given: Any, reader: Any, shareable: bool) -> list[pl.DataFrame]:
+            if isinstance(given, str | os.PathLike) and "{fold}" in str(given):
+                given = [str(given).replace("{fold}", str(fold + 1)) for fold in range(folds)]
+            sources = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+            if len(sources) not in (0, folds, int(shareable)):
+                raise FuzzrecError(
+                    f"{label!r} needs a table for each of the {folds} folds. "
+                    "Put {fold} in the file's name, or give a list."
+                )
+            found = [_by_position(label, reader(source), data) for source in sources]
+            return found * folds if len(found) == 1 else found
+
+        # A pair is tested in one fold only, so one table can hold every fold's predictions.
+        return cls(tables(predictions, read_predictions, True), tables(lists, read_lists, False))
+
+    def run(self, label: str, fold: int, judge: Judge, ratings: bool, lists: bool) -> Totals:
+        totals: Totals = {}
+        if ratings and self.predictions:
+            asked = pl.DataFrame({"user": judge.test.user, "item": judge.test.item}).cast(pl.Int32)
+            made = self.predictions[fold].unique(["user", "item"], keep="last")
+            given = asked.join(made, ["user", "item"], "left", maintain_order="left")["prediction"].to_numpy()
+            if not (covered := ~np.isnan(given)).any():
+                raise FuzzrecError(f"{label!r} predicts no test rating. Was it run on this split and seed?")
+            fallback, _ = _predictions(judge.baseline, judge.test)
+            totals |= judge.ratings(np.where(covered, given, fallback), covered)
+        if lists and self.lists and len(judge.users):
+            user, item = self.lists[fold].sort("user", "rank").select("user", "item").to_numpy().T
+            # Our models may not list what was seen or is not on offer, so these cost no place either.
+            seen = judge.baseline.profiles(np.arange(judge.height)).seen
+            keep = np.isin(user, judge.users) & ~among(
+                judge.cells(user, item), judge.cells(seen.row, seen.column)
+            )
+            if judge.candidates is not None:
+                keep &= np.isin(item, judge.candidates)
+            user, item = user[keep], item[keep]
+            top = places(user) < judge.n
+            totals |= judge.lists(user[top], item[top])
+        return totals
+
+
+def _by_position(label: str, table: pl.DataFrame, data: Dataset) -> pl.DataFrame:
+    user, item = data.users.find_all(table["user"]), data.items.find_all(table["item"])
+    for name, found in (("user", user), ("item", item)):
+        if not (found >= 0).any():
+            raise FuzzrecError(
+                f"No {name} id in the table of {label!r} is in the data. Keep the original ids."
+            )
+    return table.with_columns(user=user, item=item)

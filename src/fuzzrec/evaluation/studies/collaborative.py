@@ -1,0 +1,319 @@
+"""The experiments of Al-Shamri and Al-Ashwal (2014), section 5: fuzzy weights in user neighbors."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
+from typing import cast
+
+import numpy as np
+import polars as pl
+from scipy.optimize import Bounds, differential_evolution
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.compute import run
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import Ids
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.charts import COLORS, Chart
+from fuzzrec.evaluation.entrants import changed, settings_of
+from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
+from fuzzrec.evaluation.report import Section, figure, pivoted, recorded, with_interval
+from fuzzrec.evaluation.splits import generator, places
+from fuzzrec.evaluation.statistics import Estimate
+from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.fuzzy.partition import PARTITIONS
+from fuzzrec.fuzzy.scale import Scale
+from fuzzrec.kernels.neighbors import vote
+from fuzzrec.models import presets
+from fuzzrec.models.base import Model
+from fuzzrec.models.neighborhood import Neighborhood
+from fuzzrec.models.neighbors import UserNeighbors
+
+USERS, FOLDS, KNOWN = 500, 5, 0.34
+SHARES, CUTS = np.array([0.5, 0.4, 0.1]), (100, 400)
+"""Of light, middle and heavy raters, and the numbers of ratings that part them."""
+KS = tuple(range(10, 110, 10))
+PAPER = ("cbrs", "fprs", "fprs1", "cvrs", "fcrs", "fcrs1", "fwrs", "fwrs1")
+EVOLVED = "mdw-evolved"
+MEASURES = ("pcp", "coverage", "mae")
+GENERATIONS, POPULATION, EVOLVING_USERS = 12, 5, 400
+"""The population is per entry of the table, as SciPy counts it."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """By system, then measure, k and user: correct predictions, predictions, and absolute errors."""
+
+    figures: dict[str, Floats]
+    tested: Floats
+    fold: Ints
+
+    def mean(self, system: str, measure: str, ks: Iterable[int] = KS) -> Estimate:
+        return Estimate.mean(self._at(system, measure, KS.index(k)) for k in ks)
+
+    def lead(self, system: str, other: str, measure: str, ks: Iterable[int] = KS) -> Estimate:
+        """Positive where `system` is better."""
+        return (self.mean(system, measure, ks) - self.mean(other, measure, ks)) * METRICS[measure].better
+
+    def _at(self, system: str, measure: str, place: int) -> Estimate:
+        totals, predicted = self.figures[system][[MEASURES.index(measure), 1], place]
+        if measure != "mae":
+            return Estimate.ratio(totals, self.tested)
+        folds = (self.fold == fold for fold in range(FOLDS))
+        return Estimate.mean(Estimate.ratio(totals * own, predicted * own) for own in folds)
+
+
+def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
+    admit(data, own, "user-neighbors", (*PAPER, "mdw", EVOLVED))
+    random = generator(seed)
+    users, fold, strata = _sample(data.by_user.sizes, size, random)
+    ratings = data.by_user.take(users)
+    sample = replace(
+        data,
+        users=Ids(data.users.values.gather(users)),
+        user=ratings.row,
+        item=ratings.column,
+        rating=ratings.value,
+        time=None,
+        unrated=Rows.empty(len(users)),
+        declared_scale=data.scale,
+    )
+    systems = {name: presets.model(name) for name in (*PAPER, "mdw")} | own
+    job = partial(_fold, sample, fold, systems)
+    outcomes = list(run(job, list(enumerate(random.spawn(FOLDS))), "Simulating"))
+    figures, tested, tables = zip(*outcomes, strict=True)
+    summed = {name: np.sum([part[name] for part in figures], axis=0) for name in figures[0]}
+    sums = Sums(summed, np.sum(tested, axis=0), fold)
+    if not sums.figures["cbrs"][1].any():
+        raise FuzzrecError(
+            "No two sampled users have five items in common, which the study's neighbors need."
+        )
+    rows = [
+        (name, k, *(sums.mean(name, m, [k]).value for m in MEASURES)) for name in sums.figures for k in KS
+    ]
+    results = pl.DataFrame(rows, ["system", "k", *MEASURES], orient="row").fill_nan(None)
+    claims = judged(_claims(sums))
+    record = recorded(
+        data, seed, users=len(users), folds=FOLDS, models={n: settings_of(m) for n, m in systems.items()}
+    )
+    about = (
+        f"{record['data']}; {strata}; {FOLDS} folds, seed {seed}. An active user's ratings are "
+        f"{KNOWN:.0%} known, which leaves {sums.tested.sum():,.0f} to test. "
+        "A positive difference favors the first system named."
+    )
+    sections = [*opening(about, claims), *_sections(sums, results, tables)]
+    return Study(
+        "The collaborative study of Al-Shamri and Al-Ashwal (2014)", results, record, sections, claims
+    )
+
+
+def _sample(rated: Ints, size: int, random: np.random.Generator) -> tuple[Ints, Ints, str]:
+    """Users in rising order, the fold of each, and the strata in words."""
+    raters = random.permutation(np.flatnonzero(rated >= 2))
+    if len(raters) < 4 * FOLDS:
+        raise FuzzrecError(f"The collaborative study needs at least {4 * FOLDS} users with several ratings.")
+    size = min(size, len(raters))
+    stratum, how = np.digitize(rated[raters], CUTS, right=True), f"parted at {CUTS[0]} and {CUTS[1]} ratings"
+    if (np.bincount(stratum, minlength=3) < SHARES * size).any():
+        standing = places(np.zeros(len(raters), int), rated[raters]) / len(raters)
+        stratum, how = (
+            np.digitize(standing, np.cumsum(SHARES)[:2]),
+            "by rank, as the paper's cuts leave too few",
+        )
+    strata = [raters[stratum == each][: round(share * size)] for each, share in enumerate(SHARES)]
+    users = np.concatenate(strata)
+    order = np.argsort(users)
+    sizes = "{} light, {} middle and {} heavy raters".format(*map(len, strata))
+    return users[order], order % FOLDS, f"{sizes} ({how})"
+
+
+def _fold(
+    sample: Dataset, fold: Ints, systems: dict[str, Model], part: tuple[int, np.random.Generator]
+) -> tuple[dict[str, Floats], Floats, tuple[float, ...]]:
+    """One fold's share of `Sums`, and the difference table evolved on its training users."""
+    number, random = part
+    train = sample.subset(fold[sample.user] != number)
+    table = _evolved(changed(systems["mdw"]).fit(train), np.flatnonzero(fold != number), random)
+    known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
+    figures, step = {}, rating_step(train)
+    for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
+        by_k = []
+        for predicted, covered in predictions(changed(system).fit(train), known, test, KS):
+            errors = predicted - test.value
+            by_k.append(
+                [
+                    test.sums(np.where(covered, each, 0.0))
+                    for each in (correct(errors, step), 1, np.abs(errors))
+                ]
+            )
+        figures[name] = np.array(by_k).swapaxes(0, 1)
+    return figures, test.sizes.astype(float), table
+
+
+def _hidden(ratings: Rows, users: Ints, random: np.random.Generator) -> tuple[Rows, Rows]:
+    """The known and the test ratings of these users. Other rows are empty."""
+    own = ratings.where(np.isin(ratings.row, users))
+    known = places(own.row, random.random(len(own.value))) < np.round(KNOWN * own.sizes)[own.row]
+    return own.where(known), own.where(~known)
+
+
+def predictions(
+    fitted: Model, known: Rows, test: Rows, ks: tuple[int, ...], table: Floats | None = None
+) -> Iterator[tuple[Floats, Bools]]:
+    """For each k, what `predict` would say of the test entries, and where neighbors had a say.
+
+    One search serves every k. Row r is user r, whom the search leaves out.
+    """
+    model = cast(UserNeighbors, fitted)
+    scale, width, raters = model.data.scale, known.height, model._residuals.by_item
+    measure, once = model._measure(for_lists=False), model.choose == "once"
+    search = Neighborhood(
+        measure if table is None else measure._replace(table=tuple(table)), raters, width, scale
+    )
+    found = search.nearest(model._residuals.of(known), np.arange(width), max(ks) if once else width)
+    place = (
+        places(found.row, -found.value, found.column) if once and len(ks) > 1 else np.zeros(len(found.value))
+    )
+    expected = model._center.expected(known, test.row, test.column)
+    for k in ks:
+        votes = vote(found.where(place < k), width, test.holding(test.value), raters.deviations, k)
+        [shift] = model._resnick(*votes).values()
+        yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
+
+
+def _evolved(mdw: Model, users: Ints, random: np.random.Generator) -> tuple[float, ...]:
+    """The difference table with the lowest MAE for some training users, each against the others."""
+    known, test = _hidden(mdw.data.by_user, random.permutation(users)[:EVOLVING_USERS], random)
+
+    def error(table: Floats) -> float:
+        # The user's mean stands in where no neighbor votes, or the search would win by predicting less.
+        [(predicted, _)] = predictions(mdw, known, test, (mdw.settings["k"],), table)
+        return float(np.abs(predicted - test.value).mean())
+
+    start = mdw.settings["table"]
+    # Scaling a table changes no prediction, so the worth of an equal rating may be kept high.
+    found = differential_evolution(
+        error,
+        Bounds([0.6] + [-1] * (len(start) - 1), 1),
+        maxiter=GENERATIONS,
+        popsize=POPULATION,
+        tol=0,
+        polish=False,
+        x0=start,
+        rng=random,
+    )
+    return tuple(found.x.tolist())
+
+
+def _claims(sums: Sums) -> dict[str, list[Check]]:
+    def beats(pairs: Iterable[tuple[str, str]], *measures: str, each_k: bool = False) -> list[Check]:
+        return [
+            Check(f"{METRICS[m].label}, {a} over {b}" + f" at k = {ks[0]}" * each_k, sums.lead(a, b, m, ks))
+            for a, b in pairs
+            for m in measures or MEASURES
+            for ks in ([(k,) for k in KS] if each_k else [KS])
+        ]
+
+    def best(system: str, measure: str) -> list[Check]:
+        return beats(((system, other) for other in PAPER if other != system), measure)
+
+    def close(a: str, b: str, or_better: bool = False) -> list[Check]:
+        margins = (MARGIN * sums.mean(b, measure).value for measure in MEASURES)
+        return [
+            check._replace(least=-margin, most=np.inf if or_better else margin)
+            for check, margin in zip(beats([(a, b)]), margins, strict=True)
+        ]
+
+    def improves(*measures: str) -> list[Check]:
+        return [
+            Check(
+                f"{METRICS[m].label} of {system}, k = {large} over {small}",
+                (sums.mean(system, m, [large]) - sums.mean(system, m, [small])) * METRICS[m].better,
+            )
+            for system in PAPER
+            for m in measures
+            for small, large in ((10, 50), (50, 100))
+        ]
+
+    narrowing = [
+        Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 less at 100", first - last)
+        for a, b in (("fprs", "cbrs"), ("fcrs", "cvrs"), ("fwrs", "cbrs"))
+        for m in MEASURES
+        for first, last in [(sums.lead(a, b, m, KS[:1]), sums.lead(a, b, m, KS[-1:]))]
+    ]
+    weighted = [("fprs", "cbrs"), ("fprs1", "cbrs"), ("fcrs", "cvrs"), ("fcrs1", "cvrs")]
+    return {
+        "1a. FPRS has the best PCP": best("fprs", "pcp"),
+        "1b. FPRS has the best MAE": best("fprs", "mae"),
+        "1c. FWRS has the best coverage": best("fwrs", "coverage"),
+        "2. CVRS is worst on every metric at every k": beats(
+            ((s, "cvrs") for s in PAPER if s != "cvrs"), each_k=True
+        ),
+        "3a. FCRS1 beats CVRS": beats([("fcrs1", "cvrs")]),
+        "3b. CBRS stays ahead of FCRS1": beats([("cbrs", "fcrs1")]),
+        "3c. FCRS beats both CVRS and CBRS": beats([("fcrs", "cvrs"), ("fcrs", "cbrs")]),
+        "4a. FPRS, FCRS and FWRS are close": close("fprs", "fcrs")
+        + close("fprs", "fwrs")
+        + close("fcrs", "fwrs"),
+        "4b. They gain most at small k": narrowing,
+        "5a. PCP and coverage rise with k": improves("pcp", "coverage"),
+        "5b. MAE falls with k": improves("mae"),
+        "6a. Each weighted measure beats its plain one": beats(weighted),
+        "6b. Weights by deviation beat weights by rating": beats(
+            (s, f"{s}1") for s in ("fprs", "fcrs", "fwrs")
+        ),
+        "7. FWRS shows no loss against an evolved table": close("fwrs", EVOLVED, or_better=True),
+    }
+
+
+def _sections(sums: Sums, results: pl.DataFrame, tables: Iterable[tuple[float, ...]]) -> list[Section]:
+    labels = {name: METRICS[name].label for name in MEASURES}
+    means = [["System", *labels.values(), "MAE less fprs (95% interval)"]]
+    for system in sums.figures:
+        gap = sums.lead("fprs", system, "mae")
+        shown = "-" if system == "fprs" else with_interval(gap.value, *gap.interval())
+        means.append([system, *(figure(sums.mean(system, m).value) for m in MEASURES), shown])
+    long = results.unpivot(list(MEASURES), index=["system", "k"])
+    points = long.select(panel=pl.col("variable").replace(labels), series="system", x="k", y="value")
+    # A color per measure; solid for weights by deviation, dashed by rating, dotted for none.
+    families = (("fprs", "fprs1", "cbrs"), ("fcrs", "fcrs1", "cvrs"), ("fwrs", "fwrs1"), (EVOLVED, "", "mdw"))
+    styles = {
+        name: {"color": color, "linestyle": dashes}
+        for family, color in zip(families, COLORS, strict=False)
+        for name, dashes in zip(family, ("-", "--", ":"), strict=False)
+    }
+    own = [system for system in sums.figures if system not in styles]
+    styles |= {name: {"color": color} for name, color in zip(own, cycle(("black", *COLORS[4:6])))}
+    evolved = [["Fold", *(f"Gap of {gap}" for gap in range(5))]]
+    evolved += [[str(fold + 1), *(figure(w, "+.2f") for w in table)] for fold, table in enumerate(tables)]
+    curves = []
+    for name, partition in list(PARTITIONS.items())[:8]:
+        x = np.linspace(1, 5, 17) if partition.over == "rating" else np.linspace(-4, 4, 33)
+        for member, y in enumerate(partition.memberships(x, Scale(1, 5)).T):
+            curves.append(pl.DataFrame({"panel": name, "series": str(member), "x": x, "y": y}))
+    return [
+        Section("Systems, averaged over k", table=means, brief=True),
+        Section(
+            "PCP, coverage and MAE against k",
+            "PCP and coverage are shares of all test ratings. MAE is over those that neighbors predicted.",
+            chart=Chart("against-k", points, "Neighbors (k)", styles),
+        ),
+        *(
+            Section(f"{label} by k", table=pivoted(results, ["system"], "k", name))
+            for name, label in labels.items()
+        ),
+        Section(
+            "The evolved difference tables",
+            f"{EVOLVED} is mdw with a table found by SciPy's differential evolution "
+            f"({GENERATIONS} generations), not by Bobadilla's genetic algorithm. "
+            "It minimizes MAE at k = 50 among each fold's training users.",
+            evolved,
+        ),
+        Section(
+            "Membership functions",
+            "The paper's eight partitions, for ratings of 1 to 5. The systems use rating and deviation. "
+            "The breakpoints over deviations are ours.",
+            chart=Chart("partitions", pl.concat(curves), legend=False, span=(0, 1.05), across=4),
+        ),
+    ]

@@ -1,0 +1,309 @@
+"""The simulation of Zenebe and Norcio (2009), section 4: fuzzy against crisp genres."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from math import comb
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.charts import COLORS, Chart
+from fuzzrec.evaluation.entrants import changed, settings_of
+from fuzzrec.evaluation.metrics import METRICS, f1, least_relevant
+from fuzzrec.evaluation.report import Section, figure, p_value, pivoted, recorded, with_interval
+from fuzzrec.evaluation.splits import generator, places
+from fuzzrec.evaluation.statistics import LEVEL, Estimate, anova
+from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.fuzzy.membership import Membership, liked, liking, ranked
+from fuzzrec.models import presets
+from fuzzrec.models.base import SCORES_AT_ONCE, Model
+from fuzzrec.models.profiles import Profiles
+
+USERS, RUNS = 100, 10
+SIZES = (5, 10, 15, 20, 25, 30)
+LENGTHS = (3, 4, 5, *range(10, 55, 5))
+AGGREGATIONS = ("weighted-sum", "max-min")
+FUZZY = ("jaccard", "cosine", "proximity", "correlation")
+PAPER = (*FUZZY, "crisp")
+CONTROLS = ("shuffled", "random")
+MEASURES = ("precision", "recall", "f1")
+
+UNRANKED = (
+    "These genres are unranked, so each counts fully and fuzzy and crisp barely differ. For the paper's "
+    "experiment, give a catalog that lists each item's genres in order of weight (--items FILE), and if "
+    "that order is not recognized, add --attribute genres:ranked."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ContentStudy(Study):
+    anova: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Over runs. A case is one user with one training size."""
+
+    methods: list[str]
+    figures: Floats
+    """By measure, user, training size, method, aggregation and list length."""
+    counts: Floats
+    """By user and training size: the runs that were not left out."""
+
+    def mean(
+        self,
+        measure: str,
+        methods: tuple[str, ...],
+        aggregations: tuple[str, ...] = AGGREGATIONS,
+        sizes: tuple[int, ...] = SIZES,
+        lengths: tuple[int, ...] = LENGTHS,
+    ) -> Estimate:
+        """The mean of these cells of `results`."""
+        cells = self.figures[MEASURES.index(measure)][:, :, [self.methods.index(name) for name in methods]]
+        cells = cells[:, :, :, np.isin(AGGREGATIONS, aggregations)][..., np.isin(LENGTHS, lengths)]
+        totals = cells.mean(axis=(2, 3, 4))
+        used = np.flatnonzero(np.isin(SIZES, sizes))
+        return Estimate.mean(Estimate.ratio(totals[:, size], self.counts[:, size]) for size in used)
+
+
+def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
+    admit(data, own, "content", (*PAPER, *CONTROLS, "proximity-printed"))
+    random, raters = generator(seed), np.flatnonzero(data.by_user.sizes)
+    ratings = data.by_user.take(np.sort(random.permutation(raters)[:size]))
+    methods = {name: presets.model("ftm", similarity=name) for name in FUZZY}
+    methods |= {
+        "crisp": presets.model("csm"),
+        "proximity-printed": presets.model("ftm", similarity="proximity-printed"),
+    }
+    methods |= own
+    attributes = list(changed(methods["jaccard"]).fit(data).likeness.weights)
+    if not any(attribute.kind == "ranked" for attribute in attributes):
+        data = replace(data, notes=(*data.notes, UNRANKED))
+
+    figures, counts = np.zeros(()), np.zeros(())
+    for scored, usable in run(partial(_run, data, ratings, methods), random.spawn(RUNS), "Simulating"):
+        figures, counts = figures + scored, counts + usable
+    if not counts.all(axis=1).any():
+        raise FuzzrecError(
+            f"The content study needs users with more than {SIZES[-1]} ratings, some of them high."
+        )
+    sums = Sums([*methods, *CONTROLS], figures, counts)
+    results, analysis = _results(sums), _anova(sums, ratings.sizes)
+    claims = _claims(sums)
+    cases = RUNS * counts.size
+    record = recorded(
+        data,
+        seed,
+        users=ratings.height,
+        runs=RUNS,
+        attributes=[f"{attribute.name} ({attribute.kind})" for attribute in attributes],
+        relevant=least_relevant(data),
+        left_out=cases - int(counts.sum()),
+        models={label: settings_of(model) for label, model in methods.items()},
+    )
+    about = (
+        f"{record['data']}; {ratings.height} random users, {RUNS} runs, seed {seed}; items described by "
+        f"{', '.join(record['attributes'])}. Of {cases:,} cases, {record['left_out']:,} were left out "
+        "for all methods alike: they had no liked training item or no relevant test item."
+    )
+    sections = [*opening(about, claims), *_sections(sums, results, analysis)]
+    return ContentStudy(
+        "The content study of Zenebe and Norcio (2009)", results, record, sections, claims, analysis
+    )
+
+
+def _run(
+    data: Dataset, ratings: Rows, methods: dict[str, Model], random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """One run's figures, shaped as in `Sums` and 0 for a case left out, and which cases count."""
+    cases = ratings.take(np.repeat(np.arange(ratings.height), len(SIZES)))
+    known = places(cases.row, random.random(len(cases.value))) < np.tile(SIZES, ratings.height)[cases.row]
+    train, test = cases.where(known), cases.where(~known)
+    test = test.holding(test.value >= least_relevant(data) - 1e-9)
+    usable = (train.sums(liked(liking(train.value, data.scale))) > 0) & (test.sums() > 0)
+
+    figures = []
+    for model, source in [
+        *((m, data) for m in methods.values()),
+        (methods["jaccard"], _shuffled(data, random)),
+    ]:
+        fitted = [changed(model, aggregation=name).fit(source) for name in AGGREGATIONS]
+        scores = [_scores(each, train, test) for each in fitted]
+        # As in the models' own lists, the weighted sum breaks ties; but after it only the id does.
+        unscored = ~fitted[0].likeness.described[test.column]
+        figures.append([_measured(test, unscored, -each, -scores[0]) for each in scores])
+    figures.append([_measured(test, random.random(len(test.value)))] * len(AGGREGATIONS))
+    table = np.array(figures).transpose(2, 3, 0, 1, 4) * usable[:, None, None, None]
+    shape = ratings.height, len(SIZES)
+    return table.reshape(len(MEASURES), *shape, *table.shape[2:]), usable.reshape(shape).astype(float)
+
+
+def _scores(model: Model, train: Rows, test: Rows) -> Floats:
+    """The score of each test entry, for visitors who gave the training ratings."""
+    visitors = Profiles(train, None, train, np.full(train.height, -1, np.int32))
+    parts = blocks(np.full(train.height, len(model.data.items)), 4 * SCORES_AT_ONCE)
+    asked = ((part, test.take(part)) for part in parts)
+    return np.concatenate([model.scores(visitors.take(part))[own.row, own.column] for part, own in asked])
+
+
+def _measured(test: Rows, *keys: Floats | Bools) -> Floats:
+    """Precision, recall and F1, by case and list length, with each case's test items sorted by the keys."""
+    place, row = places(test.row, *keys), test.row
+    top = np.zeros((test.height, LENGTHS[-1]))
+    listed = place < LENGTHS[-1]
+    top[row[listed], place[listed]] = test.value[listed]
+    hits = top.cumsum(axis=1)[:, np.subtract(LENGTHS, 1)]
+    length, relevant = np.clip(test.sizes[:, None], 1, LENGTHS), np.maximum(test.sums(), 1)[:, None]
+    return np.array([hits / length, hits / relevant, f1(hits, length, relevant)])
+
+
+def _shuffled(data: Dataset, random: np.random.Generator) -> Dataset:
+    """With the ranked values of every item in a random order."""
+    table = data.catalog.table
+    for name in (attribute.name for attribute in data.catalog.attributes if attribute.kind == "ranked"):
+        long = table.select(name).with_row_index("_row").explode(name, empty_as_null=True)
+        mixed = long[random.permutation(len(long))].group_by("_row").agg(pl.col(name).drop_nulls())
+        table = table.with_columns(mixed.sort("_row")[name])
+    return replace(data, catalog=replace(data.catalog, table=table))
+
+
+def _results(sums: Sums) -> pl.DataFrame:
+    means = sums.figures.sum(axis=1) / sums.counts.sum(axis=0)[:, None, None, None]
+    factors = {"similarity": sums.methods, "aggregation": AGGREGATIONS, "training_size": SIZES, "n": LENGTHS}
+    cells = pl.DataFrame(list(product(*factors.values())), list(factors), orient="row")
+    return cells.with_columns(
+        **{name: m.transpose(1, 2, 0, 3).ravel() for name, m in zip(MEASURES, means, strict=True)}
+    )
+
+
+def _anova(sums: Sums, rated: Ints) -> pl.DataFrame:
+    """The paper's 6 x 5 x 2 x 12 design, on each user's mean over the runs."""
+    user, size = np.nonzero(sums.counts)
+    means = sums.figures[:, user, size, : len(PAPER)] / sums.counts[user, size][:, None, None, None]
+    factors = ["training size", "similarity", "aggregation", "n", "test size (covariate)"]
+    tested = (rated[user] - np.take(SIZES, size)).astype(float)
+    return pl.concat(
+        anova(y, size, tested, factors).select(pl.lit(name).alias("metric"), pl.all())
+        for name, y in zip(MEASURES, means, strict=True)
+    )
+
+
+def _claims(sums: Sums) -> pl.DataFrame:
+    def gain(
+        measure: str, methods: tuple[str, ...], aggregations: tuple[str, ...] = AGGREGATIONS
+    ) -> Estimate:
+        return sums.mean(measure, methods, aggregations) - sums.mean(measure, ("crisp",), aggregations)
+
+    def suffices(about: str, small: Estimate, large: Estimate) -> list[Check]:
+        return [Check(f"precision, {about}", small - large, -MARGIN * large.value)]
+
+    each = {f"{m} {a}": sums.mean("precision", (m,), (a,)) for m in PAPER for a in AGGREGATIONS}
+    worst, *_, best = sorted(each, key=lambda name: each[name].value)
+    differ = "3. The combinations differ in precision"
+    # Training sizes are compared on the users who have enough ratings for all of them.
+    heavy = sums.counts.min(axis=1, keepdims=True) > 0
+    same = Sums(sums.methods, sums.figures * heavy[..., None, None, None], sums.counts * heavy)
+    by_size, fuzzy = (partial(each.mean, "precision", FUZZY) for each in (same, sums))
+    claims = {
+        "1a. Fuzzy is more precise than crisp": [
+            Check("precision, the four fuzzy measures less crisp", gain("precision", FUZZY))
+        ],
+        "1b. So is fuzzy Jaccard with the weighted sum": [
+            Check("precision, jaccard less crisp", gain("precision", FUZZY[:1], AGGREGATIONS[:1]))
+        ],
+        "2. Fuzzy has no loss of recall": [
+            Check(
+                "recall, the four fuzzy measures less crisp",
+                gain("recall", FUZZY),
+                -MARGIN * sums.mean("recall", ("crisp",)).value,
+            )
+        ],
+        differ: [Check(f"precision, {best} less {worst}; widened for 45 pairs", each[best] - each[worst])],
+        "4a. 10 ratings suffice: close to 30": suffices(
+            "10 less 30 ratings", by_size(sizes=(10,)), by_size(sizes=(30,))
+        ),
+        "4b. A list of 5 suffices: as precise as 50": suffices(
+            "5 less 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,))
+        ),
+    }
+    return judged(claims, {differ: LEVEL / comb(len(each), 2)})
+
+
+def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list[Section]:
+    labels = {name: METRICS[name].label for name in MEASURES}
+    methods = [["Similarity", "Aggregation", *labels.values(), "Precision less crisp (95% interval)"]]
+    for aggregation, method in product(AGGREGATIONS, sums.methods):
+        means = [sums.mean(measure, (method,), (aggregation,)) for measure in MEASURES]
+        gap = means[0] - sums.mean("precision", ("crisp",), (aggregation,))
+        shown = "-" if method == "crisp" else with_interval(gap.value, *gap.interval())
+        methods.append([method, aggregation, *(figure(mean.value) for mean in means), shown])
+    controls = [["Precision, weighted sum", "Difference (95% interval)"]]
+    for control in CONTROLS:
+        ours, theirs = (sums.mean("precision", (name,), AGGREGATIONS[:1]) for name in ("jaccard", control))
+        controls.append(
+            [f"jaccard less {control}", with_interval((ours - theirs).value, *(ours - theirs).interval())]
+        )
+    sections = [
+        Section("Methods, averaged over training sizes and list lengths", table=methods),
+        Section(
+            "Controls",
+            "shuffled is jaccard with each item's genres in a random order; random ignores the ratings.",
+            controls,
+            brief=True,
+        ),
+    ]
+    styles = {"crisp": {"color": "black"}, "shuffled": {"color": COLORS[0], "linestyle": ":"}}
+    styles |= {
+        "random": {"color": "gray", "linestyle": ":"},
+        "proximity-printed": {"color": COLORS[2], "linestyle": "--"},
+    }
+    for factor, label in (("training_size", "training size"), ("n", "list length")):
+        long = results.unpivot(
+            list(MEASURES), index=["similarity", "aggregation", factor], variable_name="metric"
+        )
+        long = long.with_columns(pl.col("metric").replace(labels)).sort(
+            "aggregation", descending=True, maintain_order=True
+        )
+        points = long.group_by(
+            panel=pl.format("{}, {}", "metric", "aggregation"),
+            series="similarity",
+            x=factor,
+            maintain_order=True,
+        ).agg(y=pl.col("value").mean())
+        table = pivoted(long, ["metric", "aggregation", "similarity"], factor, "value")
+        chart = Chart(f"by-{label.replace(' ', '-')}", points, label.capitalize(), styles)
+        sections.append(Section(f"By {label}", table=table, chart=chart, folded=True))
+
+    effects = [["Effect", "df", *(f"{label} {part}" for label in labels.values() for part in ("F", "p"))]]
+    for rows in analysis.partition_by("effect", maintain_order=True):
+        cells = (cell for f, p in rows.select("f", "p").rows() for cell in (figure(f, ",.2f"), p_value(p)))
+        effects.append([rows["effect"][0], str(rows["df"][0]), *cells])
+    caveat = (
+        "The paper's five similarities, two aggregations, six training sizes and twelve list lengths, "
+        "on each user's mean over the runs. Like any plain factorial design it treats those means as "
+        "independent, although every cell holds the same users. "
+        "The claims above use paired intervals instead."
+    )
+    memberships = pl.concat(
+        pl.DataFrame({"x": rank, "y": ranked(rank, length, kind)}).with_columns(
+            panel=pl.lit(kind), series=pl.lit(f"{length} genres")
+        )
+        for kind in get_args(Membership)
+        for length in range(2, 7)
+        for rank in [np.arange(1, length + 1)]
+    )
+    return [
+        *sections,
+        Section("Analysis of variance", caveat, effects),
+        Section(
+            "Membership functions",
+            "A genre's membership by its rank. The fuzzy methods use the Gaussian-like form, with alpha 1.2.",
+            chart=Chart("memberships", memberships, "Rank", span=(0, 1.05)),
+        ),
+    ]

@@ -1,0 +1,236 @@
+"""A search for a model's settings that never sees the test part."""
+
+import math
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.evaluation import splits
+from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate
+from fuzzrec.evaluation.entrants import changed, differing, unfitted, written
+from fuzzrec.evaluation.metrics import METRICS, estimate
+from fuzzrec.evaluation.report import Report, Section, figure
+from fuzzrec.evaluation.splits import Folds
+from fuzzrec.fuzzy.aggregation import AGGREGATIONS
+from fuzzrec.fuzzy.partition import PARTITIONS
+from fuzzrec.fuzzy.similarity import SIMILARITIES
+from fuzzrec.models.base import Model
+from fuzzrec.models.hybrid.validation import LADDERS
+
+Grid = dict[str, list[Any]]
+Trial = dict[str, Any]
+
+WEIGHT = "attributes."
+"""In a grid, "attributes.genres" stands for one attribute's weight."""
+MOST_TRIALS = 10_000
+
+_NEIGHBORS: Grid = {"k": [10, 20, 40, 80, 160, 320], "partition": [None, *PARTITIONS]}
+_VOTING: Grid = {"shrinkage": [0, 25, 100, 400], "power": [1, 1.5, 2, 3]}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(Report):
+    """`results` and `differences` are from the test part, as in a `Comparison`."""
+
+    differences: pl.DataFrame
+    trials: pl.DataFrame
+    """The settings tried, with the metric on the `validation` data, from the best down."""
+    model: Model
+    """The winner, not yet fitted."""
+    command: str | None
+    """The command that fits it; None if a setting is a Python object."""
+
+
+def tune(
+    data: Any = None,
+    model: str | Model = "hybrid",
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    *,
+    metric: str = "ndcg",
+    trials: int = 50,
+    split: str = "random",
+    seed: int = 0,
+    test: Any = None,
+    n: int = 10,
+    relevant: float | None = None,
+    fixed: Iterable[str] = (),
+    source: Sequence[str] = ("SOURCE",),
+) -> Tuning:
+    """Search settings on validation data cut from the training part, then test the winner once.
+
+    A grid that fits within `trials` is tried whole. Otherwise one setting moves at a time, for as
+    long as that helps. The other arguments are those of `evaluate`.
+
+    Args:
+        grid: The values to try, by setting. By default, the model's main settings, except those
+            that it was given and those named in `fixed`.
+        source: How the printed command names the data.
+    """
+    start, metric = unfitted(model), str(metric).lower().replace("-", "_")
+    if metric not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    only = "ratings" if METRICS[metric].per == "ratings" else "lists"
+    budget, (n, relevant) = splits.whole("trials", trials, 2, MOST_TRIALS), checked(n, relevant)
+    outer, inner = _nested(splits.folds_of(data, split, seed, test))
+    if grid is None:
+        usual = _usual_grid(start, outer.data, only)
+        held = {*differing(start), *fixed}
+        grid = {name: values for name, values in usual.items() if name.partition(".")[0] not in held}
+    space = {
+        name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else list(v)
+        for name, v in grid.items()
+    }
+    if not space or not all(space.values()):
+        raise FuzzrecError(
+            f"There is nothing to try for {start.name}. Give values with --try KEY=A,B (grid=)."
+        )
+
+    def made(trial: Trial) -> Model:
+        return _with(start, trial, inner.data)
+
+    def score(candidate: Model) -> float:
+        [totals] = Contest(inner, {"": candidate}, n, relevant, only).totals().values()
+        return float(np.nan_to_num(estimate(totals, metric).value * METRICS[metric].better, nan=-np.inf))
+
+    tried = _search(space, made, score, budget)
+    best = tried[0][0]
+    winner = made(best)
+    entrants = {f"{start.name} tuned": winner, start.name: start}
+    tested = evaluate(outer, entrants, n=n, relevant=relevant, only=only)
+    table = pl.DataFrame(
+        [
+            {name: written(trial[name]) if name in trial else None for name in space}
+            | {"validation": abs(value)}
+            for trial, value in tried
+        ],
+        dict.fromkeys(space, str) | {"validation": float},
+    )
+    command = _command(winner, source)
+    record = tested.record | {"metric": metric, "validation": inner.name, "trials": len(tried)}
+    record["grid"] = {"grid": {name: " | ".join(map(written, values)) for name, values in space.items()}}
+    sections = _sections(tested, table, metric, best, inner, command)
+    return Tuning(
+        f"Tuning {start.name}", tested.results, record, sections, tested.differences, table, winner, command
+    )
+
+
+def _nested(folds: Folds) -> tuple[Folds, Folds]:
+    """One test part, and validation folds cut from the rest in the same way."""
+    method = {"files": "random"}.get(folds.method, folds.name)
+    if folds.method == "k-fold":
+        folds = Folds(
+            folds.data, np.where(folds.fold == 0, 0, -1), "first fold of k-fold", folds.size, folds.seed
+        )
+    elif folds.method == "time":
+        method = f"time:{(folds.fold == 0).mean():.2g}" if (folds.fold == 0).mean() < 0.5 else "time"
+    return folds, splits.split(folds[0].train, method, seed=folds.seed ^ 1)
+
+
+def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
+    grid: Grid = {}
+    if model.kind == "content":
+        used = changed(model).fit(data).likeness.weights
+        grid["similarity"] = list(SIMILARITIES)
+        if only == "lists":
+            grid["aggregation"] = list(AGGREGATIONS)
+        if any(attribute.kind == "ranked" for attribute in used):
+            grid |= {"alpha": [1.05, 1.2, 1.5, 2, 4], "membership": ["gaussian", "reciprocal", "crisp"]}
+        if len(used) > 1:
+            grid |= {WEIGHT + attribute.name: [0, 0.25, 1, 4] for attribute in used}
+    elif model.kind == "hybrid":
+        grid = {"content": [True, False]} if data.catalog.attributes else {}
+        if only == "ratings":
+            grid["fuzzy_weights"] = [True, False]
+        else:
+            grid |= {name: list(values) for name, values in LADDERS.items()} | {"links": [100, 300, 1000]}
+        if data.time is None:
+            grid.pop("half_life", None)
+    elif model.kind != "popular":
+        # Lists under the "auto" similarity use neither shrinkage nor power.
+        grid = _NEIGHBORS | (_VOTING if only == "ratings" or model.settings["similarity"] != "auto" else {})
+        if model.settings["similarity"] == "mean-weight":
+            grid["partition"] = list(PARTITIONS)
+    return grid
+
+
+def _with(model: Model, trial: Trial, data: Dataset) -> Model:
+    made = changed(model, **{name: value for name, value in trial.items() if not name.startswith(WEIGHT)})
+    if weights := {name.removeprefix(WEIGHT): v for name, v in trial.items() if name.startswith(WEIGHT)}:
+        likeness = made.restored(data, {}).likeness
+        current = made.settings.get("attributes")
+        if not isinstance(current, dict):
+            current = {attribute.name: attribute.weight for attribute in likeness.weights}
+        pairs = (*current.items(), *weights.items())
+        made = changed(made, attributes={data.catalog.attribute(name).name: weight for name, weight in pairs})
+    return made
+
+
+def _search(
+    grid: Grid, made: Callable[[Trial], Model], score: Callable[[Model], float], budget: int
+) -> list[tuple[Trial, float]]:
+    """Trials with their scores, from the highest down. Among equals, the earlier wins."""
+    for name, values in grid.items():  # Refuse a bad value before any long work.
+        for value in values:
+            made({name: value})
+    tried: list[tuple[Trial, float]] = []
+    known: list[dict[str, Any]] = []
+
+    def attempt(trial: Trial) -> None:
+        model = made(trial)
+        weights = model.settings.get("attributes")
+        blind = isinstance(weights, dict) and not any(weights.values())
+        if len(tried) < budget and model.settings not in known and not blind:
+            known.append(model.settings)
+            tried.append((trial, score(model)))
+            tried.sort(key=lambda pair: -pair[1])
+
+    attempt({})
+    if math.prod(map(len, grid.values())) < budget:
+        for combination in product(*grid.values()):
+            attempt(dict(zip(grid, combination, strict=True)))
+        return tried
+    before = None
+    while before is not tried[0]:
+        before = tried[0]
+        for name, values in grid.items():
+            for trial in [tried[0][0] | {name: value} for value in values]:
+                attempt(trial)
+    return tried
+
+
+def _command(model: Model, source: Sequence[str]) -> str | None:
+    settings = differing(model)
+    if not all(isinstance(value, str | int | float | dict | tuple | None) for value in settings.values()):
+        return None
+    options = [word for name, value in settings.items() for word in ("--set", f"{name}={written(value)}")]
+    return shlex.join(["fuzzrec", "fit", *source, "--model", model.name, *options, "-o", "tuned.fuzzrec"])
+
+
+def _sections(
+    tested: Comparison, trials: pl.DataFrame, metric: str, best: Trial, inner: Folds, command: str | None
+) -> list[Section]:
+    header = [*trials.columns[:-1], METRICS[metric].label]
+    rows = [[*(value or "-" for value in row[:-1]), figure(row[-1])] for row in trials.rows()]
+    found = ", ".join(f"{name}={written(value)}" for name, value in best.items())
+    text = f"The winner: {found}." if best else "No trial beat the settings that the model started with."
+    about, *rest = tested.sections
+    return [
+        about,
+        Section(
+            f"The best of {len(trials)} trials, on validation data ({inner.name} of the training part)",
+            "A dash leaves the setting as it was.",
+            [header, *rows[:5]],
+            brief=True,
+        ),
+        rest[0]._replace(heading=f"On the untouched test part. {rest[0].heading}"),
+        Section("To fit it", text + (f"\n$ {command}" if command else ""), brief=True),
+        *(section._replace(brief=False) for section in rest[1:]),
+        Section("Every trial", table=[header, *rows], folded=True),
+    ]

@@ -1,0 +1,151 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fuzzrec
+from fuzzrec.evaluation.statistics import Estimate
+from fuzzrec.evaluation.studies import collaborative, content
+from fuzzrec.evaluation.studies.claims import Check, verdict
+
+
+@pytest.fixture(autouse=True)
+def _brief(monkeypatch):
+    monkeypatch.setattr(content, "RUNS", 2)
+    monkeypatch.setattr(collaborative, "GENERATIONS", 1)
+
+
+def by_id(data, rows, row):
+    span = rows.span(row)
+    return dict(zip(data.items.values.gather(rows.column[span]), rows.value[span].tolist(), strict=True))
+
+
+@pytest.mark.parametrize("name", ["fprs", "cvrs", "fwrs1", "mdw", "user-neighbors"])
+def test_one_search_predicts_as_the_model_does_at_each_k(data, name):
+    train = data.subset(data.user >= 5)
+    known, test = collaborative._hidden(data.by_user, np.arange(5), np.random.default_rng(0))
+    assert known.sizes[:5].tolist() == [round(0.34 * size) for size in data.by_user.sizes[:5]]
+    ks = (1, 4, 30)
+    shared = collaborative.predictions(fuzzrec.model(name).fit(train), known, test, ks)
+    for k, (predicted, covered) in zip(ks, shared, strict=True):
+        model = fuzzrec.model(name, k=k).fit(train)
+        made = pl.concat(
+            model.predict(list(by_id(data, test, r)), ratings=by_id(data, known, r)) for r in range(5)
+        )
+        assert predicted == pytest.approx(made["prediction"].to_numpy())
+        assert covered.tolist() == (made["source"] == name).to_list()
+
+
+def test_the_sample_is_stratified_and_so_is_each_fold():
+    rated = np.random.default_rng(0).integers(20, 600, 3000)
+    users, fold, _ = collaborative._sample(rated, 500, np.random.default_rng(1))
+    assert len(set(users)) == 500
+    for number in range(5):
+        own = rated[users[fold == number]]
+        assert [(own <= 100).sum(), (own > 400).sum(), len(own)] == [50, 10, 100]
+
+
+def test_the_collaborative_study(data, tmp_path):
+    study = fuzzrec.reproduce("collaborative", data, {"twin": "fprs"})
+    results = study.results
+    assert results.columns == ["system", "k", "pcp", "coverage", "mae"]
+    assert len(results) == 11 * 10
+    assert ((results["pcp"] > 0) & (results["pcp"] < results["coverage"]) & (results["coverage"] <= 1)).all()
+    assert results.filter(system="twin").drop("system").equals(results.filter(system="fprs").drop("system"))
+    assert study.save(tmp_path).read_text("utf-8").count("<img") == 2
+    with fuzzrec.using(threads=1):
+        assert fuzzrec.reproduce("collaborative", data, {"twin": "fprs"}).results.equals(results)
+
+
+@pytest.mark.parametrize("aggregation", content.AGGREGATIONS)
+def test_a_content_run_ranks_as_recommend_does(data, aggregation):
+    ratings = data.by_user.take(np.arange(6))
+    methods = {"jaccard": fuzzrec.model("ftm"), "crisp": fuzzrec.model("csm")}
+    figures, usable = content._run(data, ratings, methods, np.random.default_rng(0))
+    cases = ratings.take(np.repeat(np.arange(6), 6))
+    draws, compared = np.random.default_rng(0).random(len(cases.value)), 0
+    for method, name in enumerate(["ftm", "csm"]):
+        model = fuzzrec.model(name, aggregation=aggregation).fit(data)
+        for case in range(36):
+            user, size = divmod(case, 6)
+            rated = list(by_id(data, cases, case).items())
+            rated = [rated[at] for at in np.argsort(draws[cases.span(case)])]
+            train, test = dict(rated[: content.SIZES[size]]), dict(rated[content.SIZES[size] :])
+            relevant = {item for item, rating in test.items() if rating >= 4}
+            assert usable[user, size] == (bool(relevant) and max(train.values()) > 3)
+            if usable[user, size]:
+                listed = model.recommend(ratings=train, among=list(test), n=90)
+                # The product fills up with popular items, where the study goes by id.
+                items = [
+                    *listed.filter(source=name)["item"],
+                    *sorted(listed.filter(source="popular")["item"]),
+                ]
+                hits = len(relevant & set(items[:5]))
+                precision, recall = hits / len(items[:5]), hits / len(relevant)
+                expected = precision, recall, 2 * precision * recall / (precision + recall or 1)
+                ours = figures[:, user, size, method, content.AGGREGATIONS.index(aggregation), 2]
+                assert tuple(ours) == pytest.approx(expected)
+                compared += 1
+    assert compared > 40
+
+
+def test_the_content_study(data, tmp_path):
+    study = fuzzrec.reproduce("content", data, ["ftm alpha=3"])
+    results = study.results
+    assert results.columns == ["similarity", "aggregation", "training_size", "n", "precision", "recall", "f1"]
+    assert len(results) == 9 * 2 * 6 * 12
+    precision = dict(results.filter(n=3).group_by("similarity").agg(pl.mean("precision")).rows())
+    assert precision["jaccard"] > precision["shuffled"] > precision["random"]
+    assert study.anova.filter(metric="f1")["df"].sum() == 2 * 5 * 6 * 12
+    assert "unranked" not in str(study)
+    assert study.save(tmp_path).read_text("utf-8").count("<img") == 3
+
+
+def test_unranked_genres_are_pointed_out(tables):
+    study = fuzzrec.reproduce("content", fuzzrec.read(*tables, attributes=["genres:set"]), users=20)
+    assert "--attribute genres:ranked" in " ".join(str(study).split())
+
+
+def test_shuffling_keeps_each_items_values(data):
+    before = data.catalog.table["genres"]
+    after = content._shuffled(data, np.random.default_rng(0)).catalog.table["genres"]
+    assert before.list.sort().equals(after.list.sort())
+    assert not before.equals(after)
+
+
+def test_verdicts():
+    noise = np.tile([-1.0, 1.0], 50)
+
+    def check(mean, *bounds):
+        return Check("", Estimate.ratio(noise + mean, np.ones(100)), *bounds)
+
+    assert verdict([check(0.3), check(1)]) == "held"
+    assert verdict([check(0.1), check(1)]) == "unclear"
+    assert verdict([check(-0.22)]) == "not held"
+    assert verdict([check(-0.22)] + [check(1)] * 20) == "unclear"
+    assert [verdict([check(mean, -0.3, 0.3)]) for mean in (0, 0.2, 0.6)] == ["held", "unclear", "not held"]
+
+
+def test_what_a_study_cannot_run_is_refused(data, tables):
+    for study, source, models, message in [
+        ("contnet", data, (), "Did you mean 'content'"),
+        ("content", data, "fprs", "takes content models"),
+        ("content", tables[0], (), "needs a catalog"),
+        ("content", data.subset(data.item < 20), (), "more than 30 ratings"),
+        ("collaborative", data, "fprs", "already runs"),
+        ("collaborative", data.subset(data.user < 9), (), "at least 20 users"),
+        ("collaborative", data.subset(data.item < 8), (), "five items in common"),
+        ("collaborative", replace(data, implicit=True), (), "need ratings"),
+    ]:
+        with pytest.raises(fuzzrec.FuzzrecError, match=message):
+            fuzzrec.reproduce(study, source, models)
+
+
+def test_the_documented_findings_on_movielens(real_data, monkeypatch):
+    monkeypatch.setattr(content, "RUNS", 10)
+    films = fuzzrec.read(real_data / "ml-100k.zip", real_data / "catalogs/ml-100k.csv")
+    studies = fuzzrec.reproduce("content", films), fuzzrec.reproduce("collaborative", real_data / "ml-1m.zip")
+    first, second = ({c.split(".")[0]: v for c, v in s.claims["claim", "verdict"].rows()} for s in studies)
+    assert (first["1a"], first["2"], first["4b"]) == ("unclear", "held", "held")
+    assert (second["1b"], second["3c"], second["6b"]) == ("not held", "held", "held")

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import fuzzrec
+from fuzzrec.evaluation.tuning import _search
+
+
+def test_a_small_grid_is_tried_whole_and_the_winner_is_tested(data):
+    tuned = fuzzrec.tune(data, "user-neighbors k=1", {"k": [2, 30], "power": [1, 3]}, metric="rmse")
+    assert len(tuned.trials) == 5
+    assert tuned.trials["validation"].is_sorted()
+    assert tuned.model.k == 30
+    alone = fuzzrec.evaluate(data, tuned.model).results["rmse"][0]
+    assert tuned.results["rmse"][0] == alone != tuned.trials["validation"][0]
+
+
+@pytest.mark.parametrize(
+    "method", ["random", "k-fold:2", "time:2023-12-15", "latest:2", "given", "new-items"]
+)
+def test_the_search_never_sees_the_test_part(data, method):
+    held = fuzzrec.split(data, method).fold == 0
+    flipped = replace(data, rating=np.where(held, 6 - data.rating, data.rating))
+    one, other = (fuzzrec.tune(each, "content", {"alpha": [2, 9]}, split=method) for each in (data, flipped))
+    assert one.trials.equals(other.trials)
+    assert one.results["ndcg"][0] != other.results["ndcg"][0]
+
+
+def test_attribute_weights_find_the_attribute_that_matters(data):
+    grid = {"attributes.genres": [0, 1], "attributes.year": [0, 1]}
+    tuned = fuzzrec.tune(data, "content", grid, metric="mae")
+    assert tuned.model.attributes == {"genres": 1, "year": 0}
+    assert "--set attributes=genres:1,year:0" in tuned.command
+
+
+def test_a_large_grid_is_climbed_within_the_budget():
+    def score(model):
+        return -abs(model.k - 7) - abs(model.shrinkage - model.k)
+
+    grid = {"k": list(range(1, 11)), "shrinkage": list(range(10)), "min_overlap": [1, 2]}
+    tried = _search(grid, lambda trial: fuzzrec.UserNeighbors(**trial), score, 60)
+    assert tried[0][1] > -3
+    assert len(tried) < 60
+    assert len(_search(grid, lambda trial: fuzzrec.UserNeighbors(**trial), score, 5)) == 5
+
+
+@pytest.mark.parametrize("metric", ["ndcg", "rmse"])
+@pytest.mark.parametrize("model", ["hybrid", "content", "item-neighbors", "fwrs"])
+def test_every_kind_has_settings_to_try(data, model, metric):
+    assert len(fuzzrec.tune(data, model, metric=metric, trials=2).trials) == 2
+
+
+def test_a_given_setting_stays(data):
+    assert "k" not in fuzzrec.tune(data, "fprs k=7", trials=2).trials
+
+
+def test_a_function_has_no_command(data):
+    model = fuzzrec.Content(similarity=lambda pairs: pairs.dot)
+    assert fuzzrec.tune(data, model, {"alpha": [2]}).command is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "popular"}, "nothing to try"),
+        ({"model": "fprs", "grid": {"k": [5, "many"]}}, "cannot be 'many'"),
+        ({"model": "content", "grid": {"attributes.genre": [1]}}, "Did you mean 'genres'"),
+        ({"model": "fprs", "grid": {"attributes.genres": [1]}}, "Unknown setting"),
+        ({"metric": "rsme"}, "Did you mean 'rmse'"),
+    ],
+)
+def test_bad_requests(data, arguments, message):
+    with pytest.raises(fuzzrec.FuzzrecError, match=message):
+        fuzzrec.tune(data, **arguments)
