@@ -1,0 +1,1 @@
+"""Speed, quality and scale, measured beside other libraries. See README.md."""

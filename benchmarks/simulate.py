@@ -1,0 +1,92 @@
+"""Simulated ratings, long-tailed as MovieLens is, for sizes at which no real set is at hand."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Record
+
+GENRES = 20
+FACTORS = 4
+
+
+def write(folder: str, ratings: int, users: int, items: int, text_ids: bool = False) -> Record:
+    """ratings.csv, items.csv, and a fifth as many pairs.csv to predict. Every id has a rating."""
+    rng, target = np.random.default_rng(0), Path(folder)
+    target.mkdir(parents=True, exist_ok=True)
+    favorites = rng.integers(GENRES, size=(users, 2))
+    user, item = _choices(rng, ratings, favorites, items)
+    rating = _ratings(rng, user, item, favorites, items)
+    # Ids say nothing about popularity.
+    ids = rng.permutation(items)
+
+    def labelled(frame: pl.DataFrame) -> pl.DataFrame:
+        names = [name for name in ("user", "item") if text_ids and name in frame]
+        return frame.with_columns(pl.format(f"{name}-{{}}", name).alias(name) for name in names)
+
+    time = rng.integers(10**9, 16 * 10**8, len(user))
+    frame = labelled(pl.DataFrame({"user": user, "item": ids[item], "rating": rating, "timestamp": time}))
+    frame.write_csv(target / "ratings.csv")
+    pairs = {name: frame[name].gather(rng.integers(ratings, size=ratings // 5)) for name in ("user", "item")}
+    pl.DataFrame(pairs).write_csv(target / "pairs.csv")
+    labelled(_catalog(rng, ids)).write_csv(target / "items.csv")
+    counts = np.bincount(user)
+    return {"co_ratings": int((counts * (counts - 1) // 2).sum())}
+
+
+def _choices(rng, count: int, favorites: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarray]:
+    """Distinct (user, item) pairs. An item's number is its rank; its genre is that modulo GENRES."""
+    users = len(favorites)
+    activity = rng.lognormal(0, 1.2, users).clip(0.2, 100)
+    # Popularity falls as (rank + knee) ** -2.6.
+    knee = max(min(700, items / 3), items / 80)
+    head, tail = knee**-1.6, (items + knee) ** -1.6
+
+    def picks(user: np.ndarray) -> np.ndarray:
+        rank = ((head + rng.random(len(user)) * (tail - head)) ** (-1 / 1.6) - knee).astype(np.int64)
+        favorite = rank - rank % GENRES + favorites[user, rng.integers(2, size=len(user))]
+        return user * items + np.where((rng.random(len(user)) < 0.3) & (favorite < items), favorite, rank)
+
+    pairs = np.r_[picks(np.arange(users)), rng.integers(users, size=items) * items + np.arange(items)]
+    while True:
+        pairs.sort()
+        pairs = pairs[np.r_[True, pairs[1:] != pairs[:-1]]]
+        if len(pairs) >= count:
+            return np.divmod(pairs, items)
+        more = rng.multinomial(count - len(pairs), activity / activity.sum())
+        pairs = np.r_[pairs, picks(np.repeat(np.arange(users), more))]
+
+
+def _ratings(rng, user: np.ndarray, item: np.ndarray, favorites: np.ndarray, items: int) -> np.ndarray:
+    users = len(favorites)
+    worth = (
+        3.5
+        + rng.normal(0, 0.4, users)[user]
+        + rng.normal(0, 0.45, items)[item]
+        + rng.normal(0, 0.75, len(user))
+    )
+    for genres in rng.normal(0, 0.4, (FACTORS, GENRES)):
+        taste = genres[favorites].mean(axis=1) + rng.normal(0, 0.35, users)
+        worth += taste[user] * (genres[np.arange(items) % GENRES] + rng.normal(0, 0.3, items))[item]
+    return worth.round().clip(1, 5).astype(np.int8)
+
+
+def _catalog(rng, ids: np.ndarray) -> pl.DataFrame:
+    count = len(ids)
+
+    def names(prefix: str, numbers: np.ndarray) -> pl.Series:
+        return prefix + pl.Series(numbers.astype(int)).cast(pl.String)
+
+    def lists(prefix: str, columns: list[np.ndarray], lengths: np.ndarray) -> pl.Expr:
+        values = pl.concat_list([pl.lit(names(prefix, column)) for column in columns])
+        return values.list.head(pl.Series(lengths)).list.unique(maintain_order=True).list.join("|")
+
+    genres = [np.arange(count) % GENRES, *rng.integers(GENRES, size=(3, count))]
+    return pl.DataFrame({"item": ids}).with_columns(
+        title=names("Simulated film ", ids),
+        year=(2025 - rng.exponential(18, count).clip(0, 100)).astype(int),
+        genres=lists("Genre ", genres, rng.integers(1, 5, count)),
+        cast=lists("Actor ", list(2 * count * rng.random((5, count)) ** 2), np.full(count, 5)),
+        director=names("Director ", count / 2 * rng.random(count) ** 2),
+    )
