@@ -86,6 +86,13 @@ def test_every_list_takes_the_filters(run, films, model, asker):
     assert "1 of 200" in ran.err
 
 
+def test_a_file_of_items_may_hold_whole_titles_or_nothing(run, films):
+    Path("stock.txt").write_text("aliens (1986)\nThe Thing (1982)\n")
+    Path("sold.txt").touch()
+    ran = run("recommend", films, "--like", "Alien", "--among", "stock.txt", "--exclude", "sold.txt", *JSON)
+    assert {row["title"] for row in ran.rows} == {"Aliens (1986)", "The Thing (1982)"}
+
+
 def test_a_list_that_the_filters_empty_says_so(run, films):
     ran = run("recommend", films, "--like", "Alien", "--among", "Alien", *JSON)
     assert ran.rows == []
