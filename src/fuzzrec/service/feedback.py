@@ -47,7 +47,7 @@ class Feedback:
 
     people: dict[str, Person] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
-    withdrawn: set[str] = field(default_factory=set)
+    withdrawals: dict[str, bool] = field(default_factory=dict)
 
     def add(self, facts: Iterable[Fact]) -> "Feedback":
         """Take in facts, oldest first."""
@@ -63,9 +63,15 @@ class Feedback:
             elif kind == "description":
                 self.descriptions[item] = str(text)
             elif kind == "withdrawn":
-                (self.withdrawn.add if number else self.withdrawn.discard)(item)
+                self.withdrawals[item] = bool(number)
         self.people.update(changed)
         return self
+
+    def withdrawn(self, before: Iterable[str]) -> frozenset[str]:
+        """The items not on offer, given those that a data set had withdrawn."""
+        return frozenset(
+            item for item, out in (dict.fromkeys(before, True) | self.withdrawals).items() if out
+        )
 
 
 def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
@@ -89,7 +95,6 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     feedback = Feedback().add(facts)
     if feedback.descriptions:
         data = data.with_items(pl.concat(item_row(data.catalog, *d) for d in feedback.descriptions.items()))
-    offered = ~data.items.texts.is_in(list(feedback.withdrawn)).to_numpy()
     forgotten = [user for user, person in feedback.people.items() if person.forgotten]
     remembered = ~data.users.texts.is_in(forgotten).to_numpy()
 
@@ -97,7 +102,7 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
         [(f.user_id, f.item_id, f.number, f.time) for f in facts if f.kind == "rating"],
         {"user": pl.String, "item": pl.String, "rating": pl.Float64, "time": pl.Float64},
         orient="row",
-    ).filter(pl.col("item").is_in(data.items.texts.filter(offered).implode()))
+    ).filter(pl.col("item").is_in(data.items.texts.implode()))
     width = np.int64(len(data.items))
     replaced = data.users.find_all(stored["user"]) * width + data.items.find_all(stored["item"])
     stored = stored.drop_nulls("rating").drop(["time"] if data.time is None else [])
@@ -109,15 +114,15 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
         "item": data.items.values.gather(item[len(data) :]),
     }
     kept = pl.concat([data.frame(), pl.DataFrame(seen)], how="diagonal").filter(
-        remembered[user] & offered[item] & ~np.isin(user * width + item, replaced)
+        remembered[user] & ~np.isin(user * width + item, replaced)
     )
     ratings = pl.concat(
         [kept, stored.with_columns(narrowed(stored["user"]), narrowed(stored["item"]))],
         how="vertical_relaxed",
     )
-    catalog = replace(data.catalog, table=data.catalog.table.filter(offered))
     # The scale is fixed, or taking back the only half star would change it.
-    return replace(Dataset.build(ratings, catalog, data.scale, data.implicit), notes=data.notes)
+    folded = Dataset.build(ratings, data.catalog, data.scale, data.implicit)
+    return replace(folded, notes=data.notes, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
 
 
 def landmarks(data: Dataset) -> list[Fact]:
@@ -134,12 +139,7 @@ def landmarks(data: Dataset) -> list[Fact]:
 def mismatch(data: Dataset, facts: list[Fact]) -> str | None:
     """Why these facts cannot be about this data, if so. A later export of the same data passes."""
     ratings = {(f.user_id, f.item_id): f.number for f in facts if f.kind == "rating"}
-    withdrawn = {f.item_id for f in facts if f.kind == "withdrawn" and f.number}
-    marks = [
-        f
-        for f in facts
-        if f.kind == "landmark" and f.item_id not in withdrawn and (f.user_id, f.item_id) not in ratings
-    ]
+    marks = [f for f in facts if f.kind == "landmark" and (f.user_id, f.item_id) not in ratings]
     # Two data sets can share a catalog, so titles decide only where there are no ratings to go by.
     marks = [mark for mark in marks if mark.user_id] or marks
     if 4 * sum(_holds(data, mark) for mark in marks) < len(marks):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from fuzzrec.models.base import Model
 from fuzzrec.models.presets import load
-from fuzzrec.service.feedback import Feedback, Person, item_row
+from fuzzrec.service.feedback import Fact, Feedback, Person, item_row
 from fuzzrec.service.shelf import NOBODY, Shelf
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
 
@@ -22,8 +23,20 @@ class _Stock(NamedTuple):
 
     shelf: Shelf
     descriptions: dict[str, str]
+    withdrawn_in_model: tuple[str, ...]
 
-    def updated(self, descriptions: dict[str, str], withdrawn: frozenset[str]) -> "_Stock":
+    @classmethod
+    def of(cls, model: Model) -> "_Stock":
+        """The shelf takes over the model's withdrawn items, so that they can be offered again."""
+        whole = (
+            model.restored(replace(model.data, withdrawn=()), model._learned)
+            if model.data.withdrawn
+            else model
+        )
+        return cls(Shelf(whole), {}, model.data.withdrawn)
+
+    def updated(self, feedback: Feedback) -> "_Stock":
+        descriptions, withdrawn = dict(feedback.descriptions), feedback.withdrawn(self.withdrawn_in_model)
         shelf, catalog = self.shelf, self.shelf.data.catalog
         rows = [
             item_row(catalog, *new) for new in descriptions.items() if self.descriptions.get(new[0]) != new[1]
@@ -36,7 +49,7 @@ class _Stock(NamedTuple):
             shelf = Shelf(shelf.model.with_items(pl.concat(rows)), withdrawn)
         elif withdrawn != shelf.withdrawn:
             shelf = Shelf(shelf.model, withdrawn, like=shelf)
-        return _Stock(shelf, descriptions)
+        return self._replace(shelf=shelf, descriptions=descriptions)
 
 
 class Live:
@@ -52,6 +65,7 @@ class Live:
         """Whether the model file as it now is could not be used."""
         self._stamp = self._file_stamp()
         self._updating = threading.Lock()
+        self._restocking = threading.Lock()
         self._one_reader = asyncio.Lock()
         self._next_read: asyncio.Task[None] | None = None
         self._serve(load(source) if isinstance(source, Path) else source)
@@ -72,6 +86,20 @@ class Live:
             except TimeoutError:
                 raise UnavailableError(f"The store {self.store.name} does not answer.") from None
 
+    def restock(self, facts: list[Fact]) -> None:
+        """Store facts about an item, having first shown that the model can take them.
+
+        This worker goes on answering meanwhile. Others make their requests wait while they do the same.
+        """
+        with self._restocking:
+            old, told = self._stock, self.feedback
+            new = old.updated(Feedback({}, dict(told.descriptions), dict(told.withdrawals)).add(facts))
+            new.shelf.warm_lists()
+            with self._updating:
+                self.store.write(facts)
+                if self._stock is old:
+                    self._stock = new
+
     def catch_up(self) -> None:
         with self._updating:
             revision, facts = self.store.read(self.revision)
@@ -80,7 +108,7 @@ class Live:
                 feedback, (revision, facts) = Feedback(), self.store.read()
             feedback.add(facts)
             if feedback is not self.feedback or any(f.kind in ("description", "withdrawn") for f in facts):
-                self._stock = self._stock.updated(dict(feedback.descriptions), frozenset(feedback.withdrawn))
+                self._stock = self._stock.updated(feedback)
             self.feedback, self.revision = feedback, revision
 
     def reload(self) -> None:
@@ -102,14 +130,14 @@ class Live:
     def _serve(self, model: Model) -> None:
         """Requests go on being answered while the slow part, outside the lock, is done."""
         known = Feedback().add(self.store.about(model.data))
-        stock = _Stock(Shelf(model), {}).updated(known.descriptions, frozenset(known.withdrawn))
+        stock = _Stock.of(model).updated(known)
         stock.shelf.warm()
         self.store.claim(model.data)
         if not self.loads:
             self._stock = stock
         self.catch_up()
         with self._updating:
-            self._stock = stock.updated(dict(self.feedback.descriptions), frozenset(self.feedback.withdrawn))
+            self._stock = stock.updated(self.feedback)
         self.loads += 1
 
     async def _read(self) -> None:

@@ -97,7 +97,7 @@ def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
         facts.append(Fact("description", item_id=item, text=text))
     elif data.items.find(item) < 0:
         raise FuzzrecError(f"The item {item!r} is new, so it needs a title or attributes.")
-    live.store.write(facts)
+    live.restock(facts)
     return {"stored": 1}
 
 

@@ -207,7 +207,7 @@ class About(BaseModel):
     users: int
     items: int
     ratings: int
-    scale: tuple[float, float]
+    scale: list[float] = Field(description="The lowest and the highest rating.")
     implicit: bool
     attributes: dict[str, str]
     notes: list[str]

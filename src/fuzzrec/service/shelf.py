@@ -1,9 +1,9 @@
 """A model with the items now on offer, and the answers that it gives."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,8 @@ class Shelf:
         self.ids: list[str] = like.ids if like else self.data.items.texts.to_list()
         self.titles: list[str | None] = like.titles if like else self.data.catalog.table["title"].to_list()
         self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
-        self.top = lru_cache(LISTS_KEPT)(self._top)
+        # An lru_cache of a method would be a cycle, and keep a replaced model in memory.
+        self._lists: OrderedDict[tuple[str | None, Person, int], bytes] = OrderedDict()
         self._rivals: dict[str, Model] = like._rivals if like else {}
         self._fitting = threading.Lock()
 
@@ -42,11 +43,15 @@ class Shelf:
         item = self.ids[int(self.model.popularity.argmax())]
         profile = self.model.profile(ratings={item: self.data.scale.high})
         self.picks(self.model, profile, 10, {"variety": 0.5})
-        self.top(self.data.users.texts[0] if len(self.data.users) else None, NOBODY, 10)
+        self.warm_lists()
         self.model.similar(item, reasons=True)
         if not self.data.implicit:
             self.model.rate(profile, np.zeros(1, np.int32), np.zeros(1, np.int32))
         search(self.data, item)
+
+    def warm_lists(self) -> None:
+        first = self.data.users.texts[0] if len(self.data.users) else None
+        self.picks(self.model, self.model.profile(first), 10, {})
 
     def rival(self, name: str | None) -> Model:
         """A paper's method on the same data, fitted when first asked for; or with no name, the model."""
@@ -83,6 +88,9 @@ class Shelf:
         if len(self.offered):
             allowed = selection.allowed & self.offered if len(selection.allowed) else self.offered
             selection = selection._replace(allowed=allowed)
+        return self._rows(model, profile, selection)
+
+    def _rows(self, model: Model, profile: Profiles, selection: Selection) -> list[Json]:
         lists = model.rank(profile, selection)
         ids, titles, peak = self.ids, self.titles, float(lists.peaks[0])
         rows = zip(
@@ -104,9 +112,16 @@ class Shelf:
             for rank, (item, score, reason) in enumerate(rows, 1)
         ]
 
-    def _top(self, known: str | None, person: Person, n: int) -> bytes:
-        profile = self.model.profile(known, self.newer(person))
-        return to_json({"items": self.picks(self.model, profile, n, {})})
+    def top(self, known: str | None, person: Person, n: int) -> bytes:
+        """An unfiltered list as JSON, kept until the person's feedback changes. For one thread only."""
+        if (body := self._lists.pop(key := (known, person, n), None)) is None:
+            profile = self.model.profile(known, self.newer(person))
+            selection = Selection(min(n, len(self.ids)), self.offered, False, 0)
+            body = to_json({"items": self._rows(self.model, profile, selection)})
+            if len(self._lists) >= LISTS_KEPT:
+                self._lists.popitem(last=False)
+        self._lists[key] = body
+        return body
 
     def similar(self, item: str, n: int, options: ListOptions) -> list[Json]:
         self.position(item)

@@ -192,7 +192,7 @@ function row(pick, model) {
     "summary",
     {},
     el("span", { class: "rank" }, pick.rank),
-    el("span", { class: "name" }, el("b", {}, named(pick)), el("small", {}, reason)),
+    el("span", { class: "name", title: `${named(pick)}\n${reason}` }, el("b", {}, named(pick)), el("small", {}, reason)),
     popular
       ? el("span", { class: "tag" }, "popular")
       : el("span", strength, bar(pick.confidence), `${Math.round(100 * pick.confidence)}%`),

@@ -1,0 +1,23 @@
+"""Retakes the README's picture: python -m tests.service.screenshot"""
+
+import tempfile
+from pathlib import Path
+
+from tests.service.harness import chromium, command, rate, settled
+
+PICTURE = Path(__file__).parents[2] / "docs/images/page.png"
+RATINGS = {"Toy Story (1995)": 2, "Blade Runner (1982)": 4, "The Shining (1980)": 4, "Alien (1979)": 5}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, command(cwd=folder) as (_, client), chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.5)
+        page.goto(str(client.base_url))
+        for title, stars in RATINGS.items():
+            rate(page, title, stars)
+        with page.expect_response(lambda response: "q=the+god&" in response.url):
+            page.get_by_role("searchbox").fill("the god")
+        settled(page)
+        page.locator("summary").first.click()
+        page.wait_for_selector(".contributions")
+        page.mouse.move(0, 0)
+        page.screenshot(path=PICTURE, full_page=True)

@@ -1,0 +1,137 @@
+"""Refits, crashes and outages."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import polars as pl
+import psutil
+import pytest
+
+import fuzzrec
+from fuzzrec.cli import main
+from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    fuzzrec.Popular().fit(model.data).save(path := tmp_path / "films.fuzzrec")
+    return path
+
+
+def test_a_refit_is_picked_up_with_no_request_dropped(model, saved, store):
+    def keep_asking():
+        with connect(client.base_url) as own:
+            return [len(ids(own.get("/users/ann/recommendations"))) for _ in iter(finished.is_set, True)]
+
+    finished = threading.Event()
+    with serving(saved, store) as client, ThreadPoolExecutor(1) as pool:
+        client.put("/items/new", json={"title": "New", "genres": ["Horror"]})
+        client.put("/users/ann/ratings/new", json={"rating": 5})
+        client.delete("/users/7")
+        client.delete("/items/3")
+        asking = pool.submit(keep_asking)
+        try:
+            assert (
+                main(["fit", str(saved), "--model", "content", "--store", str(store), "-o", str(saved)]) == 0
+            )
+            eventually(lambda: client.get("/model").json()["model"] == "content")
+        finally:
+            finished.set()
+        assert set(asking.result()) == {10}
+        assert (ratings_of(client, "ann"), ratings_of(client, 7)) == ({"new": 5}, {})
+        assert client.get("/items/3").status_code == 404
+        client.put("/items/3", json={})
+        assert ids(client.get("/users/ann/recommendations?among=3")) == ["3"]
+    refitted = fuzzrec.load(saved)
+    assert refitted.data.users.find(7) < 0
+    assert len(refitted.data) == len(model.data.frame().filter(pl.col("user") != 7)) + 1
+    assert "3" not in refitted.recommend("ann", 1000)["item"]
+    assert refitted.data.frame().filter(user="ann").select("item", "rating").rows() == [("new", 5)]
+
+
+@pytest.mark.parametrize("fault", ["cut short", "missing", "other data"])
+def test_a_bad_model_file_leaves_the_old_model_serving(model, saved, file, fault):
+    good = saved.read_bytes()
+    with serving(saved, file) as client:
+        before = ids(client.get("/users/7/recommendations"))
+        if fault == "cut short":
+            saved.write_bytes(good[:-100])
+        elif fault == "missing":
+            saved.unlink()
+        else:
+            fuzzrec.Popular().fit(model.data.frame().head(5)).save(saved)
+        eventually(lambda: client.get("/health").json()["model_file_refused"])
+        assert ids(client.get("/users/7/recommendations")) == before
+        saved.write_bytes(good)
+        eventually(lambda: client.get("/health").json()["models_loaded"] == 2)
+
+
+def test_kill_9_loses_no_acknowledged_rating(saved, store):
+    def write(url):
+        with connect(url) as own, suppress(httpx.TransportError):
+            for user in users:
+                tried.append(user)
+                batch = [{"user": f"u{user}", "item": item, "rating": 4} for item in (1, 2)]
+                own.post("/ratings", json={"ratings": batch}).raise_for_status()
+                acknowledged.append(user)
+
+    users, tried, acknowledged = itertools.count(), [], []
+    for goal in (40, 120):
+        with command(saved, "--store", store) as (process, client), ThreadPoolExecutor(6) as pool:
+            writers = [pool.submit(write, client.base_url) for _ in range(6)]
+            try:
+                eventually(lambda goal=goal: len(acknowledged) >= goal)
+            finally:
+                process.kill()
+            for writer in writers:
+                writer.result()
+    with serving(saved, store) as client:
+        for user in tried:
+            found = ratings_of(client, f"u{user}")
+            assert found == {"1": 4, "2": 4} or (not found and user not in acknowledged)
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs a limit on another process's files")
+def test_a_full_disk_gives_503_and_recovers(saved):
+    batch = {"ratings": [{"user": "bo", "item": item, "rating": 4} for item in range(1, 400)]}
+    with command(saved) as (process, client):
+        client.put("/users/ann/ratings/1", json={"rating": 5})
+        server = psutil.Process(process.pid)
+        usual = server.rlimit(psutil.RLIMIT_FSIZE)
+        for room in (0, saved.with_name("films.feedback.db").stat().st_size):
+            server.rlimit(psutil.RLIMIT_FSIZE, (room, usual[1]))
+            assert client.post("/ratings", json=batch).status_code == 503
+            assert (ratings_of(client, "ann"), ratings_of(client, "bo")) == ({"1": 5}, {})
+        server.rlimit(psutil.RLIMIT_FSIZE, usual)
+        assert client.post("/ratings", json=batch).is_success
+        assert len(ratings_of(client, "bo")) == 399
+
+
+def test_a_stopped_database_gives_503_and_recovers(model, postgres, database):
+    with serving(model, database) as client:
+        client.put("/users/ann/ratings/1", json={"rating": 5})
+        postgres.stop("immediate")
+        try:
+            assert client.put("/users/ann/ratings/2", json={"rating": 4}).status_code == 503
+            assert client.get("/users/ann/recommendations").status_code == 503
+            assert client.get("/health").status_code == 503
+            assert client.get("/").is_success
+        finally:
+            postgres.start()
+        assert client.put("/users/ann/ratings/3", json={"rating": 3}).is_success
+        assert ratings_of(client, "ann") == {"1": 5, "3": 3}
+
+
+def test_workers_share_writes_and_metrics(tmp_path):
+    with command("--model", "popular", "--workers", 2, cwd=tmp_path) as (process, client):
+        client.headers["Connection"] = "close"
+        for item in range(1, 21):
+            client.put(f"/users/ann/ratings/{item}", json={"rating": 4})
+            assert len(ratings_of(client, "ann")) == item
+        assert 'ratings/{item}",status="200"} 20.0' in client.get("/metrics").text
+        process.terminate()
+        assert process.wait(30) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["sample.feedback.db"]

@@ -1,0 +1,174 @@
+"""The store, on SQLite and on PostgreSQL, and what it does to a data set."""
+
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fuzzrec
+from fuzzrec import Dataset, FuzzrecError
+from fuzzrec.service.feedback import Fact, applied
+from fuzzrec.service.store import Store, UnavailableError, fold_in
+from tests.service.harness import ids, ratings_of, serving
+
+
+def shop(**options):
+    ratings = {"user": ["ann", "ann", "bo", "bo", "cy"], "item": [1, 2, 1, 3, 2], "rating": [5, 2, 4, 3, 1]}
+    items = {"item": [1, 2, 3], "title": ["Tea", "Jam", "Rye"], "tags": ["hot|dry", "sweet", "dry"]}
+    return fuzzrec.read(pl.DataFrame(ratings), pl.DataFrame(items), attributes=["tags:set"], **options)
+
+
+def rated(data):
+    return {(str(user), str(item)): rating for user, item, rating, *_ in data.frame().rows()}
+
+
+def test_a_version_1_store_still_opens(file):
+    shutil.copy(Path(__file__).with_name("version-1.db"), file)
+    data = fold_in(shop(), file)
+    assert rated(data) == {("ann", "1"): 3, ("dee", "oat"): 4.5}
+    assert data.catalog.table.row(-1) == ("oat", "Oats", ["dry"])
+    assert data.withdrawn == ("3",)
+    with serving(fuzzrec.Content().fit(shop()), file) as client:
+        assert ids(client.get("/users/dee/recommendations")) == ["1", "2"]
+        assert client.put("/users/bo/ratings/2", json={"rating": 2}).is_success
+        assert ratings_of(client, "bo") == {"2": 2}
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["ann", "bo", "7"]),
+            st.sampled_from("123"),
+            st.sampled_from([1.0, 4.0, None, "forget"]),
+        )
+    )
+)
+def test_folding_equals_replaying_and_can_be_repeated(steps):
+    frame = pl.DataFrame(
+        {"user": [7, 7, 8, 8], "item": [1, 2, 1, 3], "rating": [0.5, None, 4, None], "time": 9}
+    )
+    data = Dataset.build(frame)
+    expected, facts = {(str(u), str(i)): r for u, i, r, _ in frame.rows()}, {}
+    for user, item, step in steps:
+        if step == "forget":
+            expected = {pair: r for pair, r in expected.items() if pair[0] != user}
+            facts = {key: f for key, f in facts.items() if f.user_id != user} | {
+                user: Fact("forgotten", user)
+            }
+        else:
+            expected[user, item], facts[user, item] = step, Fact("rating", user, item, step, time=10)
+            if step is None:
+                del expected[user, item]
+    for _ in range(2):
+        data = applied(data, list(facts.values()))
+        seen = zip(
+            data.users.texts.gather(data.unrated.row),
+            data.items.texts.gather(data.unrated.column),
+            strict=True,
+        )
+        assert rated(data) | dict.fromkeys(seen) == expected
+        assert (len(data), data.scale) == (len(rated(data)), fuzzrec.Scale(0.5, 5))
+
+
+def test_a_failed_write_stores_nothing(store):
+    with closing(Store(store)) as opened:
+        with pytest.raises(UnavailableError):
+            opened.write([Fact("rating", "ann", "1", 4), Fact("rating", "ann", None, 4)])
+        assert opened.read() == (0, [])
+
+
+def test_a_reader_misses_nothing_that_others_write_meanwhile(store):
+    def write(user):
+        with closing(Store(store)) as own:
+            for item in range(15):
+                own.write([Fact("rating", user, f"{item}{half}", 4) for half in "ab"])
+
+    with ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(write, user) for user in "abcd"]
+        with closing(Store(store)) as reader:
+            revision, seen, done = 0, [], False
+            while not done:
+                done = all(writer.done() for writer in writers)
+                revision, facts = reader.read(revision)
+                assert len(facts) % 2 == 0
+                seen += facts
+    assert len(seen) == len(set(seen)) == 120
+
+
+def test_two_services_see_each_others_writes_at_once(model, store):
+    with serving(model, store) as one, serving(model, store) as other:
+        for writer, reader in [(one, other), (other, one)] * 3:
+            best, second, third = ids(reader.get("/users/7/recommendations?n=3"))
+            writer.delete(f"/items/{best}")
+            assert ids(reader.get("/users/7/recommendations?n=3"))[:2] == [second, third]
+            writer.put(f"/users/7/ratings/{second}", json={"rating": 1})
+            assert second not in ids(reader.get("/users/7/recommendations?n=3"))
+        one.put("/items/Zo%C3%AB", json={"title": "北京"})
+        assert other.get("/items/Zo%C3%AB").json()["title"] == "北京"
+        one.delete("/users/7")
+        assert ratings_of(other, 7) == {}
+
+
+def test_forgetting_leaves_no_rating_in_the_file(file):
+    with closing(Store(file)) as opened:
+        opened.claim(shop())
+        opened.write([Fact("rating", "ann", "a private matter", 4)])
+        assert b"a private matter" in file.read_bytes()
+        opened.write([Fact("forgotten", "ann")])
+        opened.claim(shop())
+        assert [fact.kind for fact in opened.read()[1] if fact.user_id == "ann"] == ["forgotten"]
+    assert b"a private matter" not in file.read_bytes()
+
+
+def test_a_store_takes_a_later_export_but_not_another_data_set(model, store):
+    frame = model.data.frame()
+    with closing(Store(store)) as opened:
+        opened.claim(model.data)
+        opened.write([Fact("rating", "ann", "1", 1)])
+        other_people = fuzzrec.read(
+            frame.with_columns(user=pl.col("user") + 1), model.data.catalog.table[:, :2]
+        )
+        for other in (shop(), other_people):
+            for use in (opened.claim, lambda data: fold_in(data, store)):
+                with pytest.raises(FuzzrecError, match="another data set"):
+                    use(other)
+        with pytest.raises(FuzzrecError, match="scale is 2 to 5"):
+            opened.claim(fuzzrec.read(frame.filter(pl.col("rating") > 1), scale="2:5"))
+        later = fuzzrec.read(frame.filter(pl.col("time") > pl.col("time").median()))
+        opened.claim(later)
+        assert len(fold_in(later, store)) == len(later) + 1
+
+
+def test_a_description_outlives_a_dropped_attribute():
+    fact = Fact(
+        "description", item_id="4", text='{"title": "Fig", "attributes": {"gone": 1, "tags": "sweet"}}'
+    )
+    assert applied(shop(), [fact]).catalog.table.row(-1) == ("4", "Fig", ["sweet"])
+
+
+def test_what_is_not_a_usable_store_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "text").write_text("user,item,rating\n" * 20)
+    Store(tmp_path / "newer").close()
+    for name, statement in {
+        "newer": "UPDATE fuzzrec_store SET version = 2",
+        "shop": "CREATE TABLE t (x)",
+    }.items():
+        with closing(sqlite3.connect(tmp_path / name, isolation_level=None)) as connection:
+            connection.execute(statement)
+    for name, cause in {"text": "not a database", "newer": "Upgrade", "shop": "not a fuzzrec store"}.items():
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(FuzzrecError, match=cause):
+            Store(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+    with pytest.raises(FuzzrecError, match="Cannot create"):
+        Store(tmp_path / "no folder" / "store")
+    with pytest.raises(FuzzrecError, match="no store at"):
+        fold_in(shop(), tmp_path / "misspelt")
+    with pytest.raises(FuzzrecError, match="postgresql://"):
+        Store("mysql://")
