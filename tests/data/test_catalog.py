@@ -44,6 +44,7 @@ def test_every_way_to_write_a_list(cells):
     [
         "id,Drama,Sci Fi,in_stock / 1,1,1,1 / 2,1,0,0 / 3,0,0,1",
         "id,genres_Sci Fi,genres_Drama / 1,True,True / 2,False,True / 3,False,False",
+        "id,is_Drama,is_Sci Fi,is_active / 1,1,1,1 / 2,1,0,0 / 3,0,0,1",
         "id,Drama,Sci Fi / 1,x,x / 2,x, / 3,,",
     ],
 )
@@ -79,6 +80,8 @@ def test_kinds_are_inferred_and_ids_links_and_prose_set_aside():
             "ref": [f"AB-{n * 7:04}" for n in count],
             "cover": [f"https://example.org/{n}.jpg" for n in count],
             "about": ["A long tale of two towns and of the people who lived in them."] * 30,
+            "image": ["/a", "/b"] * 15,
+            "series": ["Book: 1", "Book: 2"] * 15,
             "nothing": [None] * 30,
         },
         strict=False,
@@ -92,6 +95,7 @@ def test_kinds_are_inferred_and_ids_links_and_prose_set_aside():
         ("moods", ("graded", 1)),
         ("brand_id", ("set", 1)),
         ("average_rating", ("number", 0)),
+        ("series", ("set", 1)),
     ]
     first = data.catalog.table.row(0, named=True)
     assert (first["price"], first["published"]) == (1200.5, 1990)

@@ -35,7 +35,7 @@ FORMS = {
     "title": 'User ratings, for the 12" range / Exported,2024 /  / u,i,r / 1,7,4.5 / 2,8,3',
     "comment": "# user item rating / 1 7 4.5 / 2 8 3",
     "other names and order": " Stars , Customer ID , Product \n4.5,1,7\n3,2,8",
-    "extra columns": 'id,USER_ID,user_name,item_id,Rating (1-5),review / 1,1,Al,7,4.5,"So,\nso" / 2,2,Bo,8,3,',
+    "extra columns": 'id,USER_ID,user_name,item_id,Rating (1-5),text / 1,1,Al,7,4.5,"So,\nso" / 2,2,Bo,8,3,',
     "no header": "1,7,4.5 / 2,8,3",
     "no header, semicolons": "1;7;4,5 / 2;8;3,0",
     "no header, spaces": "1 7 4,5 / 2 8 3,0",

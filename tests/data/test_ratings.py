@@ -114,6 +114,8 @@ def test_bad_options(rows, refusal, options, words):
         ("1,a,1700000000 / 1,a,1700000001", {}, {"a": 2}),
         ("1,a,30 / 1,a,2", {"columns": "count=3"}, {"a": 32}),
         ('u,i,plays / 1,a,3 / 1,b,"1,200" / 1,a,4 / 1,c,0', {}, {"a": 7, "b": 1200}),
+        ("u;i;plays / 1;a;1.200 / 1;b;35", {}, {"a": 1200, "b": 35}),
+        ("u,i,hours / 1,a,1.200 / 1,b,0.250", {}, {"a": 1.2, "b": 0.25}),
         ("u,i,qty,price / 1,a,3,9.5 / 1,a,-1,9.5 / 1,b,1,2 / 1,b,-1,2", {}, {"a": 2}),
         ("u,i,event,qty / 1,a,View, / 1,a,add_to_cart, / 1,b,buy,2", {}, {"a": 4, "b": 20}),
         ("u,i,event / 1,a,view / 1,a,share / 1,b,view", {"events": ["view=0", "Share=2.5"]}, {"a": 2.5}),
@@ -124,6 +126,15 @@ def test_implicit_feedback_adds_up(file, text, options, totals):
     assert (data.implicit, data.scale) == (True, Scale(0, 1))
     expected = dict(zip(totals, engagement(np.array(list(totals.values()))), strict=True))
     assert dict(data.frame().select("item", "rating").rows()) == pytest.approx(expected)
+
+
+def test_a_count_that_could_be_read_two_ways(rows, refusal):
+    assert "thousands mark" in refusal(rows, "u;i;plays / 1;a;1.234 / 1;b;35")
+
+
+@pytest.mark.parametrize("first", ["a,x,", "a,x,n/a", ",x,4"])
+def test_a_first_row_with_a_gap_is_no_header(rows, first):
+    assert rows(f"{first} / b,y,3") == [("b", "y", 3)]
 
 
 def test_an_unknown_kind_of_event_needs_a_weight(rows, refusal):

@@ -96,7 +96,8 @@ def test_workbooks(tmp_path, file, refusal):
 
 SHOP = [
     "CREATE TABLE reviews (customer_id int, sku text, stars numeric, created_at timestamp)",
-    "INSERT INTO reviews VALUES (1, '007', 4.5, '2024-01-31'), (2, '7', 0, '2024-01-31'), (3, '7', NULL, NULL)",
+    "INSERT INTO reviews VALUES (1, '007', 4.5, '2024-01-31'), (2, '7', 0, '2024-01-31')",
+    "INSERT INTO reviews VALUES (3, '7', NULL, NULL)",
     "CREATE TABLE products (sku text, name text)",
     "INSERT INTO products VALUES ('7', '100%: Kettle')",
 ]

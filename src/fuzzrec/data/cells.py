@@ -140,21 +140,30 @@ def parse_numbers(text: pl.Series) -> pl.Series:
     """
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
     comma = text.str.contains(r"^[-+]?([\d. ]*,(\d{1,2}|\d{4,})|(0|\d{4,}|\d+[. ]\d{3}),\d+)$").any()
+    comma = comma or (_has_thousands_points(text) and text.str.contains(r"\.\d\d0$|\..*\.").any())
     marks, point = (". '", ",") if comma else (", '", r"\.")
     grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({point}\d+)?$")
     text = text.str.replace_all(f"[{marks}]", "").zip_with(grouped.fill_null(False), text)
     return (text.str.replace(",", ".", literal=True) if comma else text).cast(pl.Float64, strict=False)
 
 
+def _has_thousands_points(text: pl.Series) -> bool:
+    """Whether the column could be whole numbers written like `35` and `1.234`."""
+    dotted = text.filter(text.str.contains(".", literal=True))
+    return 0 < len(dotted) < text.count() and dotted.str.contains(r"^[1-9]\d{0,2}(\.\d{3})+$").all()
+
+
 def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) -> Floats:
-    """A column of finite numbers, with NaN for a gap. Without `thousands`, `1,234` is in doubt."""
+    """A column of finite numbers, with NaN for a gap. With `thousands`, as for counts, `1,234` is whole."""
     column = scalars(table, name)
     if column.dtype == pl.Float32:
         column = column.cast(pl.String)  # By way of text, 0.1 stays 0.1.
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = column.cast(pl.String)
     parsed = column if column.dtype.is_integer() else column.cast(pl.Float64, strict=False)
-    if parsed.null_count() > column.null_count():
+    if parsed.null_count() > column.null_count() or (
+        thousands and table.columns[name].dtype == pl.String and _has_thousands_points(column)
+    ):
         coded = Coded.of(column)
         text = coded.values.cast(pl.String).str.strip_chars()
         parsed, gap = parse_numbers(text), is_missing(text)
@@ -162,8 +171,11 @@ def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) 
             parsed = text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
         if (wrong := parsed.is_null() & ~gap).any():
             raise table.error(coded.spread(wrong), name, f"is not a number. {advice}".strip())
-        if not thousands and (doubt := text.str.contains(r"^-?\d+,\d{3}$") & (parsed.abs() >= 1000)).any():
-            problem = "could have a decimal comma or a thousands comma. Write it with a point, or no mark."
+        doubt = text.str.contains(r"^-?\d+,\d{3}$") & (parsed.abs() >= 1000)
+        if thousands:
+            doubt = (parsed % 1 != 0) & _has_thousands_points(text)
+        if doubt.any():
+            problem = "could have a decimal mark or a thousands mark. Write it like 1234 or 1.2340."
             raise table.error(coded.spread(doubt), name, problem)
         parsed = parsed.gather(coded.codes)
     values = _joined(parsed, np.float64)

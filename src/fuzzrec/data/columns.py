@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 
+from fuzzrec.data.cells import MISSING
 from fuzzrec.data.table import Table
 from fuzzrec.errors import FuzzrecError, unknown
 
@@ -116,14 +117,14 @@ def find_header(rows: Sequence[Sequence[str]], chosen: Chosen) -> tuple[int, boo
     first, *rest = rows[start:] or [[""]]
     if not any(first):
         return start, False
-    words_above_numbers = not any(map(is_number, first)) and any(
-        (below := [row[at] for row in rest if len(row) > at and row[at]])
+    if any(map(is_number, first)):
+        # pandas numbers nameless columns, and leaves the first name empty, above its row labels.
+        return start, list(first[:3]) == ["", "0", "1"] or recognised(first, chosen) > 1
+    return start, not first[0] or recognised(first, chosen) > 0 or any(
+        first[at].casefold() not in MISSING
+        and (below := [row[at] for row in rest if len(row) > at and row[at]])
         and all(is_number(cell) or has_digit(cell) > has_digit(first[at]) for cell in below)
         for at in range(len(first))
-    )
-    # pandas and R leave the first name empty, above their row labels.
-    return start, words_above_numbers or not first[0] or recognised(first, chosen) > any(
-        map(is_number, first)
     )
 
 

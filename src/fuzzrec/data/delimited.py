@@ -23,7 +23,7 @@ _ONE_BYTE = "\x1f"
 _HEAD_BYTES = 130_000  # Under the csv module's limit for a field.
 _HEAD_LINES = 200
 _QUOTE, _NEWLINE = b'"\n'
-_NUMERIC = frozenset().union(*(names for role in ("rating", "count", "time") for names in ROLES[role]))
+_NUMERIC = {name: role for role in ("rating", "count", "time") for names in ROLES[role] for name in names}
 
 
 def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[str] = SEPARATORS) -> Table:
@@ -112,13 +112,10 @@ def _has_row_names(header: list[str], sample: list[list[str]], lines: list[bytes
 def _type(header: list[str], headed: bool, at: int, sample: list[list[str]]) -> Type:
     """Ratings and times are parsed as they are read, for speed. Ids never are: `007` is not `7`."""
     cells = [row[at] for row in sample if len(row) > at and row[at]]
-    if (key(header[at]) in _NUMERIC if headed else at >= 2 and len(header) <= 4) and all(
-        map(is_number, cells)
-    ):
-        if all(cell.isdecimal() and len(cell) > 8 for cell in cells):
-            return pl.Int64
-        return pl.String if any("," in cell for cell in cells) else pl.Float64
-    return pl.String
+    role = _NUMERIC.get(key(header[at])) if headed else {2: "rating", 3: "time"}.get(at)
+    if role == "rating" and all(is_number(cell) and "," not in cell for cell in cells):
+        return pl.Float64
+    return pl.Int64 if role and all(map(str.isdecimal, cells)) else pl.String
 
 
 def _regular(data: Data, separator: str, skipped: int) -> tuple[Data, str]:
@@ -189,10 +186,8 @@ def _parse(
         row = wrong.argmax()
         line = data[:].split(b"\n", lines[row])[lines[row] - 1].decode().strip()
         advice = " Put quotes around a field that holds the separator." if fields[row] > width else ""
-        raise FuzzrecError(
-            f"{name}, line {lines[row]}: {shown(line)} has {counted(int(fields[row]), 'field')}, but the table has "
-            f"{counted(least, 'column')}.{advice}"
-        )
+        sizes = f"{counted(int(fields[row]), 'field')}, but the table has {counted(least, 'column')}"
+        raise FuzzrecError(f"{name}, line {lines[row]}: {shown(line)} has {sizes}.{advice}")
     return cells, lines
 
 

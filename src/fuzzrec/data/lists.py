@@ -15,7 +15,7 @@ _MARK = "\x1f"
 value, grade = pl.col("value"), pl.col("grade")
 
 
-def split(column: pl.Series, people: bool = False) -> pl.DataFrame:
+def split(column: pl.Series, people: bool = False, graded: bool = False) -> pl.DataFrame:
     """The values of each cell in order. Among `people`, a comma may stand in "Austen, Jane".
 
     >>> split(pl.Series(["A|B", None, '["B, C"]'])).select("row", "value").rows()
@@ -34,7 +34,7 @@ def split(column: pl.Series, people: bool = False) -> pl.DataFrame:
             weights = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
             long = long.with_columns(value=name, grade=weights)
     else:
-        long = _from_text(words(column), people)
+        long = _from_text(words(column), people, graded)
     grades = grade.cast(pl.Float64) if "grade" in long.columns else pl.lit(None, pl.Float64)
     return cleaned(long.select("row", "value", grade=grades))
 
@@ -68,23 +68,35 @@ def gathered(long: pl.DataFrame, graded: bool) -> pl.DataFrame:
 
 def alphabetical(lists: pl.Series) -> float:
     """The share of the lists with several values that are in alphabetical order."""
-    lists = lists.filter(lists.list.len() > 1)
-    lower = lists.list.eval(pl.element().str.to_lowercase())
-    return int(((lists == lists.list.sort()) | (lower == lower.list.sort())).sum()) / max(len(lists), 1)
+    long = exploded(lists.filter(lists.list.len() > 1))
+    same_list, lower = pl.col("row") == pl.col("row").shift(), value.str.to_lowercase()
+    falls = {
+        "as_written": same_list & (value < value.shift()),
+        "in_any_case": same_list & (lower < lower.shift()),
+    }
+    falling = long.select("row", **falls).group_by("row").agg(pl.all().any())
+    return int((~(falling["as_written"] & falling["in_any_case"])).sum()) / max(len(falling), 1)
 
 
 def exploded(lists: pl.Series) -> pl.DataFrame:
     return lists.to_frame("value").with_row_index("row").explode("value").drop_nulls()
 
 
-def _from_text(text: pl.Series, people: bool) -> pl.DataFrame:
+def _from_text(text: pl.Series, people: bool, graded: bool) -> pl.DataFrame:
     text = text.str.replace(r"^(\d+)\.0$", "$1")
     bracketed = text.str.contains(_BRACKETS).fill_null(False)
     long = _separated(text.set(bracketed, None), people)
     if bracketed.any():
         long = pl.concat([long, _bracketed(text.set(~bracketed, None))]).sort("row", maintain_order=True)
     parts = long["value"].str.strip_chars().str.extract_groups(_GRADED).struct.unnest()
-    if len(long) and (parts["grade"].is_not_null() | is_missing(long["value"])).all():
+    # "Book: 2" alone is a name, not a grade.
+    graded = (
+        graded
+        or bracketed.any()
+        or long["row"].is_duplicated().any()
+        or parts["grade"].str.contains(r"\.").any()
+    )
+    if graded and len(long) and (parts["grade"].is_not_null() | is_missing(long["value"])).all():
         long = long.with_columns(parts)
     return long.with_columns(value=_unquoted(long["value"]))
 

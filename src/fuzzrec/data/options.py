@@ -84,11 +84,11 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
         if len(rest) == 1 and str(rest[0]).replace(".", "", 1).isdecimal():
             rest = [None, *rest]
         kind, weight = [*rest, None, None][:2]
-        kind = kind.strip().lower() or None if isinstance(kind, str) else kind
-        if kind is not None and kind not in get_args(Kind):
+        kinds: dict[str, Kind | None] = {"": None} | {known: known for known in get_args(Kind)}
+        if (kind := str(kind or "").strip().lower()) not in kinds:
             raise unknown("--attribute kind", kind, get_args(Kind))
         wishes[str(name)] = Wish(
-            kind, 1.0 if weight in (None, "") else number("--attribute's weight", weight, 0)
+            kinds[kind], 1.0 if weight in (None, "") else number("--attribute's weight", weight, 0)
         )
     return wishes
 

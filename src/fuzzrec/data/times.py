@@ -39,7 +39,7 @@ def seconds(table: Table, name: str, order: DateOrder | None) -> Floats:
 
 
 def _epoch(times: pl.Series) -> Floats:
-    return times.dt.epoch("us").to_numpy() / 1e6
+    return np.asarray(times.dt.epoch("us").to_numpy() / 1e6)
 
 
 def _from_numbers(values: Floats) -> Floats:

@@ -26,11 +26,12 @@ def find_item(data: Dataset, text: object) -> int:
     if by_id < 0 and prefix == "id" and (position := data.items.find(rest)) >= 0:
         return position
     index, query = _index(data), _query(rest if by_id < 0 and prefix == "title" else asked)
-    plain, name, bare = (pl.col(form) == query[form] for form in ("plain", "name", "bare"))
+    spelt, name, plain, bare = (pl.col(form) == query[form] for form in ("spelt", "name", "plain", "bare"))
     dated = pl.col("year") == query["year"] if query["year"] else pl.lit(True)
     alias = pl.col("aliases").list.contains(query["bare"])
-    tests = [name & dated, plain, bare & dated, alias & dated] if query["bare"] else []
-    tests.insert(0 if query["year"] or not tests else 1, pl.col("title") == asked)
+    tests = [pl.col("title") == query["title"], spelt & dated]
+    if query["bare"]:
+        tests += [name & dated, plain, bare & dated, alias & dated]
     if by_id < 0 and query["bare"] and not asked.isdecimal():
         tests += [_holding(query["plain"], whole_words) for whole_words in (True, False)]
     found = next((rows for test in tests if (rows := index.filter(test)["position"].to_list())), [])
@@ -64,7 +65,8 @@ def search(data: Dataset, query: str, limit: int = 10) -> Ints:
 
 
 def _forms(titles: pl.Series) -> pl.DataFrame:
-    """Each title as `plain` words; its `name` without brackets; that, `bare` of its article; its `year`."""
+    """Ever looser forms of each title: "The Fly! (1986)" is `plain` "the fly 1986", `spelt` "the fly!",
+    by `name` "the fly", and `bare` "fly"."""
 
     def words(text: pl.Expr) -> pl.Expr:
         text = text.str.replace_all("['\u2019]", "").str.replace_all("&", " and ")
@@ -84,6 +86,7 @@ def _forms(titles: pl.Series) -> pl.DataFrame:
     return frame.select(
         "title",
         plain=words(text),
+        spelt=name,
         name=words(name),
         bare=bare(name),
         year=text.str.extract(r".\((\d{4})\)$"),
@@ -95,7 +98,7 @@ def _forms(titles: pl.Series) -> pl.DataFrame:
 def _query(text: str) -> dict[str, str]:
     forms = _forms(pl.Series([text[:_LONGEST_QUERY].encode(errors="replace").decode()])).row(0, named=True)
     # Words in brackets tell "Dune (Book 2)" from "Dune (Book 1)", so a query keeps them.
-    return forms | {"name": forms["plain"], "bare": forms["plain"]} if forms["noted"] else forms
+    return forms | dict.fromkeys(("spelt", "name", "bare"), forms["plain"]) if forms["noted"] else forms
 
 
 def _index(data: Dataset) -> pl.DataFrame:
