@@ -152,6 +152,18 @@ def test_a_forgotten_user_is_a_stranger_on_every_route(model, file, name):
         assert ratings_of(client, 7) == {"2": 4}
 
 
+@pytest.mark.parametrize(("served", "asked"), [("fprs", None), ("popular", "fprs")])
+def test_a_forgotten_user_is_nobodys_neighbor(file, served, asked):
+    frame = pl.DataFrame({"user": ["ann"] * 6 + ["bo"], "item": range(7), "rating": [5, 1, 4, 2, 3, 5, 5]})
+    twin = {"ratings": dict(enumerate([5, 1, 4, 2, 3])), "model": asked}
+    with serving(fuzzrec.model(served).fit(frame), file) as client:
+        assert client.post("/recommendations", json=twin).json()["items"][0]["source"] == "fprs"
+        client.delete("/users/ann")
+        assert {row["source"] for row in client.post("/recommendations", json=twin).json()["items"]} == {
+            "popular"
+        }
+
+
 def test_explanations_name_only_the_users_own_ratings(model, file):
     frame = model.data.frame().with_columns(user="person-" + pl.col("user").cast(pl.String))
     with serving(fuzzrec.model("fprs").fit(frame), file) as client:

@@ -48,6 +48,7 @@ class Feedback:
     people: dict[str, Person] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
     withdrawals: dict[str, bool] = field(default_factory=dict)
+    forgotten: set[str] = field(default_factory=set)
 
     def add(self, facts: Iterable[Fact]) -> "Feedback":
         """Take in facts, oldest first."""
@@ -60,6 +61,7 @@ class Feedback:
                 changed[user].ratings[item] = number
             elif kind == "forgotten":
                 changed[user] = Person(forgotten=True)
+                self.forgotten.add(user)
             elif kind == "description":
                 self.descriptions[item] = str(text)
             elif kind == "withdrawn":
@@ -90,13 +92,18 @@ def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
         return catalog.row(item, stated["title"], usable)
 
 
+def without(data: Dataset, users: Iterable[str]) -> Dataset:
+    """The data less these users' ratings, with every position as it was."""
+    gone = np.isin(data.user, data.users.find_all(users))
+    return replace(data.subset(~gone), declared_scale=data.scale) if gone.any() else data
+
+
 def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     """The data as the facts leave it. Applying them again changes nothing."""
     feedback = Feedback().add(facts)
     if feedback.descriptions:
         data = data.with_items(pl.concat(item_row(data.catalog, *d) for d in feedback.descriptions.items()))
-    forgotten = [user for user, person in feedback.people.items() if person.forgotten]
-    remembered = ~data.users.texts.is_in(forgotten).to_numpy()
+    remembered = ~data.users.texts.is_in(list(feedback.forgotten)).to_numpy()
 
     stored = pl.DataFrame(
         [(f.user_id, f.item_id, f.number, f.time) for f in facts if f.kind == "rating"],

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from fuzzrec.data.dataset import Dataset
 from fuzzrec.models.base import Model
+from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.models.presets import load
-from fuzzrec.service.feedback import Fact, Feedback, Person, item_row
+from fuzzrec.service.feedback import Fact, Feedback, Person, item_row, without
 from fuzzrec.service.shelf import NOBODY, Shelf
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
 
@@ -28,28 +30,28 @@ class _Stock(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> "_Stock":
         """The shelf takes over the model's withdrawn items, so that they can be offered again."""
-        whole = (
-            model.restored(replace(model.data, withdrawn=()), model._learned)
-            if model.data.withdrawn
-            else model
-        )
-        return cls(Shelf(whole), {}, model.data.withdrawn)
+        if withdrawn := model.data.withdrawn:
+            model = model.restored(replace(model.data, withdrawn=()), model._learned)
+        return cls(Shelf(model), {}, withdrawn)
 
     def updated(self, feedback: Feedback) -> "_Stock":
-        descriptions, withdrawn = dict(feedback.descriptions), feedback.withdrawn(self.withdrawn_in_model)
-        shelf, catalog = self.shelf, self.shelf.data.catalog
-        rows = [
-            item_row(catalog, *new) for new in descriptions.items() if self.descriptions.get(new[0]) != new[1]
-        ]
-        find = shelf.data.items.find
-        rows = [
-            r for r in rows if (at := find(r["item"][0])) < 0 or r.to_dicts() != catalog.table[at].to_dicts()
-        ]
-        if rows:
-            shelf = Shelf(shelf.model.with_items(pl.concat(rows)), withdrawn)
-        elif withdrawn != shelf.withdrawn:
-            shelf = Shelf(shelf.model, withdrawn, like=shelf)
-        return self._replace(shelf=shelf, descriptions=descriptions)
+        shelf, model = self.shelf, self.shelf.model
+        new = [pair for pair in feedback.descriptions.items() if pair not in self.descriptions.items()]
+        rows = [item_row(model.data.catalog, *pair) for pair in new]
+        if rows := [row for row in rows if not _holds(model.data, row)]:
+            model = model.with_items(pl.concat(rows))
+        withdrawn, forgotten = feedback.withdrawn(self.withdrawn_in_model), frozenset(feedback.forgotten)
+        # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
+        if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
+            model = model.restored(data, {})
+        if (model, withdrawn, forgotten) != (shelf.model, shelf.withdrawn, shelf.forgotten):
+            shelf = Shelf(model, withdrawn, forgotten)
+        return self._replace(shelf=shelf, descriptions=dict(feedback.descriptions))
+
+
+def _holds(data: Dataset, row: pl.DataFrame) -> bool:
+    at = data.items.find(row["item"][0])
+    return at >= 0 and row.to_dicts() == data.catalog.table[at].to_dicts()
 
 
 class Live:
@@ -93,7 +95,8 @@ class Live:
         """
         with self._restocking:
             old, told = self._stock, self.feedback
-            new = old.updated(Feedback({}, dict(told.descriptions), dict(told.withdrawals)).add(facts))
+            trial = Feedback({}, dict(told.descriptions), dict(told.withdrawals), set(told.forgotten))
+            new = old.updated(trial.add(facts))
             new.shelf.warm_lists()
             with self._updating:
                 self.store.write(facts)
@@ -107,7 +110,7 @@ class Live:
             if revision < self.revision:  # The store was restored from a backup.
                 feedback, (revision, facts) = Feedback(), self.store.read()
             feedback.add(facts)
-            if feedback is not self.feedback or any(f.kind in ("description", "withdrawn") for f in facts):
+            if feedback is not self.feedback or any(f.kind != "rating" for f in facts):
                 self._stock = self._stock.updated(feedback)
             self.feedback, self.revision = feedback, revision
 

@@ -16,7 +16,7 @@ from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 from fuzzrec.models.lists import FALLBACK, ListOptions, Selection, listed
 from fuzzrec.models.profiles import Profiles, position
-from fuzzrec.service.feedback import Person
+from fuzzrec.service.feedback import Person, without
 
 Json = dict[str, Any]
 NOBODY = Person()
@@ -27,15 +27,15 @@ class Shelf:
     """Never changed once made: a request keeps the shelf that it began with."""
 
     def __init__(
-        self, model: Model, withdrawn: frozenset[str] = frozenset(), like: "Shelf | None" = None
+        self, model: Model, withdrawn: frozenset[str] = frozenset(), forgotten: frozenset[str] = frozenset()
     ) -> None:
-        self.model, self.data, self.withdrawn = model, model.data, withdrawn
-        self.ids: list[str] = like.ids if like else self.data.items.texts.to_list()
-        self.titles: list[str | None] = like.titles if like else self.data.catalog.table["title"].to_list()
+        self.model, self.data, self.withdrawn, self.forgotten = model, model.data, withdrawn, forgotten
+        self.ids: list[str] = self.data.items.texts.to_list()
+        self.titles: list[str | None] = self.data.catalog.table["title"].to_list()
         self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
         # An lru_cache of a method would be a cycle, and keep a replaced model in memory.
         self._lists: OrderedDict[tuple[str | None, Person, int], bytes] = OrderedDict()
-        self._rivals: dict[str, Model] = like._rivals if like else {}
+        self._rivals: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
     def warm(self) -> None:
@@ -59,7 +59,7 @@ class Shelf:
             return self.model
         with self._fitting:
             if name not in self._rivals:
-                self._rivals[name] = presets.model(name).fit(self.data)
+                self._rivals[name] = presets.model(name).fit(without(self.data, self.forgotten))
         return self._rivals[name]
 
     def known(self, user: str, person: Person) -> str | None:
