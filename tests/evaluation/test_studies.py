@@ -59,35 +59,29 @@ def test_the_collaborative_study(data, tmp_path):
 
 
 @pytest.mark.parametrize("aggregation", content.AGGREGATIONS)
-def test_a_content_run_ranks_as_recommend_does(data, aggregation):
+@pytest.mark.parametrize("name", ["ftm", "csm"])
+def test_a_content_run_ranks_by_the_scores_that_recommend_gives(data, name, aggregation):
     ratings = data.by_user.take(np.arange(6))
-    methods = {"jaccard": fuzzrec.model("ftm"), "crisp": fuzzrec.model("csm")}
-    figures, usable = content._run(data, ratings, methods, np.random.default_rng(0))
-    cases = ratings.take(np.repeat(np.arange(6), 6))
-    draws, compared = np.random.default_rng(0).random(len(cases.value)), 0
-    for method, name in enumerate(["ftm", "csm"]):
-        model = fuzzrec.model(name, aggregation=aggregation).fit(data)
-        for case in range(36):
-            user, size = divmod(case, 6)
-            rated = list(by_id(data, cases, case).items())
-            rated = [rated[at] for at in np.argsort(draws[cases.span(case)])]
-            train, test = dict(rated[: content.SIZES[size]]), dict(rated[content.SIZES[size] :])
-            relevant = {item for item, rating in test.items() if rating >= 4}
-            assert usable[user, size] == (bool(relevant) and max(train.values()) > 3)
-            if usable[user, size]:
-                listed = model.recommend(ratings=train, among=list(test), n=90)
-                # The product fills up with popular items, where the study goes by id.
-                items = [
-                    *listed.filter(source=name)["item"],
-                    *sorted(listed.filter(source="popular")["item"]),
-                ]
-                hits = len(relevant & set(items[:5]))
-                precision, recall = hits / len(items[:5]), hits / len(relevant)
-                expected = precision, recall, 2 * precision * recall / (precision + recall or 1)
-                ours = figures[:, user, size, method, content.AGGREGATIONS.index(aggregation), 2]
-                assert tuple(ours) == pytest.approx(expected)
-                compared += 1
-    assert compared > 40
+    figures, usable = content._run(data, ratings, {"jaccard": fuzzrec.model(name)}, np.random.default_rng(0))
+    assert usable.sum() > 20
+    cases, random = ratings.take(np.repeat(np.arange(6), 6)), np.random.default_rng(0)
+    draws = random.random(len(cases.value))
+    models = [fuzzrec.model(name, aggregation=each).fit(data) for each in (aggregation, "weighted-sum")]
+    for case in range(36):
+        user, size = divmod(case, 6)
+        rated = by_id(data, cases, case)
+        known = [list(rated)[at] for at in np.argsort(draws[cases.span(case)])[: content.SIZES[size]]]
+        train = {item: rated[item] for item in known}
+        luck = {item: random.random() for item in rated if item not in train}
+        relevant = {item for item in luck if rated[item] >= 4}
+        assert usable[user, size] == (bool(relevant) and max(train.values()) > 3)
+        if usable[user, size]:
+            first, second = (dict(m.recommend(ratings=train, n=90)["item", "score"].rows()) for m in models)
+            top = sorted(luck, key=lambda item: (-first[item], -second[item], luck[item]))[:5]
+            precision, recall = (len(relevant & set(top)) / len(whole) for whole in (top, relevant))
+            expected = precision, recall, 2 * precision * recall / (precision + recall or 1)
+            ours = figures[:, user, size, 0, content.AGGREGATIONS.index(aggregation), 2]
+            assert tuple(ours) == pytest.approx(expected)
 
 
 def test_the_content_study(data, tmp_path):
@@ -99,6 +93,7 @@ def test_the_content_study(data, tmp_path):
     assert precision["jaccard"] > precision["shuffled"] > precision["random"]
     assert study.anova.filter(metric="f1")["df"].sum() == 2 * 5 * 6 * 12
     assert "unranked" not in str(study)
+    assert str(study).startswith("The content study")
     assert study.save(tmp_path).read_text("utf-8").count("<img") == 3
 
 

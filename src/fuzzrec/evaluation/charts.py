@@ -61,8 +61,10 @@ class Chart:
             figure = matplotlib.figure.Figure((10.5, height * down), layout="constrained")
             grid = figure.subplots(down, across, squeeze=False, sharey=not lines).ravel()
             for axes, panel in zip(grid, panels, strict=False):
-                axes.set(title=printable(panel["panel"][0]), xlabel=self.x_label, ylim=self.span)
+                axes.set(title=printable(panel["panel"][0]), xlabel=self.x_label)
                 (self._lines if lines else self._intervals)(axes, panel, series)
+                if self.span:
+                    axes.set_ylim(self.span)
             for axes in grid[len(panels) :]:
                 axes.remove()
             if lines and self.legend:

@@ -207,7 +207,8 @@ def _sections(
 
     data = folds.data
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
-    about = f"{record['data']}; {(folds.fold >= 0).sum():,} tested by {cut}. fuzzrec {record['version']}."
+    about = f"{record['data']}; {(folds.fold >= 0).sum():,} tested by {cut}."
+    about += f"\nA ± is a 95% interval over users. fuzzrec {record['version']}."
     sections = []
     if "ndcg" in results:
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
@@ -225,7 +226,7 @@ def _sections(
         if len(folds) == 1
         else "each on one thread of a cluster's worker"
     )
-    times = f"Times are per fold, {where}. A ± is a 95% interval over users."
+    times = f"Times are per fold, {where}."
     cells = table(["novelty", "diversity", *_PER_FOLD], headline=False)
     sections.append(Section("Variety and time" if "ndcg" in results else "Time", times, cells, brief=True))
 

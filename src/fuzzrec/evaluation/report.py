@@ -113,7 +113,7 @@ def recorded(data: Dataset, seed: int, **settings: Any) -> dict[str, Any]:
     return {
         "version": __version__,
         "data": headline(len(data), *data.shape, data.implicit),
-        "sources": [Path(origin.name).name for origin in data.origins],
+        "sources": list(dict.fromkeys(Path(origin.name.partition("#")[0]).name for origin in data.origins)),
         "notes": list(data.notes),
         "seed": seed,
         **settings,

@@ -102,7 +102,7 @@ def tune(
     tried = _search(space, made, score, budget)
     best = tried[0][0]
     winner = made(best)
-    entrants = {f"{start.name} tuned": winner, start.name: start}
+    entrants = {f"{start.name} tuned": winner, f"{start.name} untuned": start}
     tested = evaluate(outer, entrants, n=n, relevant=relevant, only=only)
     table = pl.DataFrame(
         [
@@ -225,7 +225,7 @@ def _sections(
         about,
         Section(
             f"The best of {len(trials)} trials, on validation data ({inner.name} of the training part)",
-            "A dash leaves the setting as it was.",
+            "A dash leaves the setting as it was." * any("-" in row for row in rows[:5]),
             [header, *rows[:5]],
             brief=True,
         ),

@@ -134,8 +134,8 @@ def _fold(
     """One fold's share of `Sums`, and the difference table evolved on its training users."""
     number, random = part
     train = sample.subset(fold[sample.user] != number)
-    table = _evolved(changed(systems["mdw"]).fit(train), np.flatnonzero(fold != number), random)
     known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
+    table = _evolved(changed(systems["mdw"]).fit(train), np.flatnonzero(fold != number), random)
     figures, step = {}, rating_step(train)
     for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
         by_k = []
@@ -187,7 +187,7 @@ def _evolved(mdw: Model, users: Ints, random: np.random.Generator) -> tuple[floa
     known, test = _hidden(mdw.data.by_user, random.permutation(users)[:EVOLVING_USERS], random)
 
     def error(table: Floats) -> float:
-        # The user's mean stands in where no neighbor votes, or the search would win by predicting less.
+        # The user's mean stands in where no neighbor votes, or the search would win by predicting fewer.
         [(predicted, _)] = predictions(mdw, known, test, (mdw.settings["k"],), table)
         return float(np.abs(predicted - test.value).mean())
 
@@ -237,7 +237,7 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
         ]
 
     narrowing = [
-        Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 less at 100", first - last)
+        Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 minus at 100", first - last)
         for a, b in (("fprs", "cbrs"), ("fcrs", "cvrs"), ("fwrs", "cbrs"))
         for m in MEASURES
         for first, last in [(sums.lead(a, b, m, KS[:1]), sums.lead(a, b, m, KS[-1:]))]
@@ -269,7 +269,7 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
 
 def _sections(sums: Sums, results: pl.DataFrame, tables: Iterable[tuple[float, ...]]) -> list[Section]:
     labels = {name: METRICS[name].label for name in MEASURES}
-    means = [["System", *labels.values(), "MAE less fprs (95% interval)"]]
+    means = [["System", *labels.values(), "MAE minus fprs (95% interval)"]]
     for system in sums.figures:
         gap = sums.lead("fprs", system, "mae")
         shown = "-" if system == "fprs" else with_interval(gap.value, *gap.interval())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import permutations, product
 from math import comb
 from typing import get_args
 
@@ -41,7 +41,7 @@ UNRANKED = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ContentStudy(Study):
     anova: pl.DataFrame
 
@@ -95,7 +95,7 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         )
     sums = Sums([*methods, *CONTROLS], figures, counts)
     results, analysis = _results(sums), _anova(sums, ratings.sizes)
-    claims = _claims(sums)
+    claims = _claims(sums, analysis)
     cases = RUNS * counts.size
     record = recorded(
         data,
@@ -128,17 +128,18 @@ def _run(
     test = test.holding(test.value >= least_relevant(data) - 1e-9)
     usable = (train.sums(liked(liking(train.value, data.scale))) > 0) & (test.sums() > 0)
 
-    figures = []
+    # Items with the same genres tie, and ids must not decide: in MovieLens 100K the low ones are the
+    # better liked, which would favor whichever method ties most.
+    luck, figures = random.random(len(test.value)), []
     for model, source in [
         *((m, data) for m in methods.values()),
         (methods["jaccard"], _shuffled(data, random)),
     ]:
         fitted = [changed(model, aggregation=name).fit(source) for name in AGGREGATIONS]
         scores = [_scores(each, train, test) for each in fitted]
-        # As in the models' own lists, the weighted sum breaks ties; but after it only the id does.
         unscored = ~fitted[0].likeness.described[test.column]
-        figures.append([_measured(test, unscored, -each, -scores[0]) for each in scores])
-    figures.append([_measured(test, random.random(len(test.value)))] * len(AGGREGATIONS))
+        figures.append([_measured(test, unscored, -each, -scores[0], luck) for each in scores])
+    figures.append([_measured(test, luck)] * len(AGGREGATIONS))
     table = np.array(figures).transpose(2, 3, 0, 1, 4) * usable[:, None, None, None]
     shape = ratings.height, len(SIZES)
     return table.reshape(len(MEASURES), *shape, *table.shape[2:]), usable.reshape(shape).astype(float)
@@ -194,7 +195,7 @@ def _anova(sums: Sums, rated: Ints) -> pl.DataFrame:
     )
 
 
-def _claims(sums: Sums) -> pl.DataFrame:
+def _claims(sums: Sums, analysis: pl.DataFrame) -> pl.DataFrame:
     def gain(
         measure: str, methods: tuple[str, ...], aggregations: tuple[str, ...] = AGGREGATIONS
     ) -> Estimate:
@@ -204,7 +205,10 @@ def _claims(sums: Sums) -> pl.DataFrame:
         return [Check(f"precision, {about}", small - large, -MARGIN * large.value)]
 
     each = {f"{m} {a}": sums.mean("precision", (m,), (a,)) for m in PAPER for a in AGGREGATIONS}
-    worst, *_, best = sorted(each, key=lambda name: each[name].value)
+    gaps = [Check(f"precision, {a} minus {b}", each[a] - each[b]) for a, b in permutations(each, 2)]
+    clearest = max(gaps, key=lambda check: check.room)
+    effects = analysis.filter(pl.col("effect").is_in(["similarity", "aggregation"]), metric="precision")
+    by_anova = ", ".join(f"{effect} {p_value(p)}" for effect, p in effects.select("effect", "p").rows())
     differ = "3. The combinations differ in precision"
     # Training sizes are compared on the users who have enough ratings for all of them.
     heavy = sums.counts.min(axis=1, keepdims=True) > 0
@@ -212,24 +216,24 @@ def _claims(sums: Sums) -> pl.DataFrame:
     by_size, fuzzy = (partial(each.mean, "precision", FUZZY) for each in (same, sums))
     claims = {
         "1a. Fuzzy is more precise than crisp": [
-            Check("precision, the four fuzzy measures less crisp", gain("precision", FUZZY))
+            Check("precision, the four fuzzy measures minus crisp", gain("precision", FUZZY))
         ],
         "1b. So is fuzzy Jaccard with the weighted sum": [
-            Check("precision, jaccard less crisp", gain("precision", FUZZY[:1], AGGREGATIONS[:1]))
+            Check("precision, jaccard minus crisp", gain("precision", FUZZY[:1], AGGREGATIONS[:1]))
         ],
         "2. Fuzzy has no loss of recall": [
             Check(
-                "recall, the four fuzzy measures less crisp",
+                "recall, the four fuzzy measures minus crisp",
                 gain("recall", FUZZY),
                 -MARGIN * sums.mean("recall", ("crisp",)).value,
             )
         ],
-        differ: [Check(f"precision, {best} less {worst}; widened for 45 pairs", each[best] - each[worst])],
+        differ: [clearest._replace(about=f"{clearest.about} (best of 45, widened). ANOVA p: {by_anova}")],
         "4a. 10 ratings suffice: close to 30": suffices(
-            "10 less 30 ratings", by_size(sizes=(10,)), by_size(sizes=(30,))
+            "10 minus 30 ratings", by_size(sizes=(10,)), by_size(sizes=(30,))
         ),
         "4b. A list of 5 suffices: as precise as 50": suffices(
-            "5 less 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,))
+            "5 minus 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,))
         ),
     }
     return judged(claims, {differ: LEVEL / comb(len(each), 2)})
@@ -237,7 +241,7 @@ def _claims(sums: Sums) -> pl.DataFrame:
 
 def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list[Section]:
     labels = {name: METRICS[name].label for name in MEASURES}
-    methods = [["Similarity", "Aggregation", *labels.values(), "Precision less crisp (95% interval)"]]
+    methods = [["Similarity", "Aggregation", *labels.values(), "Precision minus crisp (95% interval)"]]
     for aggregation, method in product(AGGREGATIONS, sums.methods):
         means = [sums.mean(measure, (method,), (aggregation,)) for measure in MEASURES]
         gap = means[0] - sums.mean("precision", ("crisp",), (aggregation,))
@@ -247,13 +251,14 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
     for control in CONTROLS:
         ours, theirs = (sums.mean("precision", (name,), AGGREGATIONS[:1]) for name in ("jaccard", control))
         controls.append(
-            [f"jaccard less {control}", with_interval((ours - theirs).value, *(ours - theirs).interval())]
+            [f"jaccard minus {control}", with_interval((ours - theirs).value, *(ours - theirs).interval())]
         )
     sections = [
         Section("Methods, averaged over training sizes and list lengths", table=methods),
         Section(
             "Controls",
-            "shuffled is jaccard with each item's genres in a random order; random ignores the ratings.",
+            "shuffled is jaccard with each item's genres in a random order; random ignores the ratings. "
+            "Equal scores go by the weighted sum, and then in that same random order.",
             controls,
             brief=True,
         ),
