@@ -144,7 +144,8 @@ def test_items_on_one_side_only_are_kept_and_counted(file, refusal):
     assert "no item in common" in refusal(read, ratings, file("id,genres / B,X", "items.csv"))
 
 
-def test_the_catalog_joins_on_the_column_that_the_ratings_use(file):
+def test_the_catalog_joins_on_the_column_that_the_ratings_use(file, refusal):
+    assert '--column "id=' in refusal(read, items=file("id,book_id,title / 1,2,A"))
     data = read(file("user,isbn,rating / 1,0439,4"), file("book_id,ISBN,title / 1,0439,A", "items.csv"))
     assert data.catalog.table.select("item", "title").rows() == [("0439", "A")]
 

@@ -63,6 +63,19 @@ def test_a_repeated_pair_keeps_the_latest_else_the_last(file, rows):
     assert rows("u,i,r / 1,a,2 / 1,a,") == [(1, "a", 2)]
 
 
+@pytest.mark.parametrize("users", [300, 2**40])
+def test_many_repeats_match_a_plain_sort(users):
+    random = np.random.default_rng(0)
+    size = 150_000
+    columns = {"user": users, "item": 100_000, "rating": 6, "time": 3}
+    frame = pl.DataFrame({name: random.integers(0, high, size) for name, high in columns.items()})
+    frame = pl.concat(
+        [frame, frame[::7].with_columns(rating=1 + pl.col("rating"), time=pl.col("time") ** 2 % 2)]
+    )
+    latest = frame.with_row_index().sort("time", "index").unique(["user", "item"], keep="last")
+    assert read(frame).frame().rows() == latest.sort("index").drop("index").rows()
+
+
 def test_gaps_are_left_out_and_noted_in_one_line(file):
     path = file("u,i,r / 1,a, / 2,a,n/a /  / 3,a,0 / ,b,4 / 5,c,NaN")
     data = read(path)

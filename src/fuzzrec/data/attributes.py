@@ -105,10 +105,7 @@ def _item_columns(
         found = assign(table, chosen, ["id"], ["title"])
     else:
         found = assign(table, {role: name for role, name in chosen.items() if role != "title"}, ["id"])
-        beside_id = re.sub(r"id$", "", key(found["id"]))
-        if title := find(table, "title", chosen) or (
-            None if "title" in chosen else _other(table, beside_id, found)
-        ):
+        if title := _title_column(table, chosen, found["id"]):
             found["title"] = title
             table.origin.columns[title] = "id and title" if title == found["id"] else "title"
     item = _identified(table, found["id"])
@@ -134,8 +131,10 @@ def _item_columns(
     return frame.group_by("item", maintain_order=True).agg(pl.col("title").drop_nulls().last()), columns
 
 
-def _other(table: Table, name: str, found: dict[str, str]) -> str | None:
-    return next((label for label in table.columns if key(label) == name and label != found["id"]), None)
+def _title_column(table: Table, chosen: Chosen, id_name: str) -> str | None:
+    """Beside `product_id`, `product` is the title."""
+    beside = (name for name in table.columns if key(name) + "id" == key(id_name) and "title" not in chosen)
+    return find(table, "title", chosen) or next(beside, None)
 
 
 def _flag_groups(
@@ -163,12 +162,11 @@ def _flag_groups(
 def _tag_column(table: Table, chosen: Chosen, id_name: str | None) -> Column:
     chosen = _id_column(table, chosen, id_name)
     others = [name for name in table.columns if name != find(table, "id", chosen)] if table.headed else []
-    found = assign(
-        table, {"tag": others[0], **chosen} if len(others) == 1 else chosen, ["id", "tag"], ["weight"]
-    )
+    chosen = {"tag": others[0], **chosen} if len(others) == 1 else chosen
+    found = assign(table, chosen, ["id", "tag"], ["weight"])
     item = _identified(table, found["id"])
     weight = (
-        cells.numbers(table, found["weight"], thousands=True) if "weight" in found else np.ones(len(table))
+        cells.numbers(table, found["weight"], thousands=True) if "weight" in found else np.ones(len(item))
     )
     tag = cells.scalars(table, found["tag"])
     useless = tag.is_null().to_numpy() | ~(weight > 0)

@@ -67,8 +67,8 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
     "score": (_names("score prediction pred est"),),
 }
 ROLES["id"] = (
-    _names(_THINGS, _ID) | _names("item i iid"),
-    _names("id"),
+    _names(_THINGS, _ID) | _names("id"),
+    _names("item i iid"),
     ROLES["item"][0],
     _names("code key ean upc barcode accessionnumber"),
     *ROLES["title"],

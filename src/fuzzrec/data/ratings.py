@@ -172,9 +172,12 @@ def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
     """`values[keep]` in place, since fresh memory costs more than the copying does."""
     if values is None or keep.all():
         return values
-    kept = values[: np.count_nonzero(keep)]
-    kept[:] = values[keep]
-    return kept
+    end, step = 0, 2**16
+    for start in range(0, len(values), step):
+        block = values[start : start + step][keep[start : start + step]]
+        values[end : end + len(block)] = block
+        end += len(block)
+    return values[:end]
 
 
 def _together(*jobs: Callable[[], Any]) -> list[Any]:

@@ -13,7 +13,7 @@ from fuzzrec.data.columns import assign
 from fuzzrec.data.databases import is_query, read_query
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.files import Part, fetch
-from fuzzrec.data.ids import narrowed
+from fuzzrec.data.ids import Ids, narrowed
 from fuzzrec.data.ratings import Rules, find_columns, read_ratings
 from fuzzrec.data.sources import from_file, from_frame, is_file, open_table
 from fuzzrec.data.table import EmptyError, Origin, Table, counted
@@ -58,40 +58,26 @@ def read(
     rules = Rules(chosen, options.scale(scale), marker, options.events(events), options.dates(dates))
 
     def table(given: Any, part: Part) -> Table | None:
-        if is_query(given) and source is not None and (query or part == "ratings"):
-            return read_query(source, given, f"the {part} query")
+        if query is not None and (part == "ratings" or is_query(given)):
+            return read_query(source, query if part == "ratings" else given, f"the {part} query")
         return None if given is None else open_table(given, part, chosen, encoding)
 
-    notes: list[str] = []
-    if source is None and items is None and tags is None and query is None:
+    notes = []
+    ratings, listed, tagged = table(source, "ratings"), table(items, "items"), table(tags, "tags")
+    if not (ratings or listed or tagged):
         from fuzzrec.data.sample import tables
 
-        sample, films = tables()
-        ratings: Table | None = from_frame("the sample's ratings", sample)
-        listed: Table | None = from_frame("the sample's catalog", films)
+        ratings, listed = map(from_frame, ("the sample's ratings", "the sample's catalog"), tables())
         notes.append(SIMULATED)
-    else:
-        ratings = (
-            table(source, "ratings") if query is None else read_query(source, query, "the ratings query")
-        )
-        listed = table(items, "items")
-        if (
-            items is None
-            and query is None
-            and is_file(source)
-            and (own := fetch(source, "items", optional=True))
-        ):
-            listed = from_file(own, chosen, encoding)
-    tagged = table(tags, "tags")
+    elif not listed and not query and is_file(source) and (own := fetch(source, "items", optional=True)):
+        listed = from_file(own, chosen, encoding)
 
     found = find_columns(ratings, rules) if ratings else {}
-    if wishes and not (listed or tagged):
+    catalog = None
+    if listed or tagged:
+        catalog = read_catalog(listed, tagged, chosen, wishes, found.get("item", chosen.get("item")))
+    elif wishes:
         raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
-    catalog = (
-        read_catalog(listed, tagged, chosen, wishes, found.get("item", chosen.get("item")))
-        if listed or tagged
-        else None
-    )
     if ratings:
         data = read_ratings(ratings, found, rules, catalog)
         if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
@@ -112,39 +98,33 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
     second = read(test, **{**reading, "tags": None, "attributes": None})
     if first.implicit != second.implicit:
         raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
-    users, known = first.users.extended(second.users.values), first.items.extended(second.items.values)
-    users, known = users.sorted(users.values), known.sorted(known.values)
-
-    def pairs(part: Dataset, user: Any, item: Any) -> Any:
-        return users.find_all(part.users.values)[user], known.find_all(part.items.values)[item]
-
-    user, item = map(
-        np.concatenate, zip(*(pairs(part, part.user, part.item) for part in (first, second)), strict=True)
-    )
-    keep = pl.Series(user.astype(np.int64) * len(known) + item).is_first_distinct().to_numpy()
-    notes = [*first.notes, *second.notes]
-    if shared := int((~keep).sum()):
-        if shared == len(second):
-            raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
-        notes.append(
-            f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
-        )
-    seen = pairs(first, first.unrated.row, first.unrated.column)
-    timed = first.time is not None and second.time is not None
-    data = replace(
+    parts = first, second
+    users = Ids.sorted(pl.concat([part.users.texts for part in parts]))
+    known = Ids.sorted(pl.concat([part.items.texts for part in parts]))
+    user_at = [users.find_all(part.users.values) for part in parts]
+    item_at = [known.find_all(part.items.values) for part in parts]
+    seen = first.unrated
+    both = replace(
         first,
         users=users,
         items=known,
-        user=user,
-        item=item,
+        user=np.r_[user_at[0][first.user], user_at[1][second.user]],
+        item=np.r_[item_at[0][first.item], item_at[1][second.item]],
         rating=np.r_[first.rating, second.rating],
-        time=np.r_[first.time, second.time] if timed else None,
-        unrated=Rows.group(seen[0], seen[1], first.unrated.value, (len(users), len(known))),
+        time=None if first.time is None or second.time is None else np.r_[first.time, second.time],
+        unrated=Rows.group(
+            user_at[0][seen.row], item_at[0][seen.column], seen.value, (len(users), len(known))
+        ),
         catalog=first.catalog.aligned(known),
-        notes=tuple(notes),
+        notes=first.notes + second.notes,
         origins=first.origins + second.origins,
     )
-    return data.subset(keep), (np.arange(len(keep)) >= len(first))[keep]
+    keep = pl.Series(both.user.astype(np.int64) * len(known) + both.item).is_first_distinct().to_numpy()
+    if (shared := int((~keep).sum())) == len(second):
+        raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
+    note = f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
+    both = replace(both, notes=(*both.notes, note)) if shared else both
+    return both.subset(keep), (np.arange(len(keep)) >= len(first))[keep]
 
 
 def read_pairs(

@@ -95,6 +95,7 @@ class Summary:
             and self.items_without_attributes
             and counted(self.items_without_attributes, "item"),
         }
+        facts = facts if self.ratings else {"Feedback": "none", "No attributes": facts["No attributes"]}
         most = max(self.histogram.values(), default=1)
         bars = [(at, f"{n:,}", "#" * -(-_BAR * n // most)) for at, n in self.histogram.items()]
         attributes = [
