@@ -61,6 +61,7 @@ def call(
     """What "module.function" of this package returns in a new process, or an `error`."""
     variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every import would be timed with its compilation.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the job ends with this process.
     with tempfile.NamedTemporaryFile("r") as result, tempfile.TemporaryFile("w+") as log:
         line = [python(environment), "-m", __name__, function, json.dumps(arguments), result.name]
         job = subprocess.Popen(line, cwd=ROOT, env=variables, stdout=log, stderr=log, process_group=0)

@@ -53,9 +53,9 @@ OTHER_LISTS = [
     Entry("implicit cosine kNN", "implicit.Cosine", grid(form=["graded"], K=[20, 100, 400])),
     ALS,
 ]
-FORMS = ["crisp", "graded"]
-PROFILE = Entry("TF-IDF profile", "sklearn.Profile", grid(form=FORMS))
-RIDGE = Entry("Ridge on TF-IDF", "sklearn.Ridge", grid(form=FORMS, alpha=[0.3, 1, 3, 10, 30]))
+WORDS = {"form": ["crisp", "graded"], "without": [[], ["year", "decade"]], "min_df": [1, 2]}
+PROFILE = Entry("TF-IDF profile", "sklearn.Profile", grid(**WORDS))
+RIDGE = Entry("Ridge on TF-IDF", "sklearn.Ridge", grid(**WORDS, alpha=[1, 3, 10]))
 
 
 class Goal(NamedTuple):

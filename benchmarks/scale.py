@@ -112,7 +112,10 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=900, help="seconds per row")
     options = parser.parse_args()
     results = Results("scale", options.redo)
-    shapes = {name: tuple(count // options.shrink for count in shape) for name, shape in SHAPES.items()}
+    shapes = {
+        name: (ratings // options.shrink, users // options.shrink, max(items // options.shrink, 1000))
+        for name, (ratings, users, items) in SHAPES.items()
+    }
     for name, shape in shapes.items():
         if options.show or not named(name, options.rows) or not results.due([name, shape]):
             continue

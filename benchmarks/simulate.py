@@ -13,6 +13,8 @@ FACTORS = 4
 
 def write(folder: str, ratings: int, users: int, items: int, text_ids: bool = False) -> Record:
     """ratings.csv, items.csv, and a fifth as many pairs.csv to predict. Every id has a rating."""
+    if not users + items <= ratings <= users * items / 4:
+        raise ValueError(f"{ratings} ratings are too few or too many for {users} users and {items} items.")
     rng, target = np.random.default_rng(0), Path(folder)
     target.mkdir(parents=True, exist_ok=True)
     favorites = rng.integers(GENRES, size=(users, 2))
@@ -80,7 +82,7 @@ def _catalog(rng, ids: np.ndarray) -> pl.DataFrame:
 
     def lists(prefix: str, columns: list[np.ndarray], lengths: np.ndarray) -> pl.Expr:
         values = pl.concat_list([pl.lit(names(prefix, column)) for column in columns])
-        return values.list.head(pl.Series(lengths)).list.unique(maintain_order=True).list.join("|")
+        return values.list.head(pl.lit(lengths)).list.unique(maintain_order=True).list.join("|")
 
     genres = [np.arange(count) % GENRES, *rng.integers(GENRES, size=(3, count))]
     return pl.DataFrame({"item": ids}).with_columns(

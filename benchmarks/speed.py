@@ -65,7 +65,7 @@ def lenskit_import(code: str, label: str) -> Entry:
 
 
 DEFAULT = Entry("fuzzrec", "fuzzrec.WithCatalog")
-GIVEN = Entry("fuzzrec", "fuzzrec.Plain", {"ridge": 25, "sharpness": 1, "novelty": 0, "half_life": 0})
+GIVEN = Entry("fuzzrec", "fuzzrec.Plain", {"ridge": 35, "sharpness": 1, "novelty": 0.05, "half_life": 0})
 CONTENT = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content"})
 LENSKIT = Entry("LensKit EASE", "lenskit.Ease", {"regularization": 500})
 RECTOOLS = Entry("RecTools EASE", "rectools.Ease", {"regularization": 500})

@@ -23,8 +23,11 @@ class Profile(Contender):
                 words = [f"{name}={value}" for name in names for value in row[name].split("|") if value]
                 self.words[int(row["item"])] = words
 
-    def fit(self, form):
-        self.vectors = TfidfVectorizer(analyzer=list, dtype=np.float32).fit_transform(self.words)
+    def fit(self, form, without=(), **options):
+        def kept(words):
+            return [word for word in words if not word.startswith(tuple(without))]
+
+        self.vectors = TfidfVectorizer(analyzer=kept, dtype=np.float32, **options).fit_transform(self.words)
         self.likings = self.triples[form].tocsr()
         self.likings.eliminate_zeros()
 
@@ -42,8 +45,8 @@ class Profile(Contender):
 class Ridge(Profile):
     """Regresses each user's likings on the items' TF-IDF vectors."""
 
-    def fit(self, form, alpha):
-        super().fit(form)
+    def fit(self, alpha, **settings):
+        super().fit(**settings)
         old = np.unique(self.split.train.item)
         self.model = KernelRidge(alpha=alpha).fit(self.vectors[old], self.likings.T[old].toarray())
 
