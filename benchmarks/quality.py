@@ -10,6 +10,8 @@ from benchmarks.libraries import Entry, find
 from benchmarks.splits import SETS, Split, prepare
 
 VALIDATION_SEED = 1000
+# For the peers that a margin is set against: an unlucky choice of their settings must not lower the bar.
+ON_TEST = {"on_test": True}
 
 
 def grid(**choices: list) -> Record:
@@ -41,8 +43,7 @@ SVDPP = surprise("SVDpp", "SVD++", reg_all=[0.02, 0.06], cache_ratings=[True], r
 MYFM = Entry("myFM", "myfm.Gibbs", grid(rank=[10, 32], n_iter=[200]))
 LENSKIT_KNN = Entry("LensKit item kNN", "lenskit.Neighbors", grid(of=["item"], k=[20, 40]))
 EASE_GRID = grid(regularization=[30, 60, 125, 250, 500, 1000, 2000], transposed=[False, True])
-# The targets are set against this peer, so it gets the advantage of being tuned on test data.
-EASE = Entry("Crisp EASE", "scipy.Ease", EASE_GRID | {"on_test": True})
+EASE = Entry("Crisp EASE", "scipy.Ease", EASE_GRID | ON_TEST)
 ALS_GRID = {"factors": [16, 64], "regularization": [3, 10, 30], "alpha": [1, 2, 4]}
 ALS = Entry("implicit ALS", "implicit.Als", grid(form=["graded"], **ALS_GRID))
 LAMBDAS = grid(regularization=[125, 250, 500, 1000])
@@ -54,8 +55,8 @@ OTHER_LISTS = [
     ALS,
 ]
 WORDS = {"form": ["crisp", "graded"], "without": [[], ["year", "decade"]], "min_df": [1, 2]}
-PROFILE = Entry("TF-IDF profile", "sklearn.Profile", grid(**WORDS))
-RIDGE = Entry("Ridge on TF-IDF", "sklearn.Ridge", grid(**WORDS, alpha=[1, 3, 10]))
+PROFILE = Entry("TF-IDF profile", "sklearn.Profile", grid(**WORDS) | ON_TEST)
+RIDGE = Entry("Ridge on TF-IDF", "sklearn.Ridge", grid(**WORDS, alpha=[1, 3, 10]) | ON_TEST)
 
 
 class Goal(NamedTuple):
