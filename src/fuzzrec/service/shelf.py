@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
+from fuzzrec.arrays import Rows
 from fuzzrec.data.titles import search
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.models import presets
@@ -135,24 +136,21 @@ class Shelf:
     def predictions(
         self, users: Sequence[str], items: Sequence[str], people: dict[str, Person]
     ) -> list[Json]:
-        """Users with no feedback are predicted together, and each of the others on their own."""
-        groups: dict[tuple[str, Person] | None, list[int]] = {}
-        for row, user in enumerate(users):
-            groups.setdefault((user, people[user]) if user in people else None, []).append(row)
-        targets = self.data.items.find_all(items)
-        found: dict[int, Json] = {}
-        for key, rows in groups.items():
-            if key is None:
-                positions, which = np.unique(
-                    self.data.users.find_all([users[r] for r in rows]), return_inverse=True
-                )
-                profiles = self.model.profiles(positions)
-            else:
-                profiles = self.model.profile(self.known(*key), self.newer(key[1]))
-                which = np.zeros(len(rows), np.int32)
-            rated = self.model.rate(profiles, which, targets[rows]).select("prediction", "source")
-            found.update(zip(rows, rated.to_dicts(), strict=True))
-        return [{"user": user, "item": items[row], **found[row]} for row, user in enumerate(users)]
+        if not users:
+            return []
+        rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
+        persons = ((user, people.get(user, NOBODY)) for user in rows)
+        each = [self.model.profile(self.known(user, person), self.newer(person)) for user, person in persons]
+        together = Profiles(
+            Rows.stack([one.ratings for one in each]),
+            None if self.data.time is None else np.concatenate([np.asarray(one.times) for one in each]),
+            Rows.stack([one.seen for one in each]),
+            np.concatenate([one.user for one in each]),
+        )
+        rated = self.model.rate(
+            together, np.array([rows[user] for user in users]), self.data.items.find_all(items)
+        )
+        return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()
 
     def ratings(self, user: str, person: Person) -> list[Json]:
         own = self.model.profile(self.known(user, person)).ratings
