@@ -114,6 +114,10 @@ def test_intervals_and_p_values_match_a_paired_t_test(data):
     assert (own["ndcg_low"], own["ndcg_high"]) == pytest.approx(stats.ttest_1samp(a, 0).confidence_interval())
 
 
+def test_a_few_users_who_agree_are_no_proof():
+    assert Estimate.ratio(np.ones(3), np.ones(3)).p == pytest.approx(stats.binomtest(3, 3).pvalue)
+
+
 def test_the_interval_of_a_pooled_rmse_covers_the_truth_95_times_in_100():
     random, covered = np.random.default_rng(0), 0
     for _ in range(1000):

@@ -66,7 +66,9 @@ class Estimate:
         """Two-sided, against a true value of 0."""
         if not abs(self.value) > 1e-12 or np.isnan(self.error):
             return 1.0
-        return float(2 * stats.t.sf(abs(self.value) / max(self.error, 1e-100), self.users.sum() - 1))
+        if self.error < 1e-12:  # Two users who differ alike prove little, so this is the sign test.
+            return float(0.5 ** (self.users.sum() - 1))
+        return float(2 * stats.t.sf(abs(self.value) / self.error, self.users.sum() - 1))
 
 
 def holm(p: Floats) -> Floats:

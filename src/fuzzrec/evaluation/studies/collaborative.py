@@ -100,7 +100,9 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
     about = (
         f"{record['data']}; {strata}; {FOLDS} folds, seed {seed}. An active user's ratings are "
         f"{KNOWN:.0%} known, which leaves {sums.tested.sum():,.0f} to test. "
-        "A positive difference favors the first system named."
+        "A positive difference favors the first system named.\n"
+        "The intervals take this sample's pool of neighbors as given, so confirm a narrow verdict with "
+        "other seeds."
     )
     sections = [*opening(about, claims), *_sections(sums, results, tables)]
     return Study(

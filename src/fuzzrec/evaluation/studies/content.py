@@ -283,7 +283,8 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
         ).agg(y=pl.col("value").mean())
         table = pivoted(long, ["metric", "aggregation", "similarity"], factor, "value")
         chart = Chart(f"by-{label.replace(' ', '-')}", points, label.capitalize(), styles)
-        sections.append(Section(f"By {label}", table=table, chart=chart, folded=True))
+        text = "Light raters drop out of the larger sizes, which moves the random control too."
+        sections.append(Section(f"By {label}", text * (factor != "n"), table, chart, folded=True))
 
     effects = [["Effect", "df", *(f"{label} {part}" for label in labels.values() for part in ("F", "p"))]]
     for rows in analysis.partition_by("effect", maintain_order=True):
