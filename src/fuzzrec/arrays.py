@@ -28,7 +28,7 @@ class Rows(NamedTuple):
         start = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=start[1:])
         # Numba would compile every kernel again for a read-only or strided array.
-        return cls(start, np.require(column, np.int32, "CW"), np.require(value, None, "CW"))
+        return cls(start, np.require(column, np.int32, ["C", "W"]), np.require(value, None, ["C", "W"]))
 
     @classmethod
     def group(cls, row: Ints, column: Ints, value: Floats, shape: tuple[int, int]) -> "Rows":

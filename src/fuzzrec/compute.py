@@ -75,7 +75,7 @@ def blocks(costs: Ints | Floats, budget: float) -> list[Ints]:
     >>> blocks(np.array([2, 2, 9, 1]), 4)
     [array([0, 1]), array([2]), array([3])]
     """
-    run = (np.cumsum(costs) - costs) // budget
+    run = (np.cumsum(costs, dtype=float) - costs) // budget
     cuts = [0, *(np.flatnonzero(np.diff(run)) + 1), len(costs)]
     return [np.arange(first, last) for first, last in pairwise(cuts)]
 

@@ -1,6 +1,5 @@
 """How far a value belongs to an item, and an item to what a user likes."""
 
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -36,7 +35,7 @@ def ranked(rank: Ints, length: Ints | int, membership: Membership = "gaussian", 
         return np.ones(len(rank))
     if membership == "reciprocal":
         return 1 / rank
-    memberships: Floats = rank * np.exp2(-np.sqrt(alpha * length * (rank - 1)))
+    memberships: Floats = np.exp2(-np.sqrt(alpha * length * (rank - 1))) * rank
     return memberships
 
 
@@ -79,7 +78,6 @@ def possibilities(likings: Floats) -> Floats:
     return np.column_stack([np.interp(likings, np.linspace(0, 1, 5), column) for column in _POSSIBILITIES.T])
 
 
-@lru_cache(256)
 def label(liking: float) -> str:
     """The most possible of the five labels.
 

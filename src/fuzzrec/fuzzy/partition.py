@@ -1,5 +1,6 @@
 """Fuzzy partitions of ratings, or of their deviations from a mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,13 +22,20 @@ class Partition:
     array([[0.5, 0.5, 0. ]])
     """
 
-    cores: tuple[float | tuple[float, float], ...] | list[float | tuple[float, float]]
+    cores: Sequence[float | tuple[float, float]]
     over: Literal["rating", "deviation"] = "deviation"
 
     def __post_init__(self) -> None:
         if self.over not in ("rating", "deviation"):
             raise FuzzrecError(f"A partition is over 'rating' or 'deviation', not {self.over!r}.")
-        steps = np.diff(self._edges)
+        try:
+            steps = np.diff(self._edges)
+        except (TypeError, ValueError):
+            raise FuzzrecError(
+                f"A partition's cores are numbers or pairs of numbers, not {self.cores}."
+            ) from None
+        cores = tuple(tuple(core) if isinstance(core, Sequence) else core for core in self.cores)
+        object.__setattr__(self, "cores", cores)
         if len(self.cores) < 2 or not ((steps[::2] >= 0).all() and (steps[1::2] > 0).all()):
             raise FuzzrecError(f"A partition needs two or more cores, rising and apart, not {self.cores}.")
 

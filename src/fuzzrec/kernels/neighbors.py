@@ -123,16 +123,16 @@ def _similarity(n: Any, product: Any, squares: Any, agreement: Any, min_overlap:
 
 
 @kernel
-def _at_least(bits: Ints, size: int, bound: int) -> int:
+def _at_least(bits: Ints, size: int, bound: Any) -> Any:
     # Kept to 32 bits throughout, for twice the lanes.
     count, narrow = np.int32(0), np.int32(bound)
     for t in range(size):
         count = np.int32(count + np.int32(bits[t] >= narrow))
-    return np.int64(count)  # type: ignore[return-value]
+    return np.int64(count)
 
 
 @kernel
-def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> int:
+def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> Any:
     """Put the places of the k largest positive `values[:size]` in `chosen`; ties go to the lower id.
 
     Bisects on the floats' bits: some twenty branch-free SIMD counts beat a heap's mispredictions.
@@ -151,15 +151,15 @@ def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> in
     if count > k:
         too_low = -1
         while last_id - too_low > 1:
-            middle, tied = (too_low + last_id) // 2, np.int32(0)
+            id, tied = (too_low + last_id) // 2, np.int32(0)
             for t in range(size):
-                tied = np.int32(tied + np.int32((bits[t] == np.int32(low)) & (ids[t] <= np.int32(middle))))
-            too_low, last_id = (too_low, middle) if above_high + tied >= k else (middle, last_id)
+                tied = np.int32(tied + np.int32((bits[t] == np.int32(low)) & (ids[t] <= np.int32(id))))
+            too_low, last_id = (too_low, id) if above_high + tied >= k else (id, last_id)
     found = np.uint64(0)
     for t in range(size):
         chosen[found] = t
         found += np.uint64(bits[t] >= low + (ids[t] > last_id))
-    return np.int64(found)  # type: ignore[return-value]
+    return np.int64(found)
 
 
 @kernel

@@ -222,7 +222,7 @@ class Model(Settings, ABC):
         evidence = self._whole_evidence(profile, targets)
         return Explanation(
             self.data.items.values[target],
-            self._narrator.title(target),
+            self._narrator.item(target).title,
             float(score[0]),
             float(confidence(score, scores.max(keepdims=True))[0]),
             self.name if score[0] else FALLBACK,
@@ -237,6 +237,7 @@ class Model(Settings, ABC):
 
         `parts` adds a column for each amount in the sum, which is then clipped to the scale.
         """
+        row: Ints
         if ratings is not None:
             table = narrowed(texts(listed(pairs))).to_frame("item")
             profiles, row = self.profile(ratings=ratings), np.zeros(len(table), np.int32)
@@ -262,7 +263,7 @@ class Model(Settings, ABC):
         if known < 0 and user is not None:
             raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
         profile = self._everyone.take(np.array([known]))
-        if ratings:
+        if ratings is not None:
             profile = profile.updated(ratings, self.data)
         if prefer or avoid:
             stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]

@@ -51,7 +51,8 @@ class Center:
     def offsets(self, ratings: Rows) -> Floats:
         """Each user's offset, from their row of ratings."""
         total = ratings.sums(ratings.value - self.levels[ratings.column])
-        return total / np.maximum(ratings.sizes + self.damping, 1)
+        offsets: Floats = total / np.maximum(ratings.sizes + self.damping, 1)
+        return offsets
 
     def expected(self, ratings: Rows, row: Ints, item: Ints) -> Floats:
         return self.offsets(ratings)[row] + self.levels[item]

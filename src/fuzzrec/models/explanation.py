@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from html import escape
 from typing import Literal, NamedTuple
 
@@ -92,96 +92,107 @@ class Explanation:
         return f"<p>{escape(head)}</p><table>{rows}</table>"
 
 
+class Described(NamedTuple):
+    id: Id
+    title: str | None
+    memberships: dict[str, dict[str, float]]
+    cells: dict[str, set[int]]
+    """By numeric attribute, the steps of the grid that the item's number reaches."""
+
+
 class Narrator:
     """Puts evidence into words."""
 
     def __init__(self, data: Dataset, likeness: Likeness) -> None:
         self.data, self.likeness = data, likeness
-        # A service phrases the same popular pairs again and again.
-        self.values = lru_cache(2**14)(likeness.memberships)
-        self.link = lru_cache(2**16)(self._link)
+        # A service phrases the same popular items and pairs again and again.
+        self.item = lru_cache(2**14)(self._item)
+        self.link = lru_cache(2**17)(self._link)
+        self.feeling = lru_cache(256)(self._feeling)
 
     def __reduce__(self) -> tuple[type, tuple[Dataset, Likeness]]:
         return Narrator, (self.data, self.likeness)
 
-    def title(self, item: int) -> str | None:
-        title: str | None = self.data.catalog.table["title"][item]
-        return title
-
-    def shared(self, source: int, target: int) -> dict[str, list[str]]:
-        """By attribute, the values that two items share, strongest first, and numbers that are near."""
-        found, theirs = {}, self.values(source)
-        for name, mine in self.values(target).items():
-            common = {
-                value: min(grade, theirs[name][value])
-                for value, grade in mine.items()
-                if value in theirs.get(name, ())
-            }
-            if common:
-                found[name] = sorted(common, key=lambda value: -common[value])
+    def _item(self, item: int) -> Described:
+        cells = {}
         for attribute in self.likeness.weights:
             if attribute.kind == "number":
                 sets, _ = self.likeness.sets(attribute)
-                a, b = (set(sets.column[sets.span(item)].tolist()) for item in (source, target))
-                if len(a & b) > len(a) / 2:
-                    found[attribute.name] = [f"similar {attribute.name}"]
+                cells[attribute.name] = set(sets.column[sets.span(item)].tolist())
+        title = self.data.catalog.table.get_column("title")[item]
+        return Described(self.data.items.values[item], title, self.likeness.memberships(item), cells)
+
+    @cached_property
+    def _commonplace(self) -> set[str]:
+        """Values that most items have, such as a "to-read" tag. Sharing one says nothing."""
+        found: set[str] = set()
+        for attribute in self.likeness.weights:
+            if attribute.kind != "number":
+                sets, names = self.likeness.sets(attribute)
+                found.update(
+                    names.filter(np.bincount(sets.column, minlength=len(names)) > max(0.6 * sets.height, 20))
+                )
+        return found
+
+    def shared(self, source: int, target: int) -> dict[str, list[str]]:
+        """By attribute, the values that two items share, strongest first."""
+        found, theirs = {}, self.item(source).memberships
+        for name, mine in self.item(target).memberships.items():
+            if common := mine.keys() & theirs.get(name, {}).keys() - self._commonplace:
+                found[name] = sorted(
+                    common, key=lambda value: (-min(mine[value], theirs[name][value]), -mine[value], value)
+                )
         return found
 
     def _link(self, source: int, target: int) -> str:
-        """The source's name, and what it shares with the target."""
-        shared = self.shared(source, target)
-        name = self.title(source) or f"item {self.data.items.texts[source]}"
-        # A near number is worth a mention only where nothing more telling is shared.
-        telling = [values for attribute, values in shared.items() if attribute in self.values(target)]
-        common = "; ".join(", ".join(values[:2]) for values in (telling or list(shared.values()))[:3])
-        return f"{name} (also {common})" if common else name
+        """The source's name and what it shares with the target, or failing that which numbers are near."""
+        id, title, _, cells = self.item(source)
+        name = title or f"item {id}"
+        if shared := list(self.shared(source, target).values()):
+            return f"{name} (also {'; '.join(', '.join(values[:2]) for values in shared[:3])})"
+        near = [a for a, own in cells.items() if len(own & self.item(target).cells[a]) > len(own) / 2]
+        return f"{name} (close in {' and '.join(near).replace('_', ' ')})" if near else name
 
-    def phrase(self, source: int, rating: float, target: int) -> str:
-        feeling = label(float(liking(np.float64(rating), self.data.scale)))  # type: ignore[arg-type]
+    def _feeling(self, rating: float) -> str:
+        feeling = label(liking(np.array([rating]), self.data.scale)[0])
         if self.data.implicit and feeling in ("liked", "strongly liked"):
-            feeling = "chose"
-        return f"you {'were neutral on' if feeling == 'indifferent' else feeling} {self.link(source, target)}"
+            return "chose"
+        return "were neutral on" if feeling == "indifferent" else feeling
 
     def parts(self, evidence: Evidence, ratings: Rows, target: int) -> tuple[Part, ...]:
         """The parts of the first target's score."""
-        parts = [
-            Part(term.kind, float(term.values[0]), term.texts[0]) for term in evidence.terms if term.values[0]
-        ]
-        for entry in np.flatnonzero(evidence.by_rating[0]):
-            source, rating = int(ratings.column[entry]), float(ratings.value[entry])
-            parts.append(
-                Part(
-                    "rating",
-                    float(evidence.by_rating[0, entry]),
-                    self.phrase(source, rating, target),
-                    self.data.items.values[source],
-                    self.title(source),
-                    rating,
-                    self.shared(source, target),
+        parts = [Part(t.kind, float(t.values[0]), t.texts[0]) for t in evidence.terms if t.values[0]]
+        entries = zip(
+            ratings.column.tolist(), ratings.value.tolist(), evidence.by_rating[0].tolist(), strict=True
+        )
+        for source, rating, share in entries:
+            if share:
+                text, (id, title, *_) = (
+                    f"you {self.feeling(rating)} {self.link(source, target)}",
+                    self.item(source),
                 )
-            )
+                parts.append(Part("rating", share, text, id, title, rating, self.shared(source, target)))
         return tuple(sorted(parts, key=lambda part: -part.contribution))
 
     def reasons(
         self, evidence: Evidence, ratings: Rows, targets: Ints, scores: Floats, basket: bool = False
     ) -> list[str]:
         """For each target, the part that does most to make its score what it is."""
-        parts = np.vstack(
-            [evidence.by_rating.T, *(term.values for term in evidence.terms), np.zeros(len(targets))]
-        )
-        strongest = (parts * np.sign(scores)).argmax(axis=0).tolist()
+        parts = evidence.by_rating
+        if evidence.terms or not parts.size:
+            # Popularity is named only where nothing more personal comes close.
+            terms = (term.values / (4 if term.kind == "popularity" else 1) for term in evidence.terms)
+            parts = np.column_stack([parts, *terms, np.zeros(len(targets))])
+        strongest = (parts * np.sign(scores)[:, None]).argmax(axis=1).tolist()
         reasons, rated = [], len(ratings.column)
-        for place, (target, part, score) in enumerate(
-            zip(targets.tolist(), strongest, scores.tolist(), strict=True)
-        ):
+        for target, part, score in zip(targets.tolist(), strongest, scores.tolist(), strict=True):
             if score == 0:
                 reasons.append(NO_EVIDENCE)
                 continue
-            if part < rated and basket:
-                text = f"goes with {self.link(int(ratings.column[part]), target)}"
-            elif part < rated:
-                text = self.phrase(int(ratings.column[part]), ratings.value[part], target)
+            if part >= rated:
+                text = evidence.terms[part - rated].texts[len(reasons)]
             else:
-                text = evidence.terms[part - rated].texts[place]
+                verb = "goes with" if basket else f"you {self.feeling(ratings.value.item(part))}"
+                text = f"{verb} {self.link(ratings.column.item(part), target)}"
             reasons.append(f"held back as {text}" if score < 0 or evidence.rule == "min" else text)
         return reasons

@@ -89,15 +89,18 @@ class Lists(NamedTuple):
         """rank, item, title, score, confidence, source."""
         items = self.items
         rank = np.arange(1, len(items.column) + 1) - np.repeat(items.start[:-1], items.sizes)
+        # Indexing by a Series takes a tenth of the time of `gather`, which matters for a single list.
         places = pl.Series(items.column.view(np.uint32))
         return pl.DataFrame(
             [
                 pl.Series("rank", rank),
-                data.items.values.gather(places).alias("item"),
-                data.catalog.table.get_column("title").gather(places),
+                data.items.values[places].alias("item"),
+                data.catalog.table.get_column("title")[places],
                 pl.Series("score", items.value.astype(float)),
                 pl.Series("confidence", self.confidence),
-                pl.Series("source", [FALLBACK, source]).gather((items.value != 0).astype(np.uint32)),
+                pl.Series("source", [FALLBACK, source], pl.String)[
+                    pl.Series((items.value != 0).astype(np.uint32))
+                ],
             ]
         )
 
@@ -137,7 +140,7 @@ def listed(items: Items) -> Iterable[Id] | pl.Series:
     if hasattr(items, "columns"):
         if "item" not in items.columns:
             raise FuzzrecError("A table of items needs a column named 'item'; or pass the column itself.")
-        return items["item"]  # type: ignore[index, no-any-return]
+        return items["item"]  # type: ignore[index]
     return [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
 
 

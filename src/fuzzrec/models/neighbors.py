@@ -134,12 +134,13 @@ class UserNeighbors(Neighbors):
         return product(self._nearest(profiles), self._likings, len(self.data.items))
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        votes = contributions(self._nearest(profile), self._likings, targets, len(self.data.items))
+        nearest = self._nearest(profile)
+        votes = contributions(nearest, self._likings, targets, len(self.data.items))
+        # A count of one or two would all but point at somebody's own rating.
+        fans = (votes > nearest.value / 2).sum(axis=1).tolist()
         texts = [
-            "1 person with similar taste speaks for it"
-            if count == 1
-            else f"{count} people with similar taste speak for it"
-            for count in (votes > 0).sum(axis=1)
+            f"{n} people with similar taste liked it" if n > 2 else "known to people with similar taste"
+            for n in fans
         ]
         return Evidence(
             np.zeros((len(targets), len(profile.ratings.column))),

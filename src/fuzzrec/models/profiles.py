@@ -50,12 +50,14 @@ class Profiles(NamedTuple):
     def take(self, rows: Ints) -> "Profiles":
         rows = rows % len(self.user)
         ratings = self.ratings.take(rows)
-        times = None if self.times is None else self.times[self.ratings.entries(rows)]
+        times = None if self.times is None else self.ratings._replace(value=self.times).take(rows).value
         seen = ratings if self.seen is self.ratings else self.seen.take(rows)
         return Profiles(ratings, times, seen, self.user[rows], self.tastes)
 
     def updated(self, ratings: Ratings, data: Dataset) -> "Profiles":
         """One person's profile with these ratings as their latest."""
+        if not hasattr(ratings, "items"):
+            raise FuzzrecError("Give ratings by item id, such as {1214: 5, 1: 2}.")
         changes = {position(data, item): _checked(item, rating, data) for item, rating in ratings.items()}
         given = {item: rating for item, rating in changes.items() if rating is not None}
         old = np.array([item not in changes for item in self.ratings.column.tolist()], bool)

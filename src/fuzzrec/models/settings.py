@@ -1,6 +1,6 @@
 """Settings, checked once for the library, the command line and the service."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, Self, get_type_hints
@@ -43,7 +43,7 @@ Weights = Annotated[dict[str, NotNegative], BeforeValidator(_weights)]
 class Settings:
     """A dataclass whose fields are checked against their annotations as it is made."""
 
-    def __new__(cls, *_: Any, **settings: Any) -> Self:
+    def __new__(cls, /, *_: Any, **settings: Any) -> Self:
         for name in settings.keys() - _adapters(cls).keys():
             raise unknown("setting", name, _adapters(cls))
         return super().__new__(cls)
@@ -66,7 +66,9 @@ class Settings:
         return {name: getattr(self, name) for name in _adapters(type(self))}
 
 
-@cache
-def _adapters(cls: type[Settings]) -> dict[str, TypeAdapter[Any]]:
+def _field_adapters(cls: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(cls, include_extras=True)
     return {field.name: TypeAdapter(hints[field.name]) for field in fields(cls)}
+
+
+_adapters: Callable[[type], dict[str, TypeAdapter[Any]]] = cache(_field_adapters)

@@ -18,7 +18,7 @@ def inverse(matrix: Floats, ridge: Floats | float) -> Floats:
     """
     size = len(matrix)
     # Where it costs nothing, double precision keeps identical items exactly tied.
-    swept = matrix.astype(np.float64 if size <= 2 * TILE else np.float32)
+    swept: Floats = matrix.astype(np.float64 if size <= 2 * TILE else np.float32)
     swept[np.diag_indices(size)] += ridge
     tiles = [slice(first, min(first + TILE, size)) for first in range(0, size, TILE)]
     with one_blas_thread():
@@ -29,7 +29,8 @@ def inverse(matrix: Floats, ridge: Floats | float) -> Floats:
             list(run(partial(_sweep, swept, column, corner, pivot), tiles[::-1], local=True))
     for tile in tiles:
         swept[: tile.start, tile] = swept[tile, : tile.start].T
-    return np.negative(swept, out=swept)
+    np.negative(swept, out=swept)
+    return swept
 
 
 def _sweep(swept: Floats, column: Floats, corner: Floats, pivot: slice, rows: slice) -> None:

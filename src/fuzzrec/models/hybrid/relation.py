@@ -16,6 +16,7 @@ from fuzzrec.kernels import neighbors
 from fuzzrec.kernels.regression import regress_locally
 from fuzzrec.kernels.scoring import later_counts, product
 from fuzzrec.models.hybrid.inverse import inverse
+from fuzzrec.models.neighborhood import WORK_AT_ONCE
 
 DENSE_ITEMS = 4096
 """The most-rated items are solved together. Each of the others is regressed on its nearest alone."""
@@ -41,11 +42,10 @@ def memberships(likings: Floats, sharpness: float, graded: bool) -> Floats:
 
 def appeal(likings: Floats, ages: Floats | None, recipe: Recipe, graded: bool, dislikes: bool) -> Floats:
     """How much each rating in a profile pulls related items up, or as a dislike pushes them down."""
-    weights = memberships(likings, recipe.sharpness, graded)
-    low = np.interp(
-        likings, [0, 0.25, 0.375, 0.5], [-0.25 * dislikes, -0.1 * dislikes, 0, 0.5**recipe.sharpness * graded]
-    )
-    weights = np.where(likings < 0.5, low, weights)
+    # At 0.375 "disliked" gives way to "indifferent", so nothing that is called a dislike ever pulls.
+    pushes = [-0.25 * dislikes, -0.1 * dislikes, 0, 0.5**recipe.sharpness * graded]
+    below_middle = np.interp(likings, [0, 0.25, 0.375, 0.5], pushes)
+    weights = np.where(likings < 0.5, below_middle, memberships(likings, recipe.sharpness, graded))
     if recipe.half_life and ages is not None:
         # An old favorite still says something, so it fades to half rather than to nothing.
         weights *= 0.5 + 0.5 * np.exp2(-ages / recipe.half_life)
@@ -89,7 +89,7 @@ def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
 def gram(rows: Rows, width: int) -> Floats:
     """X'X."""
     columns, table = rows.transposed(width), np.empty((width, width), np.float32)
-    parts = blocks(columns.sums(rows.sizes[columns.column].astype(float)) + 16 * width, 2**24)
+    parts = blocks(columns.sums(rows.sizes[columns.column].astype(float)) + 16 * width, WORK_AT_ONCE)
     for part, block in zip(
         parts, run(partial(_gram_rows, columns, rows), parts, "Relating items"), strict=True
     ):
@@ -128,7 +128,7 @@ def learn(data: Dataset, ages: Floats | None, recipe: Recipe, graded: bool, link
         ratings.holding(liking(ratings.value, data.scale)), ages, width, recipe.sharpness, graded
     )
     counts = np.bincount(ratings.column, minlength=width)
-    squares = np.bincount(rows.column, rows.value**2, width)
+    squares = np.bincount(rows.column, rows.value**2, width).astype(float)
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
     if not len(head):
         return Rows.empty(width)
@@ -164,7 +164,7 @@ def _tail_links(
     width = len(diagonal)
     columns = rows.transposed(width)
     work = np.minimum(columns.sums(rows.sizes[columns.column].astype(float)), 2**26) + 64
-    parts = [tail[part] for part in blocks(work[tail], max(2**24, 16 * width))]
+    parts = [tail[part] for part in blocks(work[tail], max(WORK_AT_ONCE, 16 * width))]
     near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))
     # One lookup for both: a head item's row in the table, or -1 less a tail item's row in `near`.
     place = np.zeros(width, np.int32)

@@ -1,0 +1,110 @@
+"""Each kernel against plain NumPy. The neighbor search and votes are held to the formulas in the model tests."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+
+from fuzzrec import Scale
+from fuzzrec.arrays import Rows
+from fuzzrec.fuzzy.partition import PARTITIONS
+from fuzzrec.kernels import neighbors, scoring, sets
+from fuzzrec.kernels.regression import regress_locally
+from tests.reference import formulas
+
+randoms = st.integers(0, 10_000).map(np.random.default_rng)
+
+
+def table(random, height, width, low=-3, dtype=np.float32):
+    """Few distinct values, so that ties and zeros are common."""
+    return (random.integers(low, 4, (height, width)) * (random.random((height, width)) < 0.6) / 4).astype(
+        dtype
+    )
+
+
+def sparse(dense):
+    return Rows.dense(dense).where(dense.ravel() != 0)
+
+
+@given(randoms, st.sampled_from(list(PARTITIONS.values())))
+def test_fuzzy_weights(random, partition):
+    a, b = np.round(random.uniform(-4, 5, (2, 50)), 1)
+    p, q = (partition.position(x, Scale(1, 5)).astype(np.float32) for x in (a, b))
+    expected = [formulas.fuzzy_weight(partition.cores, *pair) for pair in zip(a, b, strict=True)]
+    assert neighbors.fuzzy_weights(p, q) == pytest.approx(expected, abs=2e-6)
+
+
+@given(randoms, st.integers(1, 45))
+def test_pruning_keeps_the_largest_and_breaks_ties_by_id(random, k):
+    dense, ids = table(random, 4, 40), random.permutation(40)
+    found = neighbors.pruned(Rows.dense(dense, ids), dense.ravel(), k)
+    for row, values in enumerate(dense):
+        expected = sorted((-value, id) for value, id in zip(values, ids, strict=True) if value > 0)[:k]
+        assert (
+            sorted(zip(-found.value[found.span(row)], found.column[found.span(row)], strict=True)) == expected
+        )
+
+
+@given(randoms)
+def test_spreading_and_its_terms(random):
+    weights, relation = table(random, 3, 8), table(random, 8, 9)
+    terms = np.where((weights[:, :, None] < 0) & (relation < 0), 0, weights[:, :, None] * relation)
+    assert scoring.product(sparse(weights), sparse(relation), 9) == pytest.approx(terms.sum(axis=1))
+    assert scoring.dense_product(sparse(weights), relation) == pytest.approx(weights @ relation)
+    targets = random.permutation(9)[:4].astype(np.int32)
+    found = scoring.contributions(Rows.dense(weights[:1]), sparse(relation), targets, 9)
+    assert found == pytest.approx(terms[0].T[targets])
+    sums = np.ones((8, 4), np.float32)
+    scoring.add_columns(relation, targets, sums)
+    assert sums == pytest.approx(1 + relation[:, targets])
+
+
+@given(randoms, st.integers(1, 30), st.booleans(), st.booleans())
+def test_best_lists(random, n, allow_seen, with_ties):
+    scores, ties, seen = table(random, 3, 30), table(random, 3, 30), table(random, 3, 30, 0, float)
+    popularity, allowed = table(random, 1, 30, 0)[0], random.random(30) < 0.7
+    given_ties = ties if with_ties else scoring.NO_TIES
+    lists, peaks = scoring.best_lists(
+        scores.copy(), given_ties, popularity, sparse(seen), allowed, allow_seen, n
+    )
+    for row, own in enumerate(scores):
+        second = ties[row] if with_ties else popularity * (own == 0)
+        open_items = np.flatnonzero(allowed & (allow_seen | (seen[row] == 0)))
+        expected = sorted(open_items, key=lambda item: (-own[item], -second[item], item))[:n]
+        assert lists.column[lists.span(row)].tolist() == expected
+        assert lists.value[lists.span(row)].tolist() == own[expected].tolist()
+        assert peaks[row] == own[seen[row] == 0].max(initial=0)
+
+
+@given(randoms)
+def test_later_counts(random):
+    times = random.integers(0, 5, (3, 6)).astype(float)
+    expected = (times[:, None, :] > times[:, :, None]).sum(axis=2)
+    assert scoring.later_counts(np.arange(4) * 6, times.ravel()).tolist() == expected.ravel().tolist()
+
+
+@given(randoms, st.booleans())
+def test_overlaps(random, dense):
+    grades = table(random, 7, 5, 0, float)
+    intersections, dots = np.minimum(grades[:, None], grades).sum(axis=2), grades @ grades.T
+    common, dot = sets.overlaps(sparse(grades), sparse(grades.T), 7, 49, dense)
+    cells = np.divmod(np.arange(49), 7) if dense else (common.row, common.column)
+    assert len(dot) == (49 if dense else np.count_nonzero(dots))
+    assert (common.value, dot) == (pytest.approx(intersections[cells]), pytest.approx(dots[cells]))
+    pairs = sets.pair_overlaps(sparse(grades), *np.divmod(np.arange(49, dtype=np.int32), 7))
+    assert pairs == (pytest.approx(intersections.ravel()), pytest.approx(dots.ravel()))
+
+
+@given(randoms)
+def test_local_regressions_are_non_negative_ridge(random):
+    x, ridge = table(random, 30, 8, 0), 20
+    gram = x.T @ x
+    near = sparse((gram - np.diag(np.diag(gram)))[3:])
+    place = np.array([0, 1, 2, -1, -2, -3, -4, -5], np.int32)
+    weights = regress_locally(near, place, gram[:3, :3].copy(), np.diag(gram) + ridge, np.arange(5))
+    for row in range(5):
+        others = near.column[near.span(row)]
+        design = np.vstack([x[:, others], ridge**0.5 * np.eye(len(others))])
+        expected, _ = nnls(design, np.append(x[:, 3 + row], np.zeros(len(others))))
+        assert weights[near.span(row)] == pytest.approx(expected, abs=1e-4)

@@ -1,0 +1,103 @@
+"""Threads, interruption, memory, and a real Dask cluster on the loopback address."""
+
+import os
+import signal
+import threading
+import time
+
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info
+
+import fuzzrec
+from fuzzrec import compute
+from fuzzrec.models import base, content, neighborhood
+from fuzzrec.models.hybrid import relation
+
+
+def test_results_come_in_order_from_the_threads_asked_for():
+    def job(part):
+        time.sleep(0.002 * (part % 3))
+        return part, threading.get_ident()
+
+    with fuzzrec.using(threads=3):
+        parts, threads = zip(*compute.run(job, range(30)), strict=True)
+    assert parts == tuple(range(30))
+    assert 1 < len(set(threads)) <= 3
+
+
+def test_blas_obeys_the_thread_count():
+    with fuzzrec.using(threads=1):
+        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+
+
+def test_an_interrupt_leaves_the_remaining_blocks_undone():
+    done = []
+
+    def job(part):
+        if part == 4:
+            raise KeyboardInterrupt
+        done.append(part)
+
+    with fuzzrec.using(threads=2), pytest.raises(KeyboardInterrupt):
+        list(compute.run(job, range(1000)))
+    assert len(done) < 20
+
+
+def test_work_that_cannot_fit_is_refused_with_an_estimate():
+    with pytest.raises(fuzzrec.FuzzrecError, match=r"This needs about 5,000,000\.0 GB"):
+        compute.require_memory(5e15, "This")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(base, "SCORES_AT_ONCE", 2**15)
+    monkeypatch.setattr(content, "SCORES_AT_ONCE", 2**17)
+    monkeypatch.setattr(neighborhood, "WORK_AT_ONCE", 2**20)
+    monkeypatch.setattr(relation, "WORK_AT_ONCE", 2**20)
+    monkeypatch.setattr(relation, "DENSE_ITEMS", 200)
+
+
+def answers(name):
+    model = fuzzrec.model(name).fit(fuzzrec.read())
+    lists = model.recommend_all()
+    return lists.hstack(model.predict(lists.select("user", "item")).select("prediction"))
+
+
+@pytest.mark.parametrize("name", ["hybrid", "content", "fprs", "item-neighbors"])
+def test_a_cluster_gives_the_local_results(client, small_blocks, name):
+    def executed():
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    before = executed()
+    with fuzzrec.using(cluster=client.scheduler.address):
+        spread = answers(name)
+    assert executed() > before + 30
+    assert spread.equals(answers(name))
+
+
+def test_a_worker_killed_in_mid_job(client, small_blocks):
+    model, victim = fuzzrec.Hybrid().fit(fuzzrec.read()), next(iter(client.run(os.getpid).values()))
+
+    def kill_after_the_first(results, total, label):
+        yield next(results)
+        os.kill(victim, signal.SIGKILL)
+        yield from results
+
+    with fuzzrec.using(cluster=client, progress=kill_after_the_first):
+        spread = pl.concat(model.recommend_batches())
+    assert spread.equals(model.recommend_all())
+    assert victim not in client.run(os.getpid, on_error="ignore").values()
