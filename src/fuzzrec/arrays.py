@@ -89,6 +89,12 @@ class Rows(NamedTuple):
         """Each row's mean, and 0 for an empty row."""
         return self.sums() / np.maximum(self.sizes, 1)
 
+    def peaks(self) -> Floats:
+        """Each row's largest value, and 0 for an empty row."""
+        peaks, filled = np.zeros(self.height), self.sizes > 0
+        peaks[filled] = np.maximum.reduceat(self.value, self.start[:-1][filled])
+        return peaks
+
     def holding(self, values: Floats | Bools) -> "Rows":
         """The same cells with other values, in the single precision that kernels take."""
         return Rows(self.start, self.column, values.astype(np.float32, copy=False))
@@ -117,6 +123,19 @@ class Rows(NamedTuple):
 
     def transposed(self, width: int) -> "Rows":
         return Rows.group(self.column, self.row, self.value, (width, self.height))
+
+    def plus(self, other: "Rows", width: int) -> "Rows":
+        """The sum of two tables of one shape."""
+        row, column, value = (
+            np.concatenate([getattr(self, a), getattr(other, a)]) for a in ("row", "column", "value")
+        )
+        return Rows.group(row, column, value, (self.height, width))
+
+    def placed(self, rows: Ints, height: int) -> "Rows":
+        """As these rows, which must rise, of a taller table whose other rows are empty."""
+        sizes = np.zeros(height, np.int64)
+        sizes[rows] = self.sizes
+        return Rows.of_sizes(sizes, self.column, self.value)
 
     def padded(self, height: int) -> "Rows":
         """With empty rows added at the end, up to `height`."""

@@ -42,7 +42,7 @@ _place = ContextVar("place", default=_Place())  # noqa: B039 (frozen)
 def using(
     threads: int | None = None, cluster: Any = None, progress: Progress | None = None
 ) -> Iterator[None]:
-    """Run the enclosed work on this many threads, or on a Dask cluster (a client, or a scheduler's address)."""
+    """Run the enclosed work on this many threads, or on a Dask cluster (a client or an address)."""
     if threads is not None and threads < 1:
         raise FuzzrecError(f"The number of threads must be at least 1, not {threads}.")
     outer = _place.get()

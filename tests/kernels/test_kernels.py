@@ -1,4 +1,4 @@
-"""Each kernel against plain NumPy. The neighbor search and votes are held to the formulas in the model tests."""
+"""Each kernel against plain NumPy. The model tests hold the neighbor search and votes to the formulas."""
 
 import numpy as np
 import pytest

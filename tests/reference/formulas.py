@@ -103,7 +103,7 @@ def user_similarity(preset, x, y, *, least=5, outside=False):
 
 
 def resnick(own, voters, item):
-    """`voters` holds (similarity, ratings) for the chosen neighbors. None where none of them rated the item."""
+    """`voters` holds (similarity, ratings) per neighbor. None where none of them rated the item."""
     votes = [(s, ratings[item] - mean(ratings)) for s, ratings in voters if item in ratings]
     if not votes:
         return None

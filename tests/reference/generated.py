@@ -7,7 +7,7 @@ GENRES = ["Horror", "Comedy", "Drama", "Action", "Romance", "Western", "Crime"]
 
 
 def ratings(users=60, items=40, density=0.4, seed=0, step=1.0):
-    """Ratings from 1 to 5 with some taste in them. A `step` of 0 makes them continuous, so that nothing ties."""
+    """Ratings from 1 to 5 with some taste in them. With a `step` of 0 they are continuous and never tie."""
     random = np.random.default_rng(seed)
     table = 3.3 + random.normal(size=(users, 3)) @ random.normal(size=(3, items)) * 0.6
     table += random.normal(size=table.shape) * 0.5

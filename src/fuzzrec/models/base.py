@@ -233,7 +233,7 @@ class Model(Settings, ABC):
         )
 
     def predict(self, pairs: Any, *, ratings: Ratings | None = None, parts: bool = False) -> pl.DataFrame:
-        """Predicted ratings for a frame or file of user and item; or, given a visitor's ratings, for some items.
+        """Predicted ratings for a frame or file of user and item; or, with a visitor's ratings, for items.
 
         `parts` adds a column for each amount in the sum, which is then clipped to the scale.
         """

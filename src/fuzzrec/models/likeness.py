@@ -26,11 +26,8 @@ def fuzzy_sets(
 ) -> tuple[Rows, pl.Series]:
     """A catalog column as a fuzzy set per item, in listed order, and the names of the sets' members."""
     if attribute.kind == "number":
-        known = values.is_not_null().to_numpy()
-        sets = nearness(values.drop_nulls().to_numpy())
-        sizes = np.zeros(len(values), int)
-        sizes[known] = sets.sizes
-        return Rows.of_sizes(sizes, sets.column, sets.value), pl.Series(dtype=pl.String)
+        known = np.flatnonzero(values.is_not_null().to_numpy())
+        return nearness(values.drop_nulls().to_numpy()).placed(known, len(values)), pl.Series(dtype=pl.String)
     sizes = values.list.len().fill_null(0).cast(pl.Int64).to_numpy()
     members = values.filter(sizes > 0).explode(empty_as_null=False)
     grades: Floats = np.ones(len(members))
@@ -56,9 +53,7 @@ class Facet:
         self.group = group.astype(np.int32)
         self.by_value = sets.take(first).transposed(self.vocabulary)
         self.sets = self.by_value.transposed(len(first))
-        peak = np.zeros(len(first))
-        np.maximum.at(peak, self.sets.row, self.sets.value)
-        self.sizes = Sizes(self.sets.sums(), self.sets.sums(self.sets.value**2), peak)
+        self.sizes = Sizes(self.sets.sums(), self.sets.sums(self.sets.value**2), self.sets.peaks())
         reach = np.minimum(self.sets.sums(self.by_value.sizes[self.sets.column].astype(float)), len(first))
         self.dense = similarity not in ZERO_WHEN_DISJOINT or reach.sum() > len(first) ** 2 / 4
         self.cells = (np.full(len(first), len(first)) if self.dense else reach).astype(np.int64)
@@ -180,7 +175,7 @@ class Likeness:
         return first, kind
 
     def within(self, items: Ints) -> "Likeness":
-        """The same similarities among only these items, numbered from 0. For measures that ignore the vocabulary."""
+        """The same among only these items, numbered from 0. For measures that ignore the vocabulary."""
         part = copy(self)
         part.size = len(items)
         part.facets = [

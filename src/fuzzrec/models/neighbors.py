@@ -95,7 +95,7 @@ class UserNeighbors(Neighbors):
     kind = "user-neighbors"
 
     def neighbors(self, user: Id | None = None, *, ratings: Ratings | None = None) -> pl.DataFrame:
-        """The k users behind someone's lists, nearest first: `user`, `similarity`. Explanations never name them.
+        """The k users behind someone's lists, whom explanations never name: `user`, `similarity`.
 
         With no argument, everyone's: `user`, `neighbor`, `similarity`.
         """

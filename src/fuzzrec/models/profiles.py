@@ -41,9 +41,7 @@ class Profiles(NamedTuple):
         height = len(data.users) + 1
         seen = ratings = data.by_user.padded(height)
         if len(data.unrated.column):
-            row = np.concatenate([ratings.row, data.unrated.row])
-            column = np.concatenate([ratings.column, data.unrated.column])
-            seen = Rows.group(row, column, np.ones(len(row)), (height, len(data.items)))
+            seen = ratings.plus(data.unrated.padded(height), len(data.items))
         user = np.append(np.arange(height - 1), -1).astype(np.int32)
         return cls(ratings, data.times_by_user, seen, user)
 

@@ -92,7 +92,7 @@ def read(path: str | PathLike[str]) -> Stored:
             _, version, checksum = _HEAD.unpack(head)
             if version > VERSION:
                 raise FuzzrecError(
-                    f"{path} has format version {version}, newer than this fuzzrec reads ({VERSION}). Upgrade fuzzrec."
+                    f"{path} has format version {version}, newer than {VERSION}. Upgrade fuzzrec to read it."
                 )
             body = file.read()
     except OSError as error:

@@ -111,7 +111,7 @@ def _parts(rows: Rows) -> list[Ints]:
 
 
 def _embedding(by_user: Rows, by_item: Rows, rank: int, damping: float) -> tuple[Floats, Floats]:
-    """The leading singular vectors of a table scaled by its rows' and columns' sizes, by subspace iteration."""
+    """The leading singular vectors of a table scaled by its rows' and columns' sizes."""
     user_scale, item_scale = ((rows.sizes[:, None] + damping) ** -0.5 for rows in (by_user, by_item))
 
     def step(rows: Rows, vectors: Floats, scale: Floats) -> Floats:

@@ -26,9 +26,10 @@ from fuzzrec.models.profiles import Profiles
 from fuzzrec.models.settings import Count, NotNegative, Positive
 
 ESTABLISHED = 20
-"""Until a profile has this many ratings, popularity and resemblance help to rank for it."""
-POPULARITY = 0.15
-RESEMBLANCE = 1.0
+"""W expects whole histories. Until a profile has this many ratings, three plainer signals help out."""
+KINSHIP = 0.25
+RESEMBLANCE = 0.3
+POPULARITY = 0.25
 
 
 @dataclass(kw_only=True, eq=False)
@@ -73,7 +74,9 @@ class Hybrid(Model):
         given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
         recipe = validation.choose(data, ages, given, self.graded, self.dislikes)
         self._learned["recipe"] = np.array(recipe, float)
-        self._learned["relation"] = relation.learn(data, ages, recipe, self.graded, self._links)
+        self._learned["relation"], self._learned["kin"] = relation.learn(
+            data, ages, recipe, self.graded, self._links
+        )
         self._learned["young"] = self._young_links()
 
     @property
@@ -84,11 +87,14 @@ class Hybrid(Model):
     def _uses_content(self) -> bool:
         return self.content and bool(self.likeness)
 
+    @cached_property
+    def _counts(self) -> Ints:
+        return np.bincount(self.data.item, minlength=len(self.data.items))
+
     def _young_links(self, only: Ints | None = None) -> Rows:
         if not self._uses_content:
             return Rows.empty(len(self.data.items))
-        counts = np.bincount(self.data.item, minlength=len(self.data.items))
-        return young_links(self.likeness, counts, len(self._table("relation").column) // 4, only)
+        return young_links(self.likeness, self._counts, len(self._table("relation").column) // 4, only)
 
     def with_items(self, table: pl.DataFrame) -> Self:
         model = super().with_items(table)
@@ -110,13 +116,9 @@ class Hybrid(Model):
     def _relation(self) -> Rows:
         """W: the learned links and the young items' links, added up."""
         learned, young = self._table("relation"), self._table("young")
-        if not len(young.column):
-            return learned
-        source, target = (
-            np.concatenate([learned.row, young.column]),
-            np.concatenate([learned.column, young.row]),
+        return (
+            learned.plus(young.transposed(learned.height), learned.height) if len(young.column) else learned
         )
-        return Rows.group(source, target, np.concatenate([learned.value, young.value]), (learned.height,) * 2)
 
     def _appeal(self, profiles: Profiles) -> Rows:
         ratings, ages = profiles.ratings, None
@@ -125,17 +127,19 @@ class Hybrid(Model):
         likings = liking(ratings.value, self.data.scale)
         return ratings.holding(relation.appeal(likings, ages, self.recipe, self.graded, self.dislikes))
 
-    def _newcomers(self, appeal: Rows) -> tuple[Ints, Floats, Rows]:
-        """The rows with few ratings, the weight of popularity for each, and their weights for resemblance."""
-        rows = np.flatnonzero(appeal.sizes < ESTABLISHED)
-        own = appeal.take(rows)
-        newness = 1 - own.sizes / ESTABLISHED
-        # With nothing liked, the scores stay 0 and the list is openly the popular one.
-        prior = self._popularity * newness * (own.sums(np.maximum(own.value, 0)) > 0)
+    def _head_start(self, appeal: Rows) -> tuple[Rows, Rows, Floats]:
+        """For short profiles: their weights for kin and for resemblance, and each one's for popularity."""
+        sizes = appeal.sizes
+        newness = 1 - sizes / ESTABLISHED
+        weights = appeal.value * np.repeat(newness / np.sqrt(np.maximum(sizes, 1)), sizes)
+        # The fewer ratings an item has, the less its kin mean and the more its attributes must say.
+        known = self._counts[appeal.column] / (self._counts[appeal.column] + 10)
+        # With nothing liked the scores stay 0, and the list is openly the popular one.
+        popularity = self._popularity * newness * (appeal.peaks() > 0)
         return (
-            rows,
-            prior,
-            own.holding(own.value * (RESEMBLANCE * newness / np.sqrt(np.maximum(own.sizes, 1)))[own.row]),
+            appeal.holding(KINSHIP * known * weights),
+            appeal.holding(RESEMBLANCE * (5 - 4 * known) * weights),
+            popularity,
         )
 
     _popularity = POPULARITY
@@ -143,34 +147,32 @@ class Hybrid(Model):
     @cached_property
     def _standing(self) -> Floats:
         """How much an item's resemblance counts: more for the well liked, but something for every item."""
-        standing: Floats = self.popularity + np.float32(0.01)
-        return standing
+        return np.sqrt(self.popularity + np.float32(0.003))
 
     def _score(self, profiles: Profiles) -> Floats:
-        appeal = self._appeal(profiles)
-        scores = product(appeal, self._relation, len(self.data.items))
-        if appeal.sizes.min(initial=ESTABLISHED) < ESTABLISHED:
-            rows, prior, weights = self._newcomers(appeal)
-            extra = prior[:, None].astype(np.float32) * self.popularity
+        appeal, width = self._appeal(profiles), len(self.data.items)
+        scores = product(appeal, self._relation, width)
+        if len(short := np.flatnonzero(appeal.sizes < ESTABLISHED)):
+            kinship, resemblance, popularity = self._head_start(appeal.take(short))
+            extra = product(kinship, self._table("kin"), width)
+            extra += popularity[:, None].astype(np.float32) * self.popularity
             if self._uses_content:
-                extra += self.likeness.spread(weights) * self._standing
-            scores[rows] += extra
+                extra += self.likeness.spread(resemblance) * self._standing
+            scores[short] += extra
         return scores
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        appeal = self._appeal(profile)
-        parts = contributions(appeal, self._relation, targets, len(self.data.items))
+        appeal, width = self._appeal(profile), len(self.data.items)
+        parts = contributions(appeal, self._relation, targets, width)
         if len(appeal.column) >= ESTABLISHED:
             return Evidence(parts)
-        _, prior, weights = self._newcomers(appeal)
+        kinship, resemblance, popularity = self._head_start(appeal)
+        parts += contributions(kinship, self._table("kin"), targets, width)
         if self._uses_content:
-            pairs = np.tile(weights.column, len(targets)), np.repeat(targets, len(weights.column))
-            parts += (
-                self.likeness.pairs(*pairs).reshape(parts.shape)
-                * weights.value
-                * self._standing[targets, None]
-            )
-        return Evidence(parts, (popularity_term(self.popularity[targets], prior[0]),))
+            pairs = np.tile(appeal.column, len(targets)), np.repeat(targets, len(appeal.column))
+            alike = self.likeness.pairs(*pairs).reshape(parts.shape)
+            parts += alike * resemblance.value * self._standing[targets, None]
+        return Evidence(parts, (popularity_term(self.popularity[targets], popularity[0]),))
 
     def _similar(self) -> Model:
         return self._without_popularity

@@ -121,68 +121,60 @@ def lifts(counts: Ints, novelty: float) -> Floats:
     return (relative**-novelty).astype(np.float32)
 
 
-def learn(data: Dataset, ages: Floats | None, recipe: Recipe, graded: bool, links: int) -> Rows:
-    """W, with each row cut to its `links` largest weights."""
+def learn(data: Dataset, ages: Floats | None, recipe: Recipe, graded: bool, links: int) -> tuple[Rows, Rows]:
+    """W, with each row cut to its `links` largest weights; and each item's kin, its nearest by cosine."""
     width, ratings = len(data.items), data.by_user
-    rows = training_rows(
-        ratings.holding(liking(ratings.value, data.scale)), ages, width, recipe.sharpness, graded
-    )
+    likings = ratings.holding(liking(ratings.value, data.scale))
+    rows = training_rows(likings, ages, width, recipe.sharpness, graded)
     counts = np.bincount(ratings.column, minlength=width)
     squares = np.bincount(rows.column, rows.value**2, width).astype(float)
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
     if not len(head):
-        return Rows.empty(width)
+        return Rows.empty(width), Rows.empty(width)
     table = gram(restricted(rows, head, width), len(head))
     precision = inverse(table, penalties(squares[head], recipe.ridge))
+    # Damped, so that sharing their only two raters does not make two items kin.
+    inverse_norm = ((squares + 5) ** -0.5).astype(np.float32)
 
-    def strongest(part: Ints) -> Rows:
+    def strongest(part: Ints) -> tuple[Rows, Rows]:
         weights = Rows.dense(regressions(precision, part) * lift[head], head)
-        return neighbors.pruned(weights, np.abs(weights.value), links)
+        cosines = table[part] * inverse_norm[head]
+        cosines[np.arange(len(part)), part] = 0
+        kin = neighbors.pruned(weights.holding(cosines.ravel()), cosines.ravel(), NEAREST)
+        return neighbors.pruned(weights, np.abs(weights.value), links), kin
 
-    found = Rows.stack(list(run(strongest, blocks(np.full(len(head), len(head)), 2**19), local=True)))
-    sizes = np.zeros(width, int)
-    sizes[head] = found.sizes
-    found = Rows.of_sizes(sizes, found.column, found.value)
-    tail = np.setdiff1d(np.flatnonzero(squares), head)
-    if not len(tail):
-        return found
-    diagonal = (squares + penalties(squares, recipe.ridge)).astype(np.float32)
-    source, target, weight = _tail_links(rows, diagonal, tail, head, table, np.diag(precision))
-    found = Rows.group(
-        np.concatenate([found.row, source]),
-        np.concatenate([found.column, target]),
-        np.concatenate([found.value, weight * lift[target]]),
-        (width, width),
-    )
-    return neighbors.pruned(found, np.abs(found.value), links)
+    parts = zip(*run(strongest, blocks(np.full(len(head), len(head)), 2**18), local=True), strict=True)
+    found, kin = (Rows.stack(part).placed(head, width) for part in parts)
+    if len(tail := np.setdiff1d(np.flatnonzero(squares), head)):
+        diagonal = (squares + penalties(squares, recipe.ridge)).astype(np.float32)
+        near, regressed = _regress_tail(rows, diagonal, tail, head, table, np.diag(precision))
+        found = found.plus(regressed.holding(regressed.value * lift[regressed.column]), width)
+        found = neighbors.pruned(found, np.abs(found.value), links)
+        kin = kin.plus(near.holding(near.value * inverse_norm[near.column]), width)
+    return found, kin.holding((kin.value / kin.peaks()[kin.row]) ** 2)
 
 
-def _tail_links(
+def _regress_tail(
     rows: Rows, diagonal: Floats, tail: Ints, head: Ints, table: Floats, head_precision: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """The source, target and weight of the links to and from items outside the dense solve."""
+) -> tuple[Rows, Rows]:
+    """For the items outside the dense solve: their largest entries of X'X, and the links to and from them."""
     width = len(diagonal)
     columns = rows.transposed(width)
-    work = np.minimum(columns.sums(rows.sizes[columns.column].astype(float)), 2**26) + 64
+    work = columns.sums(rows.sizes[columns.column].astype(float)) + 64
     parts = [tail[part] for part in blocks(work[tail], max(WORK_AT_ONCE, 16 * width))]
     near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))
     # One lookup for both: a head item's row in the table, or -1 less a tail item's row in `near`.
     place = np.zeros(width, np.int32)
     place[head], place[tail] = np.arange(len(head)), -1 - np.arange(len(tail))
-    parts = blocks(near.sizes**2 + 64, max(2**23, width))
     job = partial(regress_locally, near, place, table, diagonal)
-    weight = np.concatenate(list(run(job, parts, "Weighing rare items")))
+    weight = np.concatenate(list(run(job, blocks(near.sizes**2 + 64, 2**23), "Weighing rare items")))
     unexplained = np.maximum(diagonal[tail] - near.sums(weight * near.value), diagonal[tail] / 2)
-    kept = near.holding(weight).where(weight > 0)
-    source, target, weight = kept.column, tail[kept.row], kept.value
+    by_target = near.holding(weight).where(weight > 0)
     # P is symmetric, so a tail item's regression on a head item gives the link back as well.
-    back = place[source] >= 0
-    reverse = weight[back] / (unexplained[kept.row[back]] * head_precision[place[source[back]]])
-    return (
-        np.concatenate([source, target[back]]),
-        np.concatenate([target, source[back]]),
-        np.concatenate([weight, reverse]).astype(np.float32),
-    )
+    back = by_target.where(place[by_target.column] >= 0)
+    back = back.holding(back.value / (unexplained[back.row] * head_precision[place[back.column]]))
+    links = by_target.placed(tail, width).transposed(width).plus(back.placed(tail, width), width)
+    return near.placed(tail, width), links
 
 
 def _co_rated(columns: Rows, rows: Rows, diagonal: Floats, items: Ints) -> Rows:

@@ -38,9 +38,7 @@ def young_links(likeness: Likeness, counts: Ints, budget: int, only: Ints | None
     job = partial(_links, likeness, anchors, precision, np.sqrt(counts[anchors]).astype(np.float32), links)
     parts = [young[part] for part in blocks(np.ones(len(young), int), ANCHORS)]
     found = Rows.stack(list(run(job, parts, "Placing new items")))
-    sizes = np.zeros(width, int)
-    sizes[young] = found.sizes
-    return Rows.of_sizes(sizes, found.column, (found.value * trust[young][found.row]).astype(np.float32))
+    return found.holding(found.value * trust[young][found.row]).placed(young, width)
 
 
 def _links(
