@@ -68,6 +68,11 @@ class Ids:
         positions = ids.replace_strict(known, np.arange(len(self)), default=-1, return_dtype=pl.Int32)
         return positions.fill_null(-1).to_numpy(writable=True)
 
+    def take(self, positions: Ints) -> pl.Series:
+        """The ids at these positions."""
+        # Indexing by a Series takes a tenth of the time of `gather`, which matters for a single list.
+        return self.values[pl.Series(positions.astype(np.uint32))]
+
     def extended(self, ids: pl.Series) -> "Ids":
         """With any new ids at the end, so that every position stays valid."""
         return Ids(narrowed(pl.concat([self.texts, texts(ids)]).unique(maintain_order=True)))

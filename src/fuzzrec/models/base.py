@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from html import escape
 from itertools import islice
 from os import PathLike
 from typing import Any, ClassVar, Self, Unpack
@@ -96,6 +97,13 @@ class Model(Settings, ABC):
         if self._data is None:
             raise FuzzrecError("This model has not been fitted. Call fit(data) first.")
         return self._data
+
+    def _repr_html_(self) -> str:
+        rows = {**self.settings, "fitted on": "nothing yet" if self._data is None else self._data}
+        cells = "".join(
+            f"<tr><th>{name}</th><td>{escape(str(value))}</td></tr>" for name, value in rows.items()
+        )
+        return f"<p><b>{escape(self.name)}</b></p><table>{cells}</table>"
 
     def fit(self, data: Any) -> Self:
         """Learn from a Dataset, or from anything that `fuzzrec.read` takes."""

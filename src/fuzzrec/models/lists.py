@@ -89,13 +89,11 @@ class Lists(NamedTuple):
         """rank, item, title, score, confidence, source."""
         items = self.items
         rank = np.arange(1, len(items.column) + 1) - np.repeat(items.start[:-1], items.sizes)
-        # Indexing by a Series takes a tenth of the time of `gather`, which matters for a single list.
-        places = pl.Series(items.column.view(np.uint32))
         return pl.DataFrame(
             [
                 pl.Series("rank", rank),
-                data.items.values[places].alias("item"),
-                data.catalog.table.get_column("title")[places],
+                data.items.take(items.column).alias("item"),
+                data.catalog.table.get_column("title")[pl.Series(items.column.view(np.uint32))],
                 pl.Series("score", items.value.astype(float)),
                 pl.Series("confidence", self.confidence),
                 pl.Series("source", [FALLBACK, source], pl.String)[

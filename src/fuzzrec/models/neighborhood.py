@@ -65,6 +65,11 @@ class Measure(NamedTuple):
     power: float = 1
     table: tuple[float, ...] = ()
 
+    @property
+    def uses_deviations(self) -> bool:
+        by_deviation = self.partition is not None and self.partition.over == "deviation"
+        return by_deviation or self.similarity == "pearson" or callable(self.similarity)
+
 
 class Rated(NamedTuple):
     """Rows of ratings, and their deviations as shares of the scale's span."""
@@ -77,13 +82,15 @@ class Rated(NamedTuple):
 
 
 class Residuals:
-    """A data set's ratings around a center, by user and by item."""
+    """A data set's ratings around a center, by user and by item. With no center, just the ratings."""
 
-    def __init__(self, data: Dataset, center: Center) -> None:
+    def __init__(self, data: Dataset, center: Center | None) -> None:
         self.data, self.center = data, center
 
     def of(self, ratings: Rows) -> Rated:
         """For users' rows of ratings, known or not."""
+        if self.center is None:
+            return Rated(ratings, ratings)
         return Rated(ratings, ratings.holding(self.center.deviations(ratings, self.data.scale.span)))
 
     @cached_property
@@ -92,6 +99,8 @@ class Residuals:
 
     @cached_property
     def by_item(self) -> Rated:
+        if self.center is None:
+            return self.of(self.data.by_item)
         return Rated(self.data.by_item, self.by_user.deviations.transposed(len(self.data.items)))
 
 

@@ -1,5 +1,6 @@
 """Al-Shamri and Al-Ashwal's fuzzy-weighted collaborative filtering, by user and by item."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, cast
@@ -80,6 +81,23 @@ class Neighbors(Model):
     def _residuals(self) -> Residuals:
         return Residuals(self.data, self._center)
 
+    @cached_property
+    def _list_residuals(self) -> Residuals:
+        return (
+            self._residuals if self._measure(for_lists=True).uses_deviations else Residuals(self.data, None)
+        )
+
+    @cached_property
+    def _for_lists(self) -> Neighborhood:
+        return self._neighborhood(self._measure(for_lists=True), self._list_residuals)
+
+    @cached_property
+    def _for_ratings(self) -> Neighborhood:
+        return self._neighborhood(self._measure(for_lists=False), self._residuals)
+
+    @abstractmethod
+    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood: ...
+
     def _resnick(self, total: Floats, weight: Floats) -> dict[str, Floats]:
         mean = np.divide(total, weight + self.damping, out=np.full(len(total), np.nan), where=weight > 0)
         return {"neighbors": self.data.scale.span * mean}
@@ -101,7 +119,7 @@ class UserNeighbors(Neighbors):
         """
         if user is None and ratings is None:
             return _pairs(
-                self._for_lists.all_nearest(self._residuals.by_user, self.k), self.data.users, "user"
+                self._for_lists.all_nearest(self._list_residuals.by_user, self.k), self.data.users, "user"
             )
         found = _pairs(self._nearest(self.profile(user, ratings)), self.data.users, "someone")
         return found.select(pl.col("neighbor").alias("user"), "similarity")
@@ -110,25 +128,15 @@ class UserNeighbors(Neighbors):
     def _center(self) -> Center:
         return Center.user_mean(self.data) if self.center == "mean" else Center.baseline(self.data)
 
-    def _among_users(self, for_lists: bool) -> Neighborhood:
-        return Neighborhood(
-            self._measure(for_lists), self._residuals.by_item, len(self.data.users), self.data.scale
-        )
-
-    @cached_property
-    def _for_lists(self) -> Neighborhood:
-        return self._among_users(for_lists=True)
-
-    @cached_property
-    def _for_ratings(self) -> Neighborhood:
-        return self._among_users(for_lists=False)
+    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood:
+        return Neighborhood(measure, residuals.by_item, len(self.data.users), self.data.scale)
 
     @cached_property
     def _likings(self) -> Rows:
         return self.data.by_user.holding(liking(self.data.by_user.value, self.data.scale))
 
     def _nearest(self, profiles: Profiles) -> Rows:
-        return self._for_lists.nearest(self._residuals.of(profiles.ratings), profiles.user, self.k)
+        return self._for_lists.nearest(self._list_residuals.of(profiles.ratings), profiles.user, self.k)
 
     def _score(self, profiles: Profiles) -> Floats:
         return product(self._nearest(profiles), self._likings, len(self.data.items))
@@ -177,24 +185,14 @@ class ItemNeighbors(Neighbors):
 
     def _learn(self) -> None:
         super()._learn()
-        self._learned["nearest"] = self._for_lists.all_nearest(self._residuals.by_item, self.k)
+        self._learned["nearest"] = self._for_lists.all_nearest(self._list_residuals.by_item, self.k)
 
     @cached_property
     def _center(self) -> Center:
         return Center.item_mean(self.data) if self.center == "mean" else Center.baseline(self.data)
 
-    def _among_items(self, for_lists: bool) -> Neighborhood:
-        return Neighborhood(
-            self._measure(for_lists), self._residuals.by_user, len(self.data.items), self.data.scale
-        )
-
-    @cached_property
-    def _for_lists(self) -> Neighborhood:
-        return self._among_items(for_lists=True)
-
-    @cached_property
-    def _for_ratings(self) -> Neighborhood:
-        return self._among_items(for_lists=False)
+    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood:
+        return Neighborhood(measure, residuals.by_user, len(self.data.items), self.data.scale)
 
     def _links(self, profiles: Profiles) -> tuple[Rows, Rows]:
         """Weights on the rated items, and the relation to spread them through."""
@@ -203,7 +201,7 @@ class ItemNeighbors(Neighbors):
             return weights, cast(Rows, self._learned["nearest"])
         # `similar` needs only a basket's rows, and whole, so that a filtered list is still refilled.
         rows = self._for_lists.nearest(
-            self._residuals.by_item.take(weights.column), weights.column, len(self.data.items)
+            self._list_residuals.by_item.take(weights.column), weights.column, len(self.data.items)
         )
         return Rows(weights.start, np.arange(rows.height, dtype=np.int32), weights.value), rows
 
@@ -230,5 +228,5 @@ def _pairs(found: Rows, ids: Ids, name: str) -> pl.DataFrame:
     row = found.row
     # Positive floats sort as their bits do, so one integer key orders by row and then by similarity.
     order = np.argsort((row.astype(np.int64) << 32) - found.value.view(np.int32), kind="stable")
-    neighbor, similarity = ids.values.gather(found.column[order]), found.value[order].astype(float)
-    return pl.DataFrame({name: ids.values.gather(row), "neighbor": neighbor, "similarity": similarity})
+    neighbor, similarity = ids.take(found.column[order]), found.value[order].astype(float)
+    return pl.DataFrame({name: ids.take(row), "neighbor": neighbor, "similarity": similarity})

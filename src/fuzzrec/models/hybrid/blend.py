@@ -54,13 +54,12 @@ class Blend:
             data.catalog,
             data.scale,
         )
-        trial = Blend(Residuals(rest, Center.baseline(rest)), self.likeness, self.fuzzy_weights)
+        center = Center.baseline(rest)
+        trial = Blend(Residuals(rest, center), self.likeness, self.fuzzy_weights)
         sides = factors.improved(*factors.start(*trial._deviations), *trial._deviations, rounds=12)
         trial.items = sides[1]
         views = np.nan_to_num(trial._views(rest.by_user, user[held], item[held]))
-        missed = (
-            rows.value[held] - trial.residuals.center.expected(rest.by_user, user[held], item[held])
-        ) / data.scale.span
+        missed = (rows.value[held] - center.expected(rest.by_user, user[held], item[held])) / data.scale.span
         pull = 10 * np.mean(missed**2) + 1e-9
         fitted = np.linalg.solve(
             views @ views.T + pull * np.eye(len(views)), views @ missed + pull * self.weights

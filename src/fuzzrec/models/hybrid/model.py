@@ -147,7 +147,8 @@ class Hybrid(Model):
     @cached_property
     def _standing(self) -> Floats:
         """How much an item's resemblance counts: more for the well liked, but something for every item."""
-        return np.sqrt(self.popularity + np.float32(0.003))
+        standing: Floats = np.sqrt(self.popularity + np.float32(0.003))
+        return standing
 
     def _score(self, profiles: Profiles) -> Floats:
         appeal, width = self._appeal(profiles), len(self.data.items)
