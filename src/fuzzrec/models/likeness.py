@@ -58,6 +58,8 @@ class Facet:
         self.dense = similarity not in ZERO_WHEN_DISJOINT or reach.sum() > len(first) ** 2 / 4
         self.cells = (np.full(len(first), len(first)) if self.dense else reach).astype(np.int64)
         self._table: Rows | Floats | None = None
+        # One visitor needs only a few rows. The whole table is made once rows have cost a share of it.
+        self._until_table = self.cells.sum() / 20 if self.cells.sum() <= LARGEST_TABLE else np.inf
 
     def pairs(self, left: Ints, right: Ints) -> Floats:
         """The similarity of each pair of items."""
@@ -68,8 +70,10 @@ class Facet:
         """weights @ similarities, with a column per group."""
         scores = np.zeros((weights.height, self.sets.height), np.float32)
         groups = self.group[weights.column]
-        if self._table is None and self.cells.sum() <= min(LARGEST_TABLE, 20 * self.cells[groups].sum()):
-            self._table = self._whole_table()
+        if self._table is None:
+            self._until_table -= self.cells[groups].sum()
+            if self._until_table <= 0:
+                self._table = self._whole_table()
         if self._table is not None:
             _add(Rows(weights.start, groups, weights.value), self._table, scores)
             return scores

@@ -19,7 +19,7 @@ FEWEST_JUDGES = 50
 HELD_OUT = 0.15
 LENGTH = 10
 LADDERS: dict[str, tuple[float, ...]] = {
-    "sharpness": (0.5, 1, 2, 3, 5),
+    "sharpness": (0.5, 1, 1.5, 2.5, 4),
     "ridge": (2, 4, 9, 18, 35, 70, 140, 280),
     "novelty": (-0.05, 0.05, 0.15, 0.25, 0.35),
     "half_life": (0, 20),
@@ -30,7 +30,8 @@ def choose(
     data: Dataset, ages: Floats | None, given: dict[str, float], graded: bool, dislikes: bool
 ) -> Recipe:
     """Walk each setting that is not `given` along its ladder, while held-out lists clearly improve."""
-    recipe = Recipe()._replace(**given)
+    # What people rate next is less often liked than what they rated before, which calls for sharper likes.
+    recipe = Recipe(sharpness=1 if ages is None else 1.5)._replace(**given)
     idle = {"half_life": ages is None, "sharpness": not graded or len(data) == 0 or np.ptp(data.rating) == 0}
     free = [name for name in LADDERS if name not in given and not idle.get(name)]
     if not free or len(data.users) < FEWEST_JUDGES:
