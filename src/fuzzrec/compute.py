@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice, pairwise
+from numbers import Integral
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -43,8 +44,8 @@ def using(
     threads: int | None = None, cluster: Any = None, progress: Progress | None = None
 ) -> Iterator[None]:
     """Run the enclosed work on this many threads, or on a Dask cluster (a client or an address)."""
-    if threads is not None and threads < 1:
-        raise FuzzrecError(f"The number of threads must be at least 1, not {threads}.")
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise FuzzrecError(f"The number of threads must be a whole number of at least 1, not {threads!r}.")
     outer = _place.get()
     with ExitStack() as stack:
         if threads:

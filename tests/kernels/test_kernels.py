@@ -62,14 +62,15 @@ def test_spreading_and_its_terms(random):
 
 @given(randoms, st.integers(1, 30), st.booleans(), st.booleans())
 def test_best_lists(random, n, allow_seen, with_ties):
-    scores, ties, seen = table(random, 3, 30), table(random, 3, 30), table(random, 3, 30, 0, float)
+    scores, ties, seen = table(random, 3, 30), table(random, 3, 30, 0), table(random, 3, 30, 0, float)
     popularity, allowed = table(random, 1, 30, 0)[0], random.random(30) < 0.7
     given_ties = ties if with_ties else scoring.NO_TIES
     lists, peaks = scoring.best_lists(
         scores.copy(), given_ties, popularity, sparse(seen), allowed, allow_seen, n
     )
     for row, own in enumerate(scores):
-        second = ties[row] if with_ties else popularity * (own == 0)
+        second = ties[row] * with_ties
+        second = np.where((own == 0) & (second == 0), popularity - 2, second)
         open_items = np.flatnonzero(allowed & (allow_seen | (seen[row] == 0)))
         expected = sorted(open_items, key=lambda item: (-own[item], -second[item], item))[:n]
         assert lists.column[lists.span(row)].tolist() == expected

@@ -110,7 +110,7 @@ def test_a_catalog_too_large_for_a_table_scores_the_same(monkeypatch, similarity
     monkeypatch.setattr(likeness, "LARGEST_TABLE", 0)
     monkeypatch.setattr(likeness, "CELLS_AT_ONCE", 64)
     without = fuzzrec.Content(similarity=similarity).fit(DATA).recommend_all(40).sort("user", "item")
-    assert without["score"].to_numpy() == pytest.approx(with_table["score"].to_numpy(), abs=1e-5)
+    assert without.equals(with_table)
 
 
 @pytest.mark.parametrize("aggregation", ["weighted-sum", "min-max"])
@@ -135,3 +135,8 @@ def test_it_needs_a_catalog_but_no_ratings():
         fuzzrec.Content().fit(RATINGS)
     alone = fuzzrec.Content().fit(fuzzrec.read(items=CATALOG)).similar(1)
     assert alone.equals(fuzzrec.Content().fit(DATA).similar(1))
+
+
+def test_without_evidence_any_aggregation_lists_the_popular():
+    found = fuzzrec.Content(aggregation="max-min").fit(DATA).recommend()
+    assert found["item"].equals(fuzzrec.Popular().fit(DATA).recommend()["item"])

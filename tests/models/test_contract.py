@@ -348,3 +348,11 @@ def test_a_bad_setting_is_refused_at_once(name, settings, message):
 def test_asking_before_fitting(name):
     with pytest.raises(FuzzrecError, match="fit"):
         fuzzrec.model(name).recommend(1)
+
+
+def test_arguments_in_other_forms(model):
+    top = model.recommend(1, 3)["item"].to_list()
+    users = pl.DataFrame({"user": [1], "item": [2]})
+    found = model.recommend_all(3, users=users, exclude=iter(top), where=np.array(["year>0", "year<3000"]))
+    assert found.drop("user").equals(model.recommend(1, 3, exclude=top))
+    assert model.recommend(prefer=pl.Series(["Genres==drama"])).equals(model.recommend(prefer="genres=Drama"))

@@ -131,3 +131,13 @@ def test_quality_on_movielens_100k(real_data):
     assert ((model.predict(test)["prediction"] - test["rating"]) ** 2).mean() ** 0.5 < 0.897
     crisp = fuzzrec.Hybrid(graded=False, dislikes=False).fit(train)
     assert hits(model, test) > hits(crisp, test) > 1.5 * hits(fuzzrec.Popular().fit(train), test)
+
+
+def test_a_long_profile_of_unrated_items_still_counts(model):
+    catalog = pl.DataFrame({"item": range(60), "genres": ["Comedy|Romance"] * 30 + ["Horror|Action"] * 30})
+    found = (
+        fuzzrec.Hybrid().fit(fuzzrec.read(items=catalog)).recommend(ratings=dict.fromkeys(range(30, 55), 5))
+    )
+    assert found["item"].to_list()[:5] == [55, 56, 57, 58, 59]
+    before, after = (model.explain(4, DUNE, ratings=ratings).score for ratings in ({}, {DUNE_TWO: 5}))
+    assert after > before

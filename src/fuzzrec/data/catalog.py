@@ -104,7 +104,10 @@ class Catalog:
                 (str(name), "=", tuple(map(text, _listed(value)))) for name, value in conditions.items()
             ]
         else:
-            parsed = [_parsed(each) for each in ([conditions] if isinstance(conditions, str) else conditions)]
+            parsed = [
+                parse_condition(each)
+                for each in ([conditions] if isinstance(conditions, str) else conditions)
+            ]
         matches = np.ones(len(self.table), bool)
         for condition in parsed:
             matches &= self._meeting(*condition)
@@ -172,7 +175,7 @@ def _number(attribute: Attribute, value: Any) -> float:
     raise FuzzrecError(f"{attribute.name!r} needs a number, not {str(value)[:40]!r}.")
 
 
-def _parsed(condition: str) -> tuple[str, str, tuple[str, ...]]:
+def parse_condition(condition: str) -> tuple[str, str, tuple[str, ...]]:
     if not (parts := re.fullmatch(r"([^=!<>]+)(==?|!=|[<>]=?)(.+)", str(condition), re.DOTALL)):
         raise FuzzrecError(
             f"A filter looks like genres=Horror, genres!=War or year>=1990, not {condition!r}."

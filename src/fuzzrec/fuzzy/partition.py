@@ -34,7 +34,10 @@ class Partition:
             raise FuzzrecError(
                 f"A partition's cores are numbers or pairs of numbers, not {self.cores}."
             ) from None
-        cores = tuple(tuple(core) if isinstance(core, Sequence) else core for core in self.cores)
+        cores = tuple(
+            tuple(core) if isinstance(core, list) else core
+            for core in (np.asarray(c).tolist() for c in self.cores)
+        )
         object.__setattr__(self, "cores", cores)
         if len(self.cores) < 2 or not ((steps[::2] >= 0).all() and (steps[1::2] > 0).all()):
             raise FuzzrecError(f"A partition needs two or more cores, rising and apart, not {self.cores}.")

@@ -122,8 +122,8 @@ def best_lists(
 ) -> tuple[Rows, Floats]:
     """Each row's n best allowed items, in order, and its best score among all unseen items.
 
-    Equal scores go by `ties` if it has rows, and otherwise by position; scores of 0, for which
-    there is no evidence, go by popularity. An empty `allowed` allows all. Overwrites `scores`.
+    Equal scores go by `ties` if it has rows, and then by position; where both are 0 there is no
+    evidence, and popularity decides. An empty `allowed` allows all. Overwrites `scores`.
     """
     height, width = scores.shape
     lists = Rows(
@@ -150,7 +150,9 @@ def best_lists(
         floor = np.float32(-3e38)
         for item in range(width):
             if own[item] >= floor:
-                key[item] = ties[row, item] if len(ties) else (popularity[item] if own[item] == 0 else 0)
+                key[item] = ties[row, item] if len(ties) else 0
+                if own[item] == 0 and key[item] == 0:
+                    key[item] = -1 / (popularity[item] + np.float32(1e-12))  # Below any positive tie-break.
                 if _worse(heap[0], item, own, key):
                     _sink(heap, n, item, own, key)
                     if heap[0] >= 0:

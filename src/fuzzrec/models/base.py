@@ -14,6 +14,7 @@ import polars as pl
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, require_memory, run
+from fuzzrec.data.catalog import Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, narrowed, texts
 from fuzzrec.errors import FuzzrecError, NotFoundError
@@ -27,7 +28,6 @@ from fuzzrec.models.likeness import Facet, Likeness
 from fuzzrec.models.lists import (
     CANDIDATES_PER_PICK,
     FALLBACK,
-    Conditions,
     Items,
     ListOptions,
     Lists,
@@ -94,6 +94,9 @@ class Model(Settings, ABC):
     @property
     def data(self) -> Dataset:
         """What the model was fitted on."""
+        return self._require_fit()
+
+    def _require_fit(self) -> Dataset:
         if self._data is None:
             raise FuzzrecError("This model has not been fitted. Call fit(data) first.")
         return self._data
@@ -164,9 +167,10 @@ class Model(Settings, ABC):
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
         """The best n items for every user, or for `users`. An unknown one gets popular items."""
-        rows = (len(self.data.users) if users is None else 1) * Selection.of(self.data, n, options).n
+        ids, selection = self._user_ids(users), Selection.of(self.data, n, options)
+        rows = len(ids) * selection.n
         require_memory(90 * rows, f"A table of {rows:,} recommendations (recommend_batches streams them)")
-        return pl.concat(self.recommend_batches(n, users=users, reasons=reasons, **options))
+        return pl.concat(self._tables(ids, selection, reasons))
 
     def recommend_batches(
         self,
@@ -177,28 +181,7 @@ class Model(Settings, ABC):
         **options: Unpack[ListOptions],
     ) -> Iterator[pl.DataFrame]:
         """The table of `recommend_all` in pieces, so that it need never be in memory at once."""
-        selection = Selection.of(self.data, n, options)
-        ids = self.data.users.values if users is None else narrowed(texts(listed(users)))
-        known = np.arange(len(ids)) if users is None else self.data.users.find_all(ids)
-        parts = self._blocks(len(known))
-        # Derive everything once, here, rather than in each thread or worker.
-        self.rank(self._everyone.take(known[:32]), selection)
-        results = run(partial(self._rank_users, selection), [known[part] for part in parts], "Recommending")
-        done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
-        while batch := list(islice(results, per_table)):
-            lists = Lists.stack(batch)
-            table = lists.table(self.data, self.name).insert_column(
-                0, ids.gather(done + lists.items.row).alias("user")
-            )
-            if reasons:
-                each = (np.array([row]) for row in range(lists.items.height))
-                found = [
-                    self.reasons(self._everyone.take(known[done + row]), lists.items.take(row))
-                    for row in each
-                ]
-                table = _with_reasons(table, [reason for own in found for reason in own])
-            done += lists.items.height
-            yield table
+        return self._tables(self._user_ids(users), Selection.of(self.data, n, options), reasons)
 
     def similar(
         self, item: Items, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
@@ -273,7 +256,7 @@ class Model(Settings, ABC):
         profile = self._everyone.take(np.array([known]))
         if ratings is not None:
             profile = profile.updated(ratings, self.data)
-        if prefer or avoid:
+        if prefer is not None or avoid is not None:
             stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]
             profile = profile._replace(
                 tastes=tuple(Taste(c, self.likeness.belonging(c), w) for c, w in stated)
@@ -348,8 +331,30 @@ class Model(Settings, ABC):
     def _narrator(self) -> Narrator:
         return Narrator(self.data, self.likeness)
 
-    def _blocks(self, height: int) -> list[Ints]:
-        return blocks(np.full(height, len(self.data.items) + 256), SCORES_AT_ONCE)
+    def _user_ids(self, users: Items | None) -> pl.Series:
+        return self.data.users.values if users is None else narrowed(texts(listed(users, "user")))
+
+    def _tables(self, ids: pl.Series, selection: Selection, reasons: bool) -> Iterator[pl.DataFrame]:
+        known = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
+        parts = blocks(np.full(len(known), len(self.data.items) + 256), SCORES_AT_ONCE)
+        # Derive everything once, here, rather than in each thread or worker.
+        self.rank(self._everyone.take(known[:32]), selection)
+        results = run(partial(self._rank_users, selection), [known[part] for part in parts], "Recommending")
+        done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
+        while batch := list(islice(results, per_table)):
+            lists = Lists.stack(batch)
+            table = lists.table(self.data, self.name).insert_column(
+                0, ids.gather(done + lists.items.row).alias("user")
+            )
+            if reasons:
+                each = (np.array([row]) for row in range(lists.items.height))
+                found = [
+                    self.reasons(self._everyone.take(known[done + row]), lists.items.take(row))
+                    for row in each
+                ]
+                table = _with_reasons(table, [reason for own in found for reason in own])
+            done += lists.items.height
+            yield table
 
     def _rank_users(self, selection: Selection, users: Ints) -> Lists:
         return self.rank(self._everyone.take(users), selection)

@@ -87,10 +87,11 @@ class Content(Model):
         for block in blocks(likings.sizes * width, 128 * SCORES_AT_ONCE):
             own = likings.take(block)
             rated, place = np.unique(own.column, return_inverse=True)
-            table = self.likeness.between(rated, candidates)
-            for row in np.flatnonzero(own.sizes).tolist():
-                span = own.span(row)
-                scores[block[row]] = aggregation.scores(table[place[span]].T, own.value[span])
+            for columns in blocks(np.full(width, len(rated)), 32 * SCORES_AT_ONCE):
+                table = self.likeness.between(rated, candidates[columns])
+                for row in np.flatnonzero(own.sizes).tolist():
+                    span = own.span(row)
+                    scores[block[row], columns] = aggregation.scores(table[place[span]].T, own.value[span])
         return np.ascontiguousarray(scores[:, kind] * self.likeness.described)
 
     def _ties(self, profiles: Profiles) -> Floats:

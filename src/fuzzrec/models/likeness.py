@@ -9,8 +9,7 @@ import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
-from fuzzrec.data.catalog import Attribute, Catalog
-from fuzzrec.errors import unknown
+from fuzzrec.data.catalog import Attribute, Catalog, parse_condition
 from fuzzrec.fuzzy.membership import Membership, nearness, ranked
 from fuzzrec.fuzzy.similarity import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity, Sizes, jaccard
 from fuzzrec.kernels.scoring import add_columns, spread, spread_dense
@@ -73,18 +72,16 @@ class Facet:
         if self._table is None:
             self._until_table -= self.cells[groups].sum()
             if self._until_table <= 0:
+                self._until_table = np.inf  # Other threads go on with rows meanwhile, not with copies.
                 self._table = self._whole_table()
         if self._table is not None:
             _add(Rows(weights.start, groups, weights.value), self._table, scores)
-            return scores
-        needed, place = np.unique(groups, return_inverse=True)
-        for block in blocks(self.cells[needed], CELLS_AT_ONCE) if len(needed) else ():
-            local = Rows(weights.start, (place - block[0]).astype(np.int32), weights.value)
-            _add(
-                local.where((local.column >= 0) & (local.column < len(block))),
-                self._rows(needed[block]),
-                scores,
-            )
+        elif len(groups):
+            # In the same order as above, so that rounding is the same with or without a table.
+            for entries in blocks(self.cells[groups], CELLS_AT_ONCE):
+                needed, place = np.unique(groups[entries], return_inverse=True)
+                start = np.clip(weights.start - entries[0], 0, len(entries))
+                _add(Rows(start, place.astype(np.int32), weights.value[entries]), self._rows(needed), scores)
         return scores
 
     def _whole_table(self) -> Rows | Floats:
@@ -142,18 +139,12 @@ class Likeness:
         self.size = len(catalog.table)
         total = sum(weights.values())
         self.weights = {
-            self.attribute(name): weight / total for name, weight in weights.items() if weight > 0
+            catalog.attribute(name): weight / total for name, weight in weights.items() if weight > 0
         }
         self._sets: dict[Attribute, tuple[Rows, pl.Series]] = {}
 
     def __bool__(self) -> bool:
         return bool(self.weights)
-
-    def attribute(self, name: str) -> Attribute:
-        for attribute in self.catalog.attributes:
-            if attribute.name.casefold() == name.strip().casefold():
-                return attribute
-        raise unknown("attribute", name, [attribute.name for attribute in self.catalog.attributes])
 
     def sets(self, attribute: Attribute) -> tuple[Rows, pl.Series]:
         if attribute not in self._sets:
@@ -226,12 +217,10 @@ class Likeness:
     def belonging(self, condition: str) -> Floats:
         """How far each item meets a condition such as genres=Horror."""
         grades = self.catalog.matching(condition).astype(np.float32)
-        name, _, wanted = condition.partition("=")
-        for attribute in self.catalog.attributes:
-            if attribute.name.casefold() == name.strip().casefold() and attribute.kind != "number":
-                sets, names = self.sets(attribute)
-                values = [value.strip().lower() for value in wanted.split("|")]
-                chosen = names.str.to_lowercase().is_in(values).to_numpy()[sets.column]
-                graded = np.minimum(sets.sums(sets.value * chosen), 1)
-                grades = np.where(graded > 0, graded, grades).astype(np.float32)
-        return grades
+        name, relation, wanted = parse_condition(condition)
+        if relation != "=" or (attribute := self.catalog.attribute(name)).kind == "number":
+            return grades
+        sets, names = self.sets(attribute)
+        chosen = names.str.to_lowercase().is_in([value.strip().lower() for value in wanted]).to_numpy()
+        graded = sets.holding(sets.value * chosen[sets.column]).peaks()
+        return np.where(graded > 0, graded, grades).astype(np.float32)

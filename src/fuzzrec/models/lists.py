@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.data.catalog import Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 
 Items = Id | Iterable[Id] | pl.Series | pl.DataFrame
-Conditions = str | Iterable[str] | Mapping[str, Any]
 
 FALLBACK = "popular"
 CANDIDATES_PER_PICK = 5
@@ -65,7 +65,7 @@ class Selection(NamedTuple):
             if barred is not None:
                 found = data.items.find_all(listed(barred))
                 allowed[found[found >= 0]] = False
-        if where:
+        if where is not None:
             allowed &= data.catalog.matching(where)
         return cls(min(int(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
 
@@ -133,12 +133,12 @@ def confidence(scores: Floats, peaks: Floats) -> Floats:
     return confidence
 
 
-def listed(items: Items) -> Iterable[Id] | pl.Series:
-    """One id, many, or a table's `item` column, as many."""
+def listed(items: Items, column: str = "item") -> Iterable[Id] | pl.Series:
+    """One id, many, or a table's column, as many."""
     if hasattr(items, "columns"):
-        if "item" not in items.columns:
-            raise FuzzrecError("A table of items needs a column named 'item'; or pass the column itself.")
-        return items["item"]  # type: ignore[index]
+        if column not in items.columns:
+            raise FuzzrecError(f"This table needs a column named {column!r}; or pass the column itself.")
+        return items[column]  # type: ignore[index]
     return [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
 
 
@@ -146,4 +146,4 @@ def conditions(stated: Conditions | None) -> list[str]:
     """Conditions in any accepted form, as a list of texts."""
     if isinstance(stated, Mapping):
         return [f"{name}={value}" for name, values in stated.items() for value in listed(values)]
-    return [stated] if isinstance(stated, str) else list(stated or ())
+    return [stated] if isinstance(stated, str) else list(() if stated is None else stated)

@@ -181,6 +181,7 @@ class ItemNeighbors(Neighbors):
 
     def neighbors(self) -> pl.DataFrame:
         """Every item's k nearest: `item`, `neighbor`, `similarity`."""
+        self._require_fit()
         return _pairs(cast(Rows, self._learned["nearest"]), self.data.items, "item")
 
     def _learn(self) -> None:

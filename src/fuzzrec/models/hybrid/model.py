@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import require_memory
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.kernels.scoring import contributions, later_counts, product
@@ -62,6 +62,7 @@ class Hybrid(Model):
     @cached_property
     def recipe(self) -> Recipe:
         """The settings in use, whether given or chosen."""
+        self._require_fit()
         return Recipe(*cast(Floats, self._learned["recipe"]).tolist())
 
     def _learn(self) -> None:
@@ -127,20 +128,25 @@ class Hybrid(Model):
         likings = liking(ratings.value, self.data.scale)
         return ratings.holding(relation.appeal(likings, ages, self.recipe, self.graded, self.dislikes))
 
+    def _needs_head_start(self, appeal: Rows) -> Bools:
+        """Which profiles are short, or hold an item that W knows nothing of because nobody had rated it."""
+        needs = appeal.sizes < ESTABLISHED
+        if not (counts := self._counts[appeal.column]).all():
+            needs[appeal.row[counts == 0]] = True
+        return needs
+
     def _head_start(self, appeal: Rows) -> tuple[Rows, Rows, Floats]:
-        """For short profiles: their weights for kin and for resemblance, and each one's for popularity."""
-        sizes = appeal.sizes
-        newness = 1 - sizes / ESTABLISHED
-        weights = appeal.value * np.repeat(newness / np.sqrt(np.maximum(sizes, 1)), sizes)
+        """Those profiles' weights for kin and for resemblance, and each one's for popularity."""
+        row, counts = appeal.row, self._counts[appeal.column]
+        newness = np.maximum(1 - appeal.sizes / ESTABLISHED, 0)
+        weights = appeal.value * np.where(counts > 0, newness[row], 1) / np.sqrt(appeal.sizes[row])
+        weights[weights < 0] *= 3  # A dislike must outweigh the lift that its relatives get from popularity.
         # The fewer ratings an item has, the less its kin mean and the more its attributes must say.
-        known = self._counts[appeal.column] / (self._counts[appeal.column] + 10)
+        known = counts / (counts + 10)
+        kinship, resemblance = KINSHIP * known * weights, RESEMBLANCE * (5 - 4 * known) * weights
         # With nothing liked the scores stay 0, and the list is openly the popular one.
         popularity = self._popularity * newness * (appeal.peaks() > 0)
-        return (
-            appeal.holding(KINSHIP * known * weights),
-            appeal.holding(RESEMBLANCE * (5 - 4 * known) * weights),
-            popularity,
-        )
+        return appeal.holding(kinship), appeal.holding(resemblance), popularity
 
     _popularity = POPULARITY
 
@@ -153,7 +159,7 @@ class Hybrid(Model):
     def _score(self, profiles: Profiles) -> Floats:
         appeal, width = self._appeal(profiles), len(self.data.items)
         scores = product(appeal, self._relation, width)
-        if len(short := np.flatnonzero(appeal.sizes < ESTABLISHED)):
+        if len(short := np.flatnonzero(self._needs_head_start(appeal))):
             kinship, resemblance, popularity = self._head_start(appeal.take(short))
             extra = product(kinship, self._table("kin"), width)
             extra += popularity[:, None].astype(np.float32) * self.popularity
@@ -165,7 +171,7 @@ class Hybrid(Model):
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         appeal, width = self._appeal(profile), len(self.data.items)
         parts = contributions(appeal, self._relation, targets, width)
-        if len(appeal.column) >= ESTABLISHED:
+        if not self._needs_head_start(appeal)[0]:
             return Evidence(parts)
         kinship, resemblance, popularity = self._head_start(appeal)
         parts += contributions(kinship, self._table("kin"), targets, width)
