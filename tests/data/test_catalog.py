@@ -230,3 +230,25 @@ def test_a_new_row_takes_the_catalogs_spellings(file, refusal):
         ({"genres": [["War"]]}, "text"),
     ]:
         assert words in refusal(data.catalog.row, 9, "New", values)
+
+
+def test_a_language_code_serves_filters_only(file):
+    catalog = read(items=file("id,genre,Language Code / 1,Spy,eng / 2,War,en-US")).catalog
+    assert {each.name: each.weight for each in catalog.attributes} == {"genre": 1, "language_code": 0}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "values"),
+    [
+        ("authors", "ann lee, Cy Young", ["Ann Lee", "Cy Young"]),
+        ("authors", "Austen, Jane", ["Austen, Jane"]),
+        ("genres", "crime, true", ["Crime, True"]),
+        ("genres", "Spy; War", ["Spy", "War"]),
+        ("genres", "n/a", None),
+    ],
+)
+def test_a_new_items_text_is_read_as_the_catalogs_was(file, name, text, values):
+    catalog = read(
+        items=file('id,authors,genres / 1,"Ann Lee, Bo Ray","Spy|Crime, True" / 2,Bo Ray,Spy')
+    ).catalog
+    assert catalog.row(3, None, {name: text})[name].to_list() == [values]

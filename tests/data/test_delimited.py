@@ -45,6 +45,11 @@ FORMS = {
     "R write.csv": '"","user","item","rating" / "1",1,7,4.5 / "2",2,8e+00,3',
     "R write.table": '"user" "item" "rating" / "1" 1 7 4.5 / "2" 2 8 3',
     "two files joined": "u,i,r / 1,7,4.5 / u,i,r / 2,8,3",
+    "psql": " u | i |  r\n---+---+-----\n 1 | 7 | 4.5\n 2 | 8 |   3\n(2 rows)\n\n",
+    "psql, unaligned": "u|i|r / 1|7|4.5 / 2|8|3 / (2 rows)",
+    "MySQL": "+---+---+ / | u | i | r | / +---+---+ / | 1 | 7 | 4.5 | / | 2 | 8 | 3 | / +---+---+",
+    "sqlcmd": "u,i,r\r\n---,---,-\r\n1,7,4.5\r\n2,8,3\r\n\r\n(2 rows affected)\r\n",
+    "Markdown": "``` / | u | i | r | / |:---|---|---:| / | 1 | 7 | 4.5 | / | 2 | 8 | 3 | / ```",
     "total": "u,i,r / 1,7,4.5 / 2,8,3 / Total,,7.5",
 }
 

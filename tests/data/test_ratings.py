@@ -85,7 +85,7 @@ def test_gaps_are_left_out_and_noted_in_one_line(file):
     )
 
 
-@pytest.mark.parametrize("cell", ["inf", "-inf", "1e999", "four", "4 stars", "#DIV/0!", '"4,125"'])
+@pytest.mark.parametrize("cell", ["inf", "-inf", "1e999", "four", "about 4", "#DIV/0!", '"4,125"'])
 def test_a_bad_rating_names_file_line_and_column(rows, refusal, cell):
     assert "table.csv, line 303, column 'Stars'" in refusal(rows, f"u,i,Stars / {'1,a,4 / ' * 301}1,b,{cell}")
 
@@ -246,3 +246,19 @@ def test_a_pair_is_never_in_both_train_and_test(file):
     assert (data.unrated.row.tolist(), data.unrated.column.tolist()) == ([1], [3])
     assert data.catalog.table["genres"].to_list() == [None, ["X"], None, None]
     assert "1 test rating" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u,i,r,Date,Time / 1,7,4,31.01.2024,10:30 / 1,7,2,31.01.2024,9:00 / 1,7,1,31.01.2024,",
+        "u,i,r,order_time,order_date / 1,7,4,10:30:00 AM,20240131",
+        "u,i,r,time / 1,7,4,Wed Jan 31 11:30:00 +0100 2024 / 1,7,2,0000-00-00 00:00:00 / 1,7,3,1 Jan 2024",
+    ],
+)
+def test_a_time_in_two_columns_or_as_programs_print_it(rows, text):
+    assert rows(text) == [(1, 7, 4, datetime(2024, 1, 31, 10, 30, tzinfo=UTC).timestamp())]
+
+
+def test_guests_are_not_one_customer_called_null(rows):
+    assert rows('u,i,r / NULL,7,1 / NA,="007",4 / \\N,9,2') == [("NA", "007", 4)]

@@ -83,7 +83,7 @@ class Catalog:
     ) -> pl.DataFrame:
         """A one-row table for `Dataset.with_items`, in the spellings that the catalog already has.
 
-        A value is a list, text such as "A|B", a dict from value to grade, or a number.
+        A value is a list, text such as "A|B" or "A, B", a dict from value to grade, or a number.
         """
         if not text(item):
             raise FuzzrecError("An item needs an id.")
@@ -130,6 +130,8 @@ class Catalog:
             return None
         if attribute.kind == "number":
             return _number(attribute, given)
+        if isinstance(given, str):
+            given = self._split(attribute, _words([given]))
         parts = _listed(given)
         limits.check(f"{attribute.name!r} has more than {{}} values", len(parts), limits.VALUES_PER_ITEM)
         if not all(isinstance(part, str | int | float) for part in parts):
@@ -150,6 +152,13 @@ class Catalog:
         spelled = lower.replace_strict(known["key"], known["value"], default=long["value"])
         gathered = lists.gathered(long.with_columns(value=spelled), attribute.kind == "graded")
         return gathered["value"][0].to_list() if len(gathered) else None
+
+    def _split(self, attribute: Attribute, cell: pl.Series) -> list[str] | dict[str, float]:
+        """Text as a catalog file would hold it. A value that is already known stays whole."""
+        if (self.values(attribute)["key"] == cell.str.to_lowercase()).any():
+            return cell.to_list()
+        long = lists.split(cell, attribute.name, attribute.kind == "graded")
+        return long["value"].to_list() if long["grade"].has_nulls() else dict(long["value", "grade"].rows())
 
 
 def _words(values: Iterable[object]) -> pl.Series:

@@ -12,6 +12,7 @@ from fuzzrec.data.table import Table
 from fuzzrec.errors import FuzzrecError
 
 MISSING = ("", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
+_NEVER_IDS = ("NULL", "null", "(null)", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN")
 LARGEST = 1e30
 TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 
@@ -99,7 +100,8 @@ def ids(table: Table, name: str) -> Coded:
     coded = Coded.of(column)
     if coded.values.dtype != pl.String:
         return coded
-    values = coded.values.str.strip_chars("\0").str.strip_chars().str.normalize("NFC").replace("", None)
+    values = coded.values.str.strip_chars("\0").str.strip_chars().str.normalize("NFC")
+    values = values.replace(["", *_NEVER_IDS], None)
     if (rounded := values.str.contains(r"^\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
         problem = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
         raise table.error(coded.spread(rounded), name, problem)
@@ -153,9 +155,14 @@ def _has_thousands_points(text: pl.Series) -> bool:
     return 0 < len(dotted) < text.count() and dotted.str.contains(r"^[1-9]\d{0,2}(\.\d{3})+$").all()
 
 
-def numbers(table: Table, name: str, advice: str = "", thousands: bool = False) -> Floats:
-    """A column of finite numbers, with NaN for a gap. With `thousands`, as for counts, `1,234` is whole."""
-    column = scalars(table, name)
+def numbers(
+    table: Table, name: str, advice: str = "", thousands: bool = False, cleaned: pl.Series | None = None
+) -> Floats:
+    """A column of finite numbers, with NaN for a gap. With `thousands`, as for counts, `1,234` is whole.
+
+    `cleaned` is read in the column's place, while errors still show the cells as written.
+    """
+    column = scalars(table, name) if cleaned is None else cleaned
     if column.dtype == pl.Float32:
         column = column.cast(pl.String)  # By way of text, 0.1 stays 0.1.
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):

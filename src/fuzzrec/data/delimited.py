@@ -23,6 +23,9 @@ _ONE_BYTE = "\x1f"
 _HEAD_BYTES = 130_000  # Under the csv module's limit for a field.
 _HEAD_LINES = 200
 _QUOTE, _NEWLINE = b'"\n'
+# Database shells and Markdown draw rules and fences, and the shells count the rows below the table.
+_RULE = re.compile(rb"(?m)^(?:(?=[^\n-]*+---)[-+|:,;\t ]++|```\w*)(?=\r?$)")
+_FOOTER = re.compile(rb"(?m)^\(?\d+ rows?(?: affected| selected\.| in set.*)?\)?(?=\s*\Z)")
 _NUMERIC = {name: role for role in ("rating", "count", "time") for names in ROLES[role] for name in names}
 
 
@@ -30,6 +33,10 @@ def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[s
     """A table from UTF-8 text."""
     if re.search(rb"\r[^\n]", data[:_HEAD_BYTES]):
         data = re.sub(rb"\r*\n|\r", b"\n", data)
+    if _RULE.search(data[:2000]):
+        data = _RULE.sub(b"", data)
+    if footer := _FOOTER.search(data, max(len(data) - 100, 0)):
+        data = data[: footer.start()]
     head = data[:_HEAD_BYTES]
     head = head if len(data) <= _HEAD_BYTES else head[: head.rfind(b"\n") + 1 or None]
     head = b"\n".join(head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES])
@@ -51,7 +58,7 @@ def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[s
     least = max(at for at, label in enumerate(header, 1) if label) if headed else len(header)
     data, separator = _regular(data, separator, skipped)
     cells, lines = _parse(name, data, separator, skipped, types, least)
-    if data.find(b"'") >= 0:
+    if data.find(b"'") >= 0 or data.find(b'="') >= 0:
         cells = [_unescaped(column) if column.dtype == pl.String else column for column in cells]
     while len(cells) > 1 and not (headed and header[len(cells) - 1]) and blank(cells[-1:]).all():
         cells.pop()
@@ -73,8 +80,8 @@ def read_listing(name: str, data: Data, chosen: Chosen) -> Table:
 
 
 def _unescaped(column: pl.Series) -> pl.Series:
-    """Without the apostrophe that keeps a spreadsheet from taking text for a formula."""
-    return column.str.replace(r"^'('*[=+\-@])", "$1")
+    """Without what keeps a spreadsheet from taking text for a number (`="007"`) or a formula (`'=1`)."""
+    return column.str.replace(r'^="([\w-]*)"$', "$1").str.replace(r"^'('*[=+\-@])", "$1")
 
 
 def _rows(head: bytes, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -20,8 +20,8 @@ STATUS = (
     r"(^|_)(stock|available|availability|active|enabled|visible|featured|sale|status|copies|quantity|created|"
     r"updated|modified|ratings?|votes?|reviews?|popularity|sales|views|score|(?<!page_)count)(_|$)"
 )
-_PEOPLE = r"author|director|writer|artist|creator|editor|composer|illustrator|translator|cast|actor"
-_DESCRIBING = rf"{MAIN}|{_PEOPLE}|tag|keyword|brand|publisher|series|year|price"
+_LOCALES = r"^(lang(uage)?_code|locale|currency(_code)?)$"
+_DESCRIBING = rf"{MAIN}|{lists.PEOPLE}|tag|keyword|brand|publisher|series|year|price"
 _LINKS = r"(^|_)(url|uri|link|href|homepage|image|img|thumbnail|path)s?$"
 _PROSE = r"descr|overview|summary|synopsis|plot|abstract|blurb|tagline|comment|(^|_)(notes?|text|body|title)$"
 
@@ -39,8 +39,8 @@ class Column(NamedTuple):
 
 
 def describes(name: str, values: pl.DataFrame) -> bool:
-    """Stock and average ratings make no items alike, and nor does a value that all of them have."""
-    return not re.search(STATUS, name) and (
+    """Stock, average ratings and "en-US" make no items alike, and nor does a value that all of them have."""
+    return not re.search(f"{STATUS}|{_LOCALES}", name) and (
         values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
     )
 
@@ -55,7 +55,7 @@ def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFr
             frame = pl.DataFrame({"row": column.item, "value": numbers}).drop_nulls()
             return "number", frame.unique("row", keep="last")
         try:
-            long = lists.split(column.cells, bool(re.search(_PEOPLE, name)), kind == "graded")
+            long = lists.split(column.cells, name, kind == "graded")
         except pl.exceptions.PolarsError:
             return f"it holds {column.cells.dtype}"
     if long.is_empty():

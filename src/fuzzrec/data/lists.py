@@ -1,9 +1,12 @@
 """Cells that hold several values, in long form: a `row`, a `value` and perhaps a `grade` for each."""
 
+import re
+
 import polars as pl
 
 from fuzzrec.data.cells import is_missing, words
 
+PEOPLE = r"author|director|writer|artist|creator|editor|composer|illustrator|translator|cast|actor"
 _NO_VALUE = ("(no genres listed)", "unknown", "character(0)")
 _BRACKETS = r"^(?:\[(.*)\]|\{(.*)\}|c\((.*)\)|\(('.*)\))$"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -15,8 +18,8 @@ _MARK = "\x1f"
 value, grade = pl.col("value"), pl.col("grade")
 
 
-def split(column: pl.Series, people: bool = False, graded: bool = False) -> pl.DataFrame:
-    """The values of each cell in order. Among `people`, a comma may stand in "Austen, Jane".
+def split(column: pl.Series, name: str = "", graded: bool = False) -> pl.DataFrame:
+    """The values of each cell in order. In a column named for people, a comma may stand in "Austen, Jane".
 
     >>> split(pl.Series(["A|B", None, '["B, C"]'])).select("row", "value").rows()
     [(0, 'A'), (0, 'B'), (2, 'B, C')]
@@ -34,7 +37,7 @@ def split(column: pl.Series, people: bool = False, graded: bool = False) -> pl.D
             weights = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
             long = long.with_columns(value=name, grade=weights)
     else:
-        long = _from_text(words(column), people, graded)
+        long = _from_text(words(column), bool(re.search(PEOPLE, name)), graded)
     grades = grade.cast(pl.Float64) if "grade" in long.columns else pl.lit(None, pl.Float64)
     return cleaned(long.select("row", "value", grade=grades))
 

@@ -19,8 +19,9 @@ from fuzzrec.data.cells import Coded
 from fuzzrec.data.columns import Chosen, assign, find, key
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.stars import VERDICTS, checked_scale, is_worded, read_stars
 from fuzzrec.data.table import Remark, Table, counted, shown
-from fuzzrec.data.times import DateOrder, seconds
+from fuzzrec.data.times import DateOrder, join_clock, seconds
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.membership import engagement
 from fuzzrec.fuzzy.scale import Scale
@@ -66,6 +67,8 @@ def find_columns(table: Table, rules: Rules) -> dict[str, str]:
         optional = ["time"] if wants_implicit or dated else ["rating", "time"]
         optional = [role for role in optional if len(names) <= 4 or role in chosen]
         return assign(table, chosen, required, optional + [r for r in ("count", "event") if r in chosen])
+    if "time" not in chosen:
+        join_clock(table)
     if not wants_implicit and "rating" in assign(table, chosen, required, ["rating"], hint):
         return assign(table, chosen, required, ["rating", "time"])
     if rules.events:
@@ -94,23 +97,29 @@ def _refuse_unknown_ratings(table: Table, found: dict[str, str]) -> None:
             continue
         if found.keys() & {"count", "event"} and not re.search("rating|score|stars", key(name)):
             continue
-        text = cells.words(column.head(10_000))
-        values = cells.parse_numbers(text.filter(~cells.is_missing(text)))
-        if len(values) and values.is_between(-10, 100).fill_null(False).mean() > 0.9:  # type: ignore[operator]
+        if _could_be_ratings(name, column):
             raise FuzzrecError(
                 f"{table.name} has no column named like a rating, but {name!r} could be one. Choose with "
                 f'--column "rating={name}", --column "count={name}" or --column rating=none.'
             )
 
 
+def _could_be_ratings(name: str, column: pl.Series) -> bool:
+    text = cells.words(column.head(10_000)).str.to_lowercase()
+    text = text.filter(~cells.is_missing(text))
+    verdicts = [*VERDICTS, *(cells.TRUTHS if re.search("recommend|vote|thumb|like|enjoy", key(name)) else ())]
+    fitting = cells.parse_numbers(text).is_between(-10, 100) | is_worded(text) | text.is_in(verdicts)
+    return fitting.sum() > 0.9 * len(text)
+
+
 def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Catalog | None) -> Dataset:
     implicit = "rating" not in found
     if implicit and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    user, item, value, time = _together(
+    user, item, (value, top), time = _together(
         lambda: cells.ids(table, found["user"]),
         lambda: cells.ids(table, found["item"]),
-        lambda: _weights(table, found, rules) if implicit else cells.numbers(table, found["rating"]),
+        lambda: (_weights(table, found, rules), None) if implicit else read_stars(table, found["rating"]),
         lambda: seconds(table, found["time"], rules.dates) if "time" in found else None,
     )
     keep = np.ones(len(table), bool)
@@ -126,8 +135,9 @@ def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Cat
     unrated = np.zeros(len(table), bool) if rules.unrated is None else value == rules.unrated
     if implicit:
         set_aside(value == 0, "with a count or weight of 0")
-    elif rules.scale:
-        _check_scale(table, found["rating"], value, keep & ~unrated, rules.scale)
+        scale: Scale | None = Scale(0, 1)
+    else:
+        scale = checked_scale(table, found["rating"], value, keep & ~unrated, rules.scale, top)
     time = None if time is None else _filled(table, time, keep)
     (users, row), (items, column) = _together(
         lambda: _placed(table, user, keep, None), lambda: _placed(table, item, keep, catalog)
@@ -163,7 +173,7 @@ def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Cat
         time,
         unrated_rows,
         (catalog or _titles(table, found, rules.chosen, item)).aligned(items),
-        Scale(0, 1) if implicit else rules.scale,
+        scale,
         implicit,
     )
 
@@ -205,16 +215,6 @@ def _weights(table: Table, found: dict[str, str], rules: Rules) -> Floats:
     # Event logs give a quantity for purchases only.
     totals: Floats = weights[kinds.codes] * np.nan_to_num(counts, nan=1)
     return totals
-
-
-def _check_scale(table: Table, name: str, value: Floats, rated: Bools, scale: Scale) -> None:
-    if (outside := rated & ((value < scale.low) | (value > scale.high))).any():
-        first = value[outside.argmax()]
-        problem = (
-            f"is outside the scale of {scale} ({counted(int(outside.sum()), 'row')} in all). "
-            f"Widen --scale, or if {first:g} means seen but unrated, add --unrated={first:g}."
-        )
-        raise table.error(outside, name, problem)
 
 
 def _filled(table: Table, time: Floats, keep: Bools) -> Floats | None:

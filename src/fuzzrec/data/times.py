@@ -7,7 +7,8 @@ import polars as pl
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.cells import Coded, is_missing, numbers, parse_numbers, scalars
-from fuzzrec.data.table import Table
+from fuzzrec.data.columns import key
+from fuzzrec.data.table import Remark, Table
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -22,7 +23,31 @@ _DATE = (
     r"(?::(?<second>[0-6][0-9](?:\.[0-9]+)?))? ?(?<half>am|pm)? ?(?:z|utc|gmt)?"
     r"(?:(?<sign>[-+])(?<zone_hour>[0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+_NO_DATE = r"^0000-00-00.*"  # MySQL's gap.
+_CTIME = r"^[a-z]{3} ([a-z]{3} +\d+) (\d\d:\d\d:\d\d)( \S+)? (\d{4})$"  # Wed Jan 31 10:00:00 +0000 2024
 _ADVICE = "Write dates like 2024-01-31, or read the table without them: --column time=none."
+
+
+def join_clock(table: Table) -> None:
+    """Make one column of a date and a time of day that stand in two."""
+    names = {key(name): name for name in table.columns}
+    for stem in (name.removesuffix("time") for name in names if name.endswith("time")):
+        dates = [name for name in names if name == f"{stem}date"] or [n for n in names if n.endswith("date")]
+        if len(dates) != 1:
+            continue
+        date, clock = names[dates[0]], names[f"{stem}time"]
+        if table.columns[clock].dtype not in (pl.String, pl.Time):
+            continue
+        # A workbook gives a time of day the date of its own day 0, and a date the time 00:00:00.
+        times = table.columns[clock].cast(pl.String).str.strip_chars().str.replace(r"^1899-12-3[01] ", "")
+        times = times.set(is_missing(times), None)
+        if times.str.contains(r"^\d{1,2}:\d\d").all():
+            days = scalars(table, date).cast(pl.String).str.replace(r"[ T]00:00:00[.0]*$", "")
+            days = days.set(is_missing(days), None).str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
+            table.columns[date] = (days + " " + times).fill_null(days)
+            del table.columns[clock]
+            table.origin.remarks.append(Remark(f"column {clock!r} read as the time of day of {date!r}"))
+            return
 
 
 def seconds(table: Table, name: str, order: DateOrder | None) -> Floats:
@@ -67,6 +92,7 @@ def _from_text(table: Table, name: str, column: pl.Series, order: DateOrder | No
 
     coded = Coded.of(column)
     text = coded.values.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = text.str.replace(_NO_DATE, "").str.replace(_CTIME, "$1 $4 $2$3")
     parts = text.str.extract_groups(_DATE).struct.unnest()
     a, b = (parts[part].cast(pl.Int32, strict=False) for part in "ab")
     open_order = (parts["a"].str.len_bytes() <= 2) & a.is_not_null() & b.is_not_null()
