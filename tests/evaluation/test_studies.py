@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import ttest_rel
 
 import fuzzrec
 from fuzzrec.evaluation.statistics import Estimate
@@ -14,6 +15,7 @@ from fuzzrec.evaluation.studies.claims import Check, verdict
 def _brief(monkeypatch):
     monkeypatch.setattr(content, "RUNS", 2)
     monkeypatch.setattr(collaborative, "GENERATIONS", 1)
+    monkeypatch.setattr(collaborative, "SAMPLES", 3)
 
 
 def by_id(data, rows, row):
@@ -37,13 +39,40 @@ def test_one_search_predicts_as_the_model_does_at_each_k(data, name):
         assert covered.tolist() == (made["source"] == name).to_list()
 
 
-def test_the_sample_is_stratified_and_so_is_each_fold():
+def test_each_sample_is_stratified_and_so_is_each_fold():
     rated = np.random.default_rng(0).integers(20, 600, 3000)
-    users, fold, _ = collaborative._sample(rated, 500, np.random.default_rng(1))
-    assert len(set(users)) == 500
+    samples, fold, _ = collaborative._samples(rated, 500, np.random.default_rng(1))
+    assert len(set(samples[0]) & set(samples[1])) < 250
+    for users in samples:
+        assert len(set(users)) == 500
+        for number in range(5):
+            own = rated[users[fold[users] == number]]
+            assert [(own <= 100).sum(), (own > 400).sum(), len(own)] == [50, 10, 100]
+
+
+def test_a_collaborative_interval_is_students_over_samples():
+    ours, theirs = np.random.default_rng(0).random((2, 6, 10, 3))
+    lead = collaborative.Figures({"a": ours, "b": theirs}).lead("a", "b", "mae", [20])
+    assert lead.interval() == pytest.approx(ttest_rel(theirs[:, 1, 2], ours[:, 1, 2]).confidence_interval())
+
+
+def test_a_samples_figures_are_pooled_except_for_mae(data):
+    users, fold = np.arange(80), np.arange(80) % 5
+    systems, table = {"mdw": fuzzrec.model("mdw")}, (1, 0, 0, 0, 0)
+    figures = collaborative._experiment(data, fold, systems, [table] * 5, (users, np.random.default_rng(0)))
+    random, parts = np.random.default_rng(0), []
     for number in range(5):
-        own = rated[users[fold == number]]
-        assert [(own <= 100).sum(), (own > 400).sum(), len(own)] == [50, 10, 100]
+        known, test = collaborative._hidden(data.by_user, users[fold == number], random)
+        model = fuzzrec.model("mdw", k=20).fit(data.subset(fold[data.user] != number))
+        for user in users[fold == number]:
+            truth = by_id(data, test, user)
+            made = model.predict(list(truth), ratings=by_id(data, known, user))
+            parts.append(made.with_columns(fold=number, truth=pl.Series(truth.values())))
+    tested = pl.concat(parts)
+    made = tested.filter(source="mdw").with_columns(error=(pl.col("prediction") - pl.col("truth")).abs())
+    right = ((made["prediction"] + 0.5).floor() == made["truth"]).sum()
+    mae = made.group_by("fold").agg(pl.mean("error"))["error"].mean()
+    assert figures["mdw"][1] == pytest.approx([right / len(tested), len(made) / len(tested), mae])
 
 
 def test_the_collaborative_study(data, tmp_path):
@@ -139,6 +168,7 @@ def test_what_a_study_cannot_run_is_refused(data, tables):
 
 def test_the_documented_findings_on_movielens(real_data, monkeypatch):
     monkeypatch.setattr(content, "RUNS", 10)
+    monkeypatch.setattr(collaborative, "SAMPLES", 10)
     films = fuzzrec.read(real_data / "ml-100k.zip", real_data / "catalogs/ml-100k.csv")
     studies = fuzzrec.reproduce("content", films), fuzzrec.reproduce("collaborative", real_data / "ml-1m.zip")
     first, second = ({c.split(".")[0]: v for c, v in s.claims["claim", "verdict"].rows()} for s in studies)

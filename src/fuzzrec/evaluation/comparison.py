@@ -11,6 +11,7 @@ import polars as pl
 from fuzzrec import compute
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.options import number
+from fuzzrec.data.table import counted
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.charts import Chart
 from fuzzrec.evaluation.entrants import Models, Outsider, labelled, run_model, settings_of
@@ -153,7 +154,9 @@ def _results(totals: dict[str, Totals], folds: int) -> pl.DataFrame:
         row = {"model": label} | {metric: each.value for metric, each in estimates.items()}
         row |= {name: float(own[name]) / folds for name in _PER_FOLD if name in own}
         for metric, each in estimates.items():
-            row[f"{metric}_low"], row[f"{metric}_high"] = np.maximum(each.interval(), 0).tolist()
+            row[f"{metric}_low"], row[f"{metric}_high"] = np.clip(
+                each.interval(), 0, METRICS[metric].most
+            ).tolist()
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
 
@@ -165,7 +168,7 @@ def _differences(totals: dict[str, Totals]) -> pl.DataFrame:
         ranked = sorted(
             (-about.better * e.value, at, label)
             for at, (label, e) in enumerate(estimates.items())
-            if e.users.any()
+            if e.units.any()
         )
         pairs = []
         for (*_, better), (*_, worse) in combinations(ranked, 2):
@@ -201,8 +204,10 @@ def _sections(
             shown = shown.sort(names[0], descending=METRICS[names[0]].better > 0, maintain_order=True)
         for row in shown.iter_rows(named=True):
             cells.append([row["model"], *(figure(row[n], ".2f" if "seconds" in n else ".4f") for n in names)])
-            if headline and (high := row[f"{names[0]}_high"]) is not None:
-                cells[-1][1] += f" ±{high - row[names[0]]:.4f}"
+            if headline and row[f"{names[0]}_high"] is not None:
+                # One end may have been cut off at the metric's bound.
+                margin = max(abs(row[f"{names[0]}_{end}"] - row[names[0]]) for end in ("low", "high"))
+                cells[-1][1] += f" ±{margin:.4f}"
         return cells
 
     data = folds.data
@@ -218,14 +223,9 @@ def _sections(
     if "rmse" in results:
         names = [name for name, metric in METRICS.items() if metric.per == "ratings"]
         sections.append(Section("Predicted ratings", _verdict(differences, "rmse"), table(names), brief=True))
-    threads = f"{record['threads']} thread{'s' * (record['threads'] > 1)}"
-    where = (
-        f"on {threads}"
-        if not record["cluster"]
-        else "on the cluster"
-        if len(folds) == 1
-        else "each on one thread of a cluster's worker"
-    )
+    where = f"on {counted(record['threads'], 'thread')}"
+    if record["cluster"]:
+        where = "on the cluster" if len(folds) == 1 else "each on one thread of a cluster's worker"
     times = f"Times are per fold, {where}."
     cells = table(["novelty", "diversity", *_PER_FOLD], headline=False)
     sections.append(Section("Variety and time" if "ndcg" in results else "Time", times, cells, brief=True))

@@ -23,6 +23,7 @@ class Metric(NamedTuple):
     per: str
     better: int = 1
     """-1 where lower is better."""
+    most: float = 1
 
 
 METRICS = {
@@ -32,11 +33,11 @@ METRICS = {
     "f1": Metric("F1", "lists"),
     "mrr": Metric("MRR", "lists"),
     "hit_rate": Metric("Hit rate", "lists"),
-    "rmse": Metric("RMSE", "ratings", -1),
-    "mae": Metric("MAE", "ratings", -1),
+    "rmse": Metric("RMSE", "ratings", -1, np.inf),
+    "mae": Metric("MAE", "ratings", -1, np.inf),
     "pcp": Metric("PCP", "ratings"),
     "coverage": Metric("Coverage", "ratings"),
-    "novelty": Metric("Novelty", "listed items"),
+    "novelty": Metric("Novelty", "listed items", most=np.inf),
     "diversity": Metric("Diversity", "listed pairs"),
 }
 

@@ -1,4 +1,4 @@
-"""How sure a figure is. Users are the units that were sampled, so every interval and test is over users."""
+"""How sure a figure is. Intervals and tests are over the units sampled: users, or whole samples of them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,20 +15,20 @@ LEVEL = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A figure, and how far each user pulls on it (the delta method).
+    """A figure, and how far each unit pulls on it (the delta method).
 
-    Differences keep the pulls user by user, which is what makes a test paired. For a plain mean
+    Differences keep the pulls unit by unit, which is what makes a test paired. For a plain mean
     the interval and p-value are exactly Student's.
     """
 
     value: float
     pulls: Floats
-    users: Bools
+    units: Bools
     """Who has a part in it."""
 
     @classmethod
     def ratio(cls, totals: Floats, counts: Floats) -> "Estimate":
-        """sum(totals) / sum(counts), from one of each per user."""
+        """sum(totals) / sum(counts), from one of each per unit."""
         count = float(counts.sum()) or np.nan
         value = float(totals.sum()) / count
         return cls(value, (totals - value * counts) / count, counts > 0)
@@ -39,26 +39,26 @@ class Estimate:
         return sum(rest, first) * (1 / (len(rest) + 1))
 
     def __add__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value + other.value, self.pulls + other.pulls, self.users | other.users)
+        return Estimate(self.value + other.value, self.pulls + other.pulls, self.units | other.units)
 
     def __mul__(self, factor: float) -> "Estimate":
-        return Estimate(self.value * factor, self.pulls * factor, self.users)
+        return Estimate(self.value * factor, self.pulls * factor, self.units)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return self + other * -1
 
     def root(self) -> "Estimate":
         root = self.value**0.5
-        return Estimate(root, self.pulls / (2 * root or 1), self.users)
+        return Estimate(root, self.pulls / (2 * root or 1), self.units)
 
     @property
     def error(self) -> float:
-        """The standard error. NaN with fewer than two users."""
-        n = int(self.users.sum())
+        """The standard error. NaN with fewer than two units."""
+        n = int(self.units.sum())
         return float(np.sqrt((self.pulls**2).sum() * n / (n - 1))) if n > 1 else np.nan
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
-        margin = self.error * float(stats.t.isf(level / 2, self.users.sum() - 1))
+        margin = self.error * float(stats.t.isf(level / 2, self.units.sum() - 1))
         return self.value - margin, self.value + margin
 
     @property
@@ -67,8 +67,8 @@ class Estimate:
         if not abs(self.value) > 1e-12 or np.isnan(self.error):
             return 1.0
         if self.error < 1e-12:  # Two users who differ alike prove little, so this is the sign test.
-            return float(0.5 ** (self.users.sum() - 1))
-        return float(2 * stats.t.sf(abs(self.value) / self.error, self.users.sum() - 1))
+            return float(0.5 ** (self.units.sum() - 1))
+        return float(2 * stats.t.sf(abs(self.value) / self.error, self.units.sum() - 1))
 
 
 def holm(p: Floats) -> Floats:

@@ -64,14 +64,14 @@ def judged(claims: Mapping[str, list[Check]], levels: Mapping[str, float] | None
     return pl.DataFrame(rows, names, orient="row").fill_nan(None)
 
 
-def opening(about: str, claims: pl.DataFrame) -> list[Section]:
+def opening(about: str, claims: pl.DataFrame, units: str) -> list[Section]:
     header = ["Claim", "Verdict", "Weakest comparison", "Difference (95% interval)"]
     rows = [
         [claim, result, weakest + f" (of {count})" * (count > 1), with_interval(*gap)]
         for claim, result, count, weakest, *gap in claims.rows()
     ]
     rule = (
-        "A claim held if the interval of every comparison behind it, paired over users, is on its side. "
+        f"A claim held if the interval of every comparison behind it, paired over {units}, is on its side. "
         "It did not hold if one is wholly against it, after allowing for their number. "
         f'"Close" and "no loss" mean within {MARGIN:.0%} of the figure.'
     )

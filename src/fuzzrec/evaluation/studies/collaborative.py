@@ -1,5 +1,6 @@
 """The experiments of Al-Shamri and Al-Ashwal (2014), section 5: fuzzy weights in user neighbors."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +32,8 @@ from fuzzrec.models.neighborhood import Neighborhood
 from fuzzrec.models.neighbors import UserNeighbors
 
 USERS, FOLDS, KNOWN = 500, 5, 0.34
+SAMPLES = 10
+"""The paper draws one. Its users share a pool of neighbors, so they cannot show how much the pool matters."""
 SHARES, CUTS = np.array([0.5, 0.4, 0.1]), (100, 400)
 """Of light, middle and heavy raters, and the numbers of ratings that part them."""
 KS = tuple(range(10, 110, 10))
@@ -42,34 +45,79 @@ GENERATIONS, POPULATION, EVOLVING_USERS = 12, 5, 400
 
 
 @dataclass(frozen=True)
-class Sums:
-    """By system, then measure, k and user: correct predictions, predictions, and absolute errors."""
+class Figures:
+    """By system, then sample, k and measure."""
 
-    figures: dict[str, Floats]
-    tested: Floats
-    fold: Ints
+    of: dict[str, Floats]
 
     def mean(self, system: str, measure: str, ks: Iterable[int] = KS) -> Estimate:
-        return Estimate.mean(self._at(system, measure, KS.index(k)) for k in ks)
+        each = self.of[system][:, [KS.index(k) for k in ks], MEASURES.index(measure)].mean(axis=1)
+        return Estimate.ratio(each, np.ones(len(each)))
 
     def lead(self, system: str, other: str, measure: str, ks: Iterable[int] = KS) -> Estimate:
         """Positive where `system` is better."""
         return (self.mean(system, measure, ks) - self.mean(other, measure, ks)) * METRICS[measure].better
 
-    def _at(self, system: str, measure: str, place: int) -> Estimate:
-        totals, predicted = self.figures[system][[MEASURES.index(measure), 1], place]
-        if measure != "mae":
-            return Estimate.ratio(totals, self.tested)
-        folds = (self.fold == fold for fold in range(FOLDS))
-        return Estimate.mean(Estimate.ratio(totals * own, predicted * own) for own in folds)
-
 
 def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
     admit(data, own, "user-neighbors", (*PAPER, "mdw", EVOLVED))
     random = generator(seed)
-    users, fold, strata = _sample(data.by_user.sizes, size, random)
+    samples, fold, strata = _samples(data.by_user.sizes, size, random)
+    systems = {name: presets.model(name) for name in (*PAPER, "mdw")} | own
+    # The search is slow, so all samples share its tables. A user's fold is fixed, so nothing leaks.
+    pools = [samples[0][fold[samples[0]] != number] for number in range(FOLDS)]
+    tables = list(run(partial(_evolved, data), [*zip(pools, random.spawn(FOLDS), strict=True)], "Evolving"))
+    job = partial(_experiment, data, fold, systems, tables)
+    outcomes = list(run(job, [*zip(samples, random.spawn(SAMPLES), strict=True)], "Simulating"))
+    figures = Figures({name: np.array([each[name] for each in outcomes]) for name in outcomes[0]})
+    if not figures.mean("cbrs", "coverage").value:
+        raise FuzzrecError(
+            "No two sampled users have five items in common, which the study's neighbors need."
+        )
+    rows = [
+        (name, k, *(figures.mean(name, m, [k]).value for m in MEASURES)) for name in figures.of for k in KS
+    ]
+    results = pl.DataFrame(rows, ["system", "k", *MEASURES], orient="row").fill_nan(None)
+    claims = judged(_claims(figures))
+    models = {label: settings_of(model) for label, model in systems.items()}
+    record = recorded(data, seed, users=len(samples[0]), samples=SAMPLES, folds=FOLDS, models=models)
+    about = (
+        f"{record['data']}; means over {SAMPLES} samples, each of {strata}; {FOLDS} folds, seed {seed}. "
+        f"An active user's ratings are {KNOWN:.0%} known. "
+        "A positive difference favors the first system named."
+    )
+    sections = [*opening(about, claims, "samples"), *_sections(figures, results, tables)]
+    return Study(
+        "The collaborative study of Al-Shamri and Al-Ashwal (2014)", results, record, sections, claims
+    )
+
+
+def _samples(rated: Ints, size: int, random: np.random.Generator) -> tuple[list[Ints], Ints, str]:
+    """Each sample's users in rising order, every user's fold, and the strata in words."""
+    raters = random.permutation(np.flatnonzero(rated >= 2))
+    if len(raters) < 4 * FOLDS:
+        raise FuzzrecError(f"The collaborative study needs at least {4 * FOLDS} users with several ratings.")
+    size = min(size, len(raters))
+    stratum, how = np.digitize(rated[raters], CUTS, right=True), f"parted at {CUTS[0]} and {CUTS[1]} ratings"
+    if (np.bincount(stratum, minlength=3) < SHARES * size).any():
+        standing = places(np.zeros(len(raters), int), rated[raters]) / len(raters)
+        stratum = np.digitize(standing, np.cumsum(SHARES)[:2])
+        how = "by rank, as the paper's cuts leave too few"
+    fold = np.full(len(rated), -1)
+    fold[raters] = places(stratum) % FOLDS
+    samples = []
+    for _ in range(SAMPLES):
+        # Within a stratum the folds take turns, so that each gets an equal share of it.
+        turn = places(stratum * FOLDS + fold[raters], random.random(len(raters)))
+        drawn = places(stratum, turn) < np.round(SHARES * size)[stratum]
+        samples.append(np.sort(raters[drawn]))
+    sizes = "{} light, {} middle and {} heavy raters".format(*np.bincount(stratum[drawn], minlength=3))
+    return samples, fold, f"{sizes} ({how})"
+
+
+def _only(data: Dataset, users: Ints) -> Dataset:
     ratings = data.by_user.take(users)
-    sample = replace(
+    return replace(
         data,
         users=Ids(data.users.values.gather(users)),
         user=ratings.row,
@@ -79,78 +127,34 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         unrated=Rows.empty(len(users)),
         declared_scale=data.scale,
     )
-    systems = {name: presets.model(name) for name in (*PAPER, "mdw")} | own
-    job = partial(_fold, sample, fold, systems)
-    outcomes = list(run(job, list(enumerate(random.spawn(FOLDS))), "Simulating"))
-    figures, tested, tables = zip(*outcomes, strict=True)
-    summed = {name: np.sum([part[name] for part in figures], axis=0) for name in figures[0]}
-    sums = Sums(summed, np.sum(tested, axis=0), fold)
-    if not sums.figures["cbrs"][1].any():
-        raise FuzzrecError(
-            "No two sampled users have five items in common, which the study's neighbors need."
-        )
-    rows = [
-        (name, k, *(sums.mean(name, m, [k]).value for m in MEASURES)) for name in sums.figures for k in KS
-    ]
-    results = pl.DataFrame(rows, ["system", "k", *MEASURES], orient="row").fill_nan(None)
-    claims = judged(_claims(sums))
-    record = recorded(
-        data, seed, users=len(users), folds=FOLDS, models={n: settings_of(m) for n, m in systems.items()}
-    )
-    about = (
-        f"{record['data']}; {strata}; {FOLDS} folds, seed {seed}. An active user's ratings are "
-        f"{KNOWN:.0%} known, which leaves {sums.tested.sum():,.0f} to test. "
-        "A positive difference favors the first system named.\n"
-        "The intervals take this sample's pool of neighbors as given, so confirm a narrow verdict with "
-        "other seeds."
-    )
-    sections = [*opening(about, claims), *_sections(sums, results, tables)]
-    return Study(
-        "The collaborative study of Al-Shamri and Al-Ashwal (2014)", results, record, sections, claims
-    )
 
 
-def _sample(rated: Ints, size: int, random: np.random.Generator) -> tuple[Ints, Ints, str]:
-    """Users in rising order, the fold of each, and the strata in words."""
-    raters = random.permutation(np.flatnonzero(rated >= 2))
-    if len(raters) < 4 * FOLDS:
-        raise FuzzrecError(f"The collaborative study needs at least {4 * FOLDS} users with several ratings.")
-    size = min(size, len(raters))
-    stratum, how = np.digitize(rated[raters], CUTS, right=True), f"parted at {CUTS[0]} and {CUTS[1]} ratings"
-    if (np.bincount(stratum, minlength=3) < SHARES * size).any():
-        standing = places(np.zeros(len(raters), int), rated[raters]) / len(raters)
-        stratum, how = (
-            np.digitize(standing, np.cumsum(SHARES)[:2]),
-            "by rank, as the paper's cuts leave too few",
-        )
-    strata = [raters[stratum == each][: round(share * size)] for each, share in enumerate(SHARES)]
-    users = np.concatenate(strata)
-    order = np.argsort(users)
-    sizes = "{} light, {} middle and {} heavy raters".format(*map(len, strata))
-    return users[order], order % FOLDS, f"{sizes} ({how})"
-
-
-def _fold(
-    sample: Dataset, fold: Ints, systems: dict[str, Model], part: tuple[int, np.random.Generator]
-) -> tuple[dict[str, Floats], Floats, tuple[float, ...]]:
-    """One fold's share of `Sums`, and the difference table evolved on its training users."""
-    number, random = part
-    train = sample.subset(fold[sample.user] != number)
-    known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
-    table = _evolved(changed(systems["mdw"]).fit(train), np.flatnonzero(fold != number), random)
-    figures, step = {}, rating_step(train)
-    for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
-        by_k = []
-        for predicted, covered in predictions(changed(system).fit(train), known, test, KS):
-            errors = predicted - test.value
-            by_k.append(
-                [
-                    test.sums(np.where(covered, each, 0.0))
-                    for each in (correct(errors, step), 1, np.abs(errors))
-                ]
-            )
-        figures[name] = np.array(by_k).swapaxes(0, 1)
-    return figures, test.sizes.astype(float), table
+def _experiment(
+    data: Dataset,
+    fold: Ints,
+    systems: dict[str, Model],
+    tables: list[tuple[float, ...]],
+    part: tuple[Ints, np.random.Generator],
+) -> dict[str, Floats]:
+    """The paper's experiment on one sample: each system's figures, by k and measure."""
+    users, random = part
+    sample, fold = _only(data, users), fold[users]
+    totals, tested = defaultdict(list), 0
+    for number, table in enumerate(tables):
+        train = sample.subset(fold[sample.user] != number)
+        known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
+        step, tested = rating_step(train), tested + len(test.value)
+        for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
+            for predicted, covered in predictions(changed(system).fit(train), known, test, KS):
+                errors = (predicted - test.value)[covered]
+                totals[name].append([correct(errors, step).sum(), len(errors), np.abs(errors).sum()])
+    figures = {}
+    for name, sums in totals.items():
+        right, made, error = np.reshape(sums, (FOLDS, len(KS), 3)).T
+        with np.errstate(invalid="ignore"):
+            mae = np.nansum(error / made, axis=1) / np.count_nonzero(made, axis=1)
+        figures[name] = np.column_stack([right.sum(axis=1) / tested, made.sum(axis=1) / tested, mae])
+    return figures
 
 
 def _hidden(ratings: Rows, users: Ints, random: np.random.Generator) -> tuple[Rows, Rows]:
@@ -184,9 +188,11 @@ def predictions(
         yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
 
 
-def _evolved(mdw: Model, users: Ints, random: np.random.Generator) -> tuple[float, ...]:
-    """The difference table with the lowest MAE for some training users, each against the others."""
-    known, test = _hidden(mdw.data.by_user, random.permutation(users)[:EVOLVING_USERS], random)
+def _evolved(data: Dataset, part: tuple[Ints, np.random.Generator]) -> tuple[float, ...]:
+    """The difference table with the lowest MAE for some of these users, each against the others."""
+    users, random = part
+    mdw = presets.model("mdw").fit(_only(data, users))
+    known, test = _hidden(mdw.data.by_user, random.permutation(len(users))[:EVOLVING_USERS], random)
 
     def error(table: Floats) -> float:
         # The user's mean stands in where no neighbor votes, or the search would win by predicting fewer.
@@ -208,10 +214,12 @@ def _evolved(mdw: Model, users: Ints, random: np.random.Generator) -> tuple[floa
     return tuple(found.x.tolist())
 
 
-def _claims(sums: Sums) -> dict[str, list[Check]]:
+def _claims(figures: Figures) -> dict[str, list[Check]]:
     def beats(pairs: Iterable[tuple[str, str]], *measures: str, each_k: bool = False) -> list[Check]:
         return [
-            Check(f"{METRICS[m].label}, {a} over {b}" + f" at k = {ks[0]}" * each_k, sums.lead(a, b, m, ks))
+            Check(
+                f"{METRICS[m].label}, {a} over {b}" + f" at k = {ks[0]}" * each_k, figures.lead(a, b, m, ks)
+            )
             for a, b in pairs
             for m in measures or MEASURES
             for ks in ([(k,) for k in KS] if each_k else [KS])
@@ -221,7 +229,7 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
         return beats(((system, other) for other in PAPER if other != system), measure)
 
     def close(a: str, b: str, or_better: bool = False) -> list[Check]:
-        margins = (MARGIN * sums.mean(b, measure).value for measure in MEASURES)
+        margins = (MARGIN * figures.mean(b, measure).value for measure in MEASURES)
         return [
             check._replace(least=-margin, most=np.inf if or_better else margin)
             for check, margin in zip(beats([(a, b)]), margins, strict=True)
@@ -231,7 +239,7 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
         return [
             Check(
                 f"{METRICS[m].label} of {system}, k = {large} over {small}",
-                (sums.mean(system, m, [large]) - sums.mean(system, m, [small])) * METRICS[m].better,
+                (figures.mean(system, m, [large]) - figures.mean(system, m, [small])) * METRICS[m].better,
             )
             for system in PAPER
             for m in measures
@@ -242,7 +250,7 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
         Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 minus at 100", first - last)
         for a, b in (("fprs", "cbrs"), ("fcrs", "cvrs"), ("fwrs", "cbrs"))
         for m in MEASURES
-        for first, last in [(sums.lead(a, b, m, KS[:1]), sums.lead(a, b, m, KS[-1:]))]
+        for first, last in [(figures.lead(a, b, m, KS[:1]), figures.lead(a, b, m, KS[-1:]))]
     ]
     weighted = [("fprs", "cbrs"), ("fprs1", "cbrs"), ("fcrs", "cvrs"), ("fcrs1", "cvrs")]
     return {
@@ -269,13 +277,13 @@ def _claims(sums: Sums) -> dict[str, list[Check]]:
     }
 
 
-def _sections(sums: Sums, results: pl.DataFrame, tables: Iterable[tuple[float, ...]]) -> list[Section]:
+def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[float, ...]]) -> list[Section]:
     labels = {name: METRICS[name].label for name in MEASURES}
     means = [["System", *labels.values(), "MAE minus fprs (95% interval)"]]
-    for system in sums.figures:
-        gap = sums.lead("fprs", system, "mae")
+    for system in figures.of:
+        gap = figures.lead("fprs", system, "mae")
         shown = "-" if system == "fprs" else with_interval(gap.value, *gap.interval())
-        means.append([system, *(figure(sums.mean(system, m).value) for m in MEASURES), shown])
+        means.append([system, *(figure(figures.mean(system, m).value) for m in MEASURES), shown])
     long = results.unpivot(list(MEASURES), index=["system", "k"])
     points = long.select(panel=pl.col("variable").replace(labels), series="system", x="k", y="value")
     # A color per measure; solid for weights by deviation, dashed by rating, dotted for none.
@@ -285,7 +293,7 @@ def _sections(sums: Sums, results: pl.DataFrame, tables: Iterable[tuple[float, .
         for family, color in zip(families, COLORS, strict=False)
         for name, dashes in zip(family, ("-", "--", ":"), strict=False)
     }
-    own = [system for system in sums.figures if system not in styles]
+    own = [system for system in figures.of if system not in styles]
     styles |= {name: {"color": color} for name, color in zip(own, cycle(("black", *COLORS[4:6])))}
     evolved = [["Fold", *(f"Gap of {gap}" for gap in range(5))]]
     evolved += [[str(fold + 1), *(figure(w, "+.2f") for w in table)] for fold, table in enumerate(tables)]
@@ -309,7 +317,7 @@ def _sections(sums: Sums, results: pl.DataFrame, tables: Iterable[tuple[float, .
             "The evolved difference tables",
             f"{EVOLVED} is mdw with a table found by SciPy's differential evolution "
             f"({GENERATIONS} generations), not by Bobadilla's genetic algorithm. "
-            "It minimizes MAE at k = 50 among each fold's training users.",
+            "It minimizes MAE at k = 50 among each fold's training users in the first sample.",
             evolved,
         ),
         Section(

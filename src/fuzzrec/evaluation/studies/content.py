@@ -112,7 +112,7 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         f"{', '.join(record['attributes'])}. Of {cases:,} cases, {record['left_out']:,} were left out "
         "for all methods alike: they had no liked training item or no relevant test item."
     )
-    sections = [*opening(about, claims), *_sections(sums, results, analysis)]
+    sections = [*opening(about, claims, "users"), *_sections(sums, results, analysis)]
     return ContentStudy(
         "The content study of Zenebe and Norcio (2009)", results, record, sections, claims, analysis
     )
