@@ -125,6 +125,20 @@ def test_folds_on_a_cluster_give_the_same_figures(data):
     assert_frame_equal(local.results.select(FIGURES), spread.results.select(FIGURES))
 
 
+def test_another_librarys_model_is_pointed_to_its_way_in(data):
+    for models in (object(), [object()], {"SVD": object()}):
+        with pytest.raises(fuzzrec.FuzzrecError, match="predictions="):
+            fuzzrec.evaluate(data, models)
+
+
+def test_an_interval_stays_within_its_metrics_bounds():
+    train = pl.DataFrame({"user": [1, 2, 3, 4, 4], "item": [1, 1, 1, 2, 3], "rating": [5, 5, 5, 1, 3]})
+    test = pl.DataFrame({"user": [1, 2, 3], "item": [2, 2, 3], "rating": 5})
+    report = fuzzrec.evaluate(train, test=test, lists={"theirs": test.with_columns(item=2)}, n=1)
+    assert report.results.filter(model="theirs").select("ndcg_low", "ndcg_high").row(0) == (0, 1)
+    assert "0.6667 ±0.6667" in str(report)
+
+
 def test_the_example_adds_a_similarity(tables, tmp_path):
     example = Path(__file__).parents[2] / "examples/new_similarity.py"
     tables[0].write_csv(tmp_path / "ratings.csv")

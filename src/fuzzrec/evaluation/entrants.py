@@ -17,6 +17,7 @@ from fuzzrec.data.reading import read_lists, read_predictions
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.metrics import Judge, Totals, among
 from fuzzrec.evaluation.splits import places
+from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 
@@ -34,7 +35,12 @@ def changed(model: Model, /, **settings: Any) -> Model:
 def unfitted(model: str | Model) -> Model:
     if isinstance(model, Model):
         return changed(model)
-    name, *settings = str(model).split() or [""]
+    if not isinstance(model, str):
+        raise FuzzrecError(
+            f"A {type(model).__name__} is not a fuzzrec model. To score another library, run it on "
+            "fuzzrec.split(data), and give evaluate its predictions= or lists=."
+        )
+    name, *settings = model.split() or [""]
     if not all("=" in setting for setting in settings):
         raise FuzzrecError(f'Write a model as its name and any settings, like "fprs k=20", not {model!r}.')
     return presets.model(name, **dict(setting.split("=", 1) for setting in settings))
@@ -47,11 +53,15 @@ def differing(model: Model) -> dict[str, Any]:
 
 
 def written(value: Any) -> str:
-    """A setting as it is typed on the command line.
+    """A setting as it is typed on the command line, or in short if it cannot be typed.
 
     >>> written({"genres": 2.0, "cast": 0.5}), written(None), written((1.0, -0.25))
     ('genres:2,cast:0.5', 'none', '1,-0.25')
+    >>> written(Partition([(-4, -1), 0, (1, 4)], over="deviation"))
+    'deviation(-4..-1,0,1..4)'
     """
+    if isinstance(value, Partition):
+        return f"{value.over}({','.join(written(core).replace(',', '..') for core in value.cores)})"
     if isinstance(value, Mapping):
         return ",".join(f"{name}:{written(weight)}" for name, weight in value.items())
     if isinstance(value, tuple | list):
@@ -69,7 +79,9 @@ def labelled(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {str(label): unfitted(model) for label, model in models.items()}
     found: dict[str, Model] = {}
-    for model in map(unfitted, [models] if isinstance(models, str | Model) else models):
+    for model in map(
+        unfitted, [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    ):
         label = " ".join([model.name, *(f"{name}={written(v)}" for name, v in differing(model).items())])
         if label in found and found[label].settings != model.settings:  # Two functions of one name.
             label += f" ({len(found) + 1})"

@@ -99,7 +99,6 @@ class Report:
         return [first._replace(text="\n".join([first.text, *self.record["notes"] * notes])), *rest]
 
     def _page(self, plots: dict[str, str]) -> str:
-
         sections = [
             *self._shown(),
             Section("This run", table=[("Setting", "Value"), *_flattened(self.record)]),
