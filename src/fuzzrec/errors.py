@@ -1,5 +1,7 @@
 """The errors that a user can cause, each with a one-line message."""
 
+import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -35,7 +37,13 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        from importlib.metadata import requires
+
+        # Someone who installed a wheel has no source folder, and fuzzrec's name is not on PyPI.
+        packages = [
+            r.partition(";")[0] for r in requires("fuzzrec") or () if re.search(rf"extra == .{extra}\W", r)
+        ]
         raise FuzzrecError(
-            f"This needs the {extra!r} extra ({error.name} is missing). "
-            f'In fuzzrec\'s source folder, run: pip install ".[{extra}]"'
+            f"This needs fuzzrec's {extra!r} extra ({error.name} is missing). "
+            f'Run: pip install ".[{extra}]" in its source folder, or: pip install {shlex.join(packages)}'
         ) from error

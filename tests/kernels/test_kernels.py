@@ -58,6 +58,10 @@ def test_spreading_and_its_terms(random):
     sums = np.ones((8, 4), np.float32)
     scoring.add_columns(relation, targets, sums)
     assert sums == pytest.approx(1 + relation[:, targets])
+    block, rows, columns = np.zeros((8, 9), np.float32), np.array([5, 2]), targets.astype(int)
+    scoring.add_block(sums[:2], rows, columns, relation[0], block)
+    assert block[np.ix_(rows, columns)] == pytest.approx(sums[:2] * relation[0, columns])
+    assert not np.delete(block, rows, axis=0).any()
 
 
 @given(randoms, st.integers(1, 30), st.booleans(), st.booleans())

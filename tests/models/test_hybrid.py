@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import fuzzrec
-from fuzzrec.models.hybrid import relation, young
+from fuzzrec.models.hybrid import head_start, relation, young
 from fuzzrec.models.hybrid.inverse import inverse
 from tests.reference import formulas, generated
 
@@ -141,3 +141,13 @@ def test_a_long_profile_of_unrated_items_still_counts(model):
     assert found["item"].to_list()[:5] == [55, 56, 57, 58, 59]
     before, after = (model.explain(4, DUNE, ratings=ratings).score for ratings in ({}, {DUNE_TWO: 5}))
     assert after > before
+
+
+def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, monkeypatch):
+    monkeypatch.setattr(head_start, "SHORTLIST", 100)
+    large = fuzzrec.Hybrid(**model.recipe._asdict()).fit(model.data)
+    full, short = (m.recommend(ratings={ALIEN: 5}, n=500).sort("item") for m in (model, large))
+    assert 50 < (full["score"] - short["score"]).abs().lt(1e-7).sum() < 400
+    for item in large.recommend(ratings={ALIEN: 5}, n=20)["item"]:
+        why = large.explain(item=item, ratings={ALIEN: 5})
+        assert sum(part.contribution for part in why.parts) == pytest.approx(why.score, abs=1e-6)

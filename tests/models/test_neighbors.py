@@ -80,7 +80,7 @@ def test_surprise_predicts_the_same_where_definitions_coincide(by_user):
 def test_the_liking_similarity_is_scikit_learns_cosine():
     table = np.zeros((60, 40))
     table[DATA.user, DATA.item] = (DATA.rating - 1) / 4
-    found = fuzzrec.ItemNeighbors(partition=None).fit(DATA).neighbors()
+    found = fuzzrec.ItemNeighbors(partition=None, shrinkage=0, power=1).fit(DATA).neighbors()
     assert len(found) == 40 * 39
     expected = cosine_similarity(table.T)[found["item"] - 1, found["neighbor"] - 1]
     assert found["similarity"].to_numpy() == pytest.approx(expected, abs=1e-5)

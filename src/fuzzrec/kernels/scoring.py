@@ -64,6 +64,15 @@ def add_columns(table: Floats, columns: Ints, scores: Floats) -> None:
 
 
 @kernel
+def add_block(table: Floats, rows: Ints, columns: Ints, factors: Floats, scores: Floats) -> None:
+    """scores[rows][:, columns] += table * factors[columns]."""
+    for row in range(len(rows)):
+        out = scores[rows[row]]
+        for t in range(len(columns)):
+            out[np.uint32(columns[t])] += table[row, t] * factors[np.uint32(columns[t])]
+
+
+@kernel
 def contributions(weights: Rows, relation: Rows, targets: Ints, width: int) -> Floats:
     """The terms that `spread` adds up for one row of weights: a row per target, a column per weight."""
     terms = np.zeros((len(targets) + 1, len(weights.column)), np.float32)

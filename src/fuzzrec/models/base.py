@@ -79,6 +79,7 @@ class Model(Settings, ABC):
         """What decides between equal scores before the id does."""
         return NO_TIES
 
+    @cached_property
     def _similar(self) -> "Model":
         """The model whose scores for a basket say what is similar to it."""
         return self
@@ -101,8 +102,11 @@ class Model(Settings, ABC):
             raise FuzzrecError("This model has not been fitted. Call fit(data) first.")
         return self._data
 
+    def _shown(self) -> dict[str, Any]:
+        return self.settings
+
     def _repr_html_(self) -> str:
-        rows = {**self.settings, "fitted on": "nothing yet" if self._data is None else self._data}
+        rows = {**self._shown(), "ratings": "not fitted" if self._data is None else f"{len(self._data):,}"}
         cells = "".join(
             f"<tr><th>{name}</th><td>{escape(str(value))}</td></tr>" for name, value in rows.items()
         )
@@ -136,6 +140,10 @@ class Model(Settings, ABC):
             elif name.startswith("each_"):
                 learned[name] = np.pad(part, [(0, len(data.items) - len(part)), (0, 0)])
         return self.restored(data, learned)
+
+    def offering_all(self) -> Self:
+        """A copy with no item withdrawn."""
+        return self.restored(replace(self.data, withdrawn=()), self._learned)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, with its data, to one file."""
@@ -187,7 +195,7 @@ class Model(Settings, ABC):
         self, item: Items, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
     ) -> pl.DataFrame:
         """The n items most similar to one item, or to a basket of them."""
-        model = self._similar()
+        model = self._similar
         basket = model.profile(ratings=dict.fromkeys(listed(item), self.data.scale.high))
         if not len(basket.ratings.column):
             raise FuzzrecError("Name at least one item to find similar ones.")

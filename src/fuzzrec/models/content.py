@@ -110,12 +110,13 @@ class Content(Model):
             )
         return Evidence(parts, rule="sum" if aggregation.rule == "ordered" else aggregation.rule)
 
-    def _similar(self) -> Model:
-        return self if self.aggregation == "weighted-sum" else self._summing
-
     @cached_property
-    def _summing(self) -> Model:
-        return replace(self, aggregation="weighted-sum").fit(self.data)
+    def _similar(self) -> Model:
+        return (
+            self
+            if self.aggregation == "weighted-sum"
+            else replace(self, aggregation="weighted-sum").fit(self.data)
+        )
 
     def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
         deviations = profiles.ratings.holding(self._center.deviations(profiles.ratings, self.data.scale.span))

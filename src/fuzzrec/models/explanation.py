@@ -149,7 +149,7 @@ class Narrator:
         id, title, _, cells = self.item(source)
         name = title or f"item {id}"
         if shared := list(self.shared(source, target).values()):
-            return f"{name} (also {'; '.join(', '.join(values[:2]) for values in shared[:3])})"
+            return f"{name} (also {'; '.join(map(_first_two, shared[:3]))})"
         near = [a for a, own in cells.items() if len(own & self.item(target).cells[a]) > len(own) / 2]
         return f"{name} (close in {' and '.join(near).replace('_', ' ')})" if near else name
 
@@ -196,3 +196,10 @@ class Narrator:
                 text = f"{verb} {self.link(ratings.column.item(part), target)}"
             reasons.append(f"held back as {text}" if score < 0 or evidence.rule == "min" else text)
         return reasons
+
+
+def _first_two(values: list[str]) -> str:
+    """Passing over what only repeats the first, as the tag "classic" does "classics"."""
+    first = values[0]
+    others = [value for value in values if not (value.startswith(first) or first.startswith(value))]
+    return ", ".join([first, *others[:1]])

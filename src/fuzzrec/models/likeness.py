@@ -50,12 +50,25 @@ class Facet:
         running = np.append(np.uint64(0), np.cumsum(marks, dtype=np.uint64))
         _, first, group = np.unique(np.diff(running[sets.start]), return_index=True, return_inverse=True)
         self.group = group.astype(np.int32)
-        self.by_value = sets.take(first).transposed(self.vocabulary)
-        self.sets = self.by_value.transposed(len(first))
+        self.sets = sets.take(first).transposed(self.vocabulary).transposed(len(first))  # Sorts each row.
         self.sizes = Sizes(self.sets.sums(), self.sets.sums(self.sets.value**2), self.sets.peaks())
-        reach = np.minimum(self.sets.sums(self.by_value.sizes[self.sets.column].astype(float)), len(first))
-        self.dense = similarity not in ZERO_WHEN_DISJOINT or reach.sum() > len(first) ** 2 / 4
-        self.cells = (np.full(len(first), len(first)) if self.dense else reach).astype(np.int64)
+        self._aim(self.group)
+
+    def toward(self, items: Ints) -> "Facet":
+        """A copy whose similarities run from any item to only these."""
+        facet = copy(self)
+        facet._aim(self.group[items])
+        return facet
+
+    def _aim(self, groups: Ints) -> None:
+        self.targets, column = np.unique(groups, return_inverse=True)
+        self.column = column.astype(np.int32)
+        """For each item aimed at, its column in `spread`."""
+        height, width = self.sets.height, len(self.targets)
+        self.by_value = self.sets.take(self.targets).transposed(self.vocabulary)
+        reach = np.minimum(self.sets.sums(self.by_value.sizes[self.sets.column].astype(float)), width)
+        self.dense = self.similarity not in ZERO_WHEN_DISJOINT or reach.sum() > height * width / 4
+        self.cells = (np.full(height, width) if self.dense else reach).astype(np.int64)
         self._table: Rows | Floats | None = None
         # One visitor needs only a few rows. The whole table is made once rows have cost a share of it.
         self._until_table = self.cells.sum() / 20 if self.cells.sum() <= LARGEST_TABLE else np.inf
@@ -67,7 +80,7 @@ class Facet:
 
     def spread(self, weights: Rows) -> Floats:
         """weights @ similarities, with a column per group."""
-        scores = np.zeros((weights.height, self.sets.height), np.float32)
+        scores = np.zeros((weights.height, len(self.targets)), np.float32)
         groups = self.group[weights.column]
         if self._table is None:
             self._until_table -= self.cells[groups].sum()
@@ -88,22 +101,24 @@ class Facet:
         parts = blocks(self.cells, CELLS_AT_ONCE)
         if not self.dense:
             return Rows.stack([rows for rows in run(self._rows, parts, local=True) if isinstance(rows, Rows)])
-        table = np.empty((self.sets.height, self.sets.height), np.float32)
+        table = np.empty((self.sets.height, len(self.targets)), np.float32)
         for part, rows in zip(parts, run(self._rows, parts, local=True), strict=True):
             table[part] = rows
         return table
 
     def _rows(self, groups: Ints) -> Rows | Floats:
-        width = self.sets.height
+        width = len(self.targets)
         common, dot = overlaps(
             self.sets.take(groups), self.by_value, width, self.cells[groups].sum(), self.dense
         )
         if self.dense:
             shape = len(groups), width
             return self._measure(
-                common.value.reshape(shape), dot.reshape(shape), groups[:, None], np.arange(width)
+                common.value.reshape(shape), dot.reshape(shape), groups[:, None], self.targets
             )
-        return common.holding(self._measure(common.value, dot, groups[common.row], common.column))
+        return common.holding(
+            self._measure(common.value, dot, groups[common.row], self.targets[common.column])
+        )
 
     def _measure(self, intersection: Floats, dot: Floats, a: Ints, b: Ints) -> Floats:
         left, right = (Sizes(*(size[groups] for size in self.sizes)) for groups in (a, b))
@@ -169,13 +184,10 @@ class Likeness:
         _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
         return first, kind
 
-    def within(self, items: Ints) -> "Likeness":
-        """The same among only these items, numbered from 0. For measures that ignore the vocabulary."""
+    def toward(self, items: Ints) -> "Likeness":
+        """A copy whose similarities run from any item to only these, numbered from 0."""
         part = copy(self)
-        part.size = len(items)
-        part.facets = [
-            (Facet(self.sets(a)[0].take(items), self.similarity), w) for a, w in self.weights.items()
-        ]
+        part.size, part.facets = len(items), [(facet.toward(items), weight) for facet, weight in self.facets]
         return part
 
     def spread(self, weights: Rows, columns: Ints | None = None) -> Floats:
@@ -183,13 +195,13 @@ class Likeness:
         width = self.size if columns is None else len(columns)
         scores = np.zeros((weights.height, width), np.float32)
         for facet, weight in self.facets:
-            groups = facet.group if columns is None else facet.group[columns]
+            groups = facet.column if columns is None else facet.column[columns]
             add_columns(facet.spread(weights.holding(weights.value * weight)), groups, scores)
         return scores
 
     def spread_at(self, weights: Rows, row: Ints, item: Ints) -> Floats:
         """spread(weights)[row, item], without filling in the rest."""
-        parts = (weight * facet.spread(weights)[row, facet.group[item]] for facet, weight in self.facets)
+        parts = (weight * facet.spread(weights)[row, facet.column[item]] for facet, weight in self.facets)
         return sum(parts, np.zeros(row.shape))
 
     def between(self, rows: Ints, columns: Ints) -> Floats:

@@ -70,11 +70,12 @@ class Neighbors(Model):
 
     def _measure(self, for_lists: bool) -> Measure:
         partition = PARTITIONS[self.partition] if isinstance(self.partition, str) else self.partition
-        if self.similarity == "auto" and for_lists:
-            return Measure("liking", partition, self.weighting, self.min_overlap)
-        similarity = "pearson" if self.similarity == "auto" else self.similarity
+        similarity, shrinkage = self.similarity, self.shrinkage
+        if similarity == "auto":
+            # A cosine of whole sets is already small where little is common, so it needs less shrinking.
+            similarity, shrinkage = ("liking", shrinkage / 10) if for_lists else ("pearson", shrinkage)
         return Measure(
-            similarity, partition, self.weighting, self.min_overlap, self.shrinkage, self.power, self.table
+            similarity, partition, self.weighting, self.min_overlap, shrinkage, self.power, self.table
         )
 
     @cached_property
@@ -162,11 +163,8 @@ class UserNeighbors(Neighbors):
             *self._for_ratings.votes(query, profiles.user, row, voters, item, self.k, per_target)
         )
 
-    def _similar(self) -> Model:
-        return self._by_item
-
     @cached_property
-    def _by_item(self) -> Model:
+    def _similar(self) -> Model:
         return ItemNeighbors(**self.settings).restored(self.data, {})
 
 
@@ -212,11 +210,8 @@ class ItemNeighbors(Neighbors):
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         return Evidence(contributions(*self._links(profile), targets, len(self.data.items)))
 
-    def _similar(self) -> Model:
-        return self._unpruned
-
     @cached_property
-    def _unpruned(self) -> Model:
+    def _similar(self) -> Model:
         return self.restored(self.data, {})
 
     def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:

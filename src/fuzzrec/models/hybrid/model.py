@@ -4,13 +4,13 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
-from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import require_memory
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.kernels.scoring import contributions, later_counts, product
@@ -18,18 +18,13 @@ from fuzzrec.models.base import Model
 from fuzzrec.models.explanation import Evidence
 from fuzzrec.models.hybrid import relation, validation
 from fuzzrec.models.hybrid.blend import Blend
+from fuzzrec.models.hybrid.head_start import HeadStart
 from fuzzrec.models.hybrid.relation import Recipe
 from fuzzrec.models.hybrid.young import young_links
+from fuzzrec.models.likeness import Likeness
 from fuzzrec.models.neighborhood import Residuals
-from fuzzrec.models.popular import popularity_term
 from fuzzrec.models.profiles import Profiles
 from fuzzrec.models.settings import Count, NotNegative, Positive
-
-ESTABLISHED = 20
-"""W expects whole histories. Until a profile has this many ratings, three plainer signals help out."""
-KINSHIP = 0.25
-RESEMBLANCE = 0.3
-POPULARITY = 0.25
 
 
 @dataclass(kw_only=True, eq=False)
@@ -65,6 +60,17 @@ class Hybrid(Model):
         self._require_fit()
         return Recipe(*cast(Floats, self._learned["recipe"]).tolist())
 
+    def _shown(self) -> dict[str, Any]:
+        chosen = {} if self._data is None else self.recipe._asdict() | {"links": self._links}
+        return {
+            name: value
+            if value is not None
+            else f"{chosen[name]:g} (chosen)"
+            if chosen
+            else "chosen when fitted"
+            for name, value in self.settings.items()
+        }
+
     def _learn(self) -> None:
         data = self.data
         dense = min(len(data.items), relation.DENSE_ITEMS)
@@ -85,15 +91,15 @@ class Hybrid(Model):
         return self.links or int(np.clip(1.6e8 / max(len(self.data), 1), 200, 1000))
 
     @property
-    def _uses_content(self) -> bool:
-        return self.content and bool(self.likeness)
+    def _content(self) -> Likeness | None:
+        return self.likeness if self.content and self.likeness else None
 
     @cached_property
     def _counts(self) -> Ints:
         return np.bincount(self.data.item, minlength=len(self.data.items))
 
     def _young_links(self, only: Ints | None = None) -> Rows:
-        if not self._uses_content:
+        if not self._content:
             return Rows.empty(len(self.data.items))
         return young_links(self.likeness, self._counts, len(self._table("relation").column) // 4, only)
 
@@ -128,72 +134,33 @@ class Hybrid(Model):
         likings = liking(ratings.value, self.data.scale)
         return ratings.holding(relation.appeal(likings, ages, self.recipe, self.graded, self.dislikes))
 
-    def _needs_head_start(self, appeal: Rows) -> Bools:
-        """Which profiles are short, or hold an item that W knows nothing of because nobody had rated it."""
-        needs = appeal.sizes < ESTABLISHED
-        if not (counts := self._counts[appeal.column]).all():
-            needs[appeal.row[counts == 0]] = True
-        return needs
-
-    def _head_start(self, appeal: Rows) -> tuple[Rows, Rows, Floats]:
-        """Those profiles' weights for kin and for resemblance, and each one's for popularity."""
-        row, counts = appeal.row, self._counts[appeal.column]
-        newness = np.maximum(1 - appeal.sizes / ESTABLISHED, 0)
-        weights = appeal.value * np.where(counts > 0, newness[row], 1) / np.sqrt(appeal.sizes[row])
-        weights[weights < 0] *= 3  # A dislike must outweigh the lift that its relatives get from popularity.
-        # The fewer ratings an item has, the less its kin mean and the more its attributes must say.
-        known = counts / (counts + 10)
-        kinship, resemblance = KINSHIP * known * weights, RESEMBLANCE * (5 - 4 * known) * weights
-        # With nothing liked the scores stay 0, and the list is openly the popular one.
-        popularity = self._popularity * newness * (appeal.peaks() > 0)
-        return appeal.holding(kinship), appeal.holding(resemblance), popularity
-
-    _popularity = POPULARITY
-
     @cached_property
-    def _standing(self) -> Floats:
-        """How much an item's resemblance counts: more for the well liked, but something for every item."""
-        standing: Floats = np.sqrt(self.popularity + np.float32(0.003))
-        return standing
+    def _head_start(self) -> HeadStart:
+        return HeadStart(self._table("kin"), self._counts, self.popularity, self._content, for_similar=False)
 
     def _score(self, profiles: Profiles) -> Floats:
-        appeal, width = self._appeal(profiles), len(self.data.items)
-        scores = product(appeal, self._relation, width)
-        if len(short := np.flatnonzero(self._needs_head_start(appeal))):
-            kinship, resemblance, popularity = self._head_start(appeal.take(short))
-            extra = product(kinship, self._table("kin"), width)
-            extra += popularity[:, None].astype(np.float32) * self.popularity
-            if self._uses_content:
-                extra += self.likeness.spread(resemblance) * self._standing
-            scores[short] += extra
+        appeal = self._appeal(profiles)
+        scores = product(appeal, self._relation, len(self.data.items))
+        self._head_start.add_to(scores, appeal)
         return scores
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        appeal, width = self._appeal(profile), len(self.data.items)
-        parts = contributions(appeal, self._relation, targets, width)
-        if not self._needs_head_start(appeal)[0]:
-            return Evidence(parts)
-        kinship, resemblance, popularity = self._head_start(appeal)
-        parts += contributions(kinship, self._table("kin"), targets, width)
-        if self._uses_content:
-            pairs = np.tile(appeal.column, len(targets)), np.repeat(targets, len(appeal.column))
-            alike = self.likeness.pairs(*pairs).reshape(parts.shape)
-            parts += alike * resemblance.value * self._standing[targets, None]
-        return Evidence(parts, (popularity_term(self.popularity[targets], popularity[0]),))
-
-    def _similar(self) -> Model:
-        return self._without_popularity
+        appeal = self._appeal(profile)
+        parts = contributions(appeal, self._relation, targets, len(self.data.items))
+        return self._head_start.evidence(parts, appeal, targets)
 
     @cached_property
-    def _without_popularity(self) -> Model:
+    def _similar(self) -> Model:
         model = copy(self)
-        model._popularity = 0
+        model._relation = self._relation
+        model._head_start = HeadStart(
+            self._table("kin"), self._counts, self.popularity, self._content, for_similar=True
+        )
         return model
 
     @cached_property
     def _blend(self) -> Blend:
-        likeness = self.likeness if self._uses_content else None
-        blend = Blend(Residuals(self.data, self._center), likeness, self.fuzzy_weights)
+        blend = Blend(Residuals(self.data, self._center), self._content, self.fuzzy_weights)
         if "blend" in self._learned:
             return blend.restored(self._learned)
         self._learned |= blend.fit().learned()

@@ -30,8 +30,8 @@ def young_links(likeness: Likeness, counts: Ints, budget: int, only: Ints | None
     young = young if only is None else np.intersect1d(young, only)
     if not len(young) or not len(anchors):
         return Rows.empty(width)
-    among = np.arange(len(anchors))
-    precision = inverse(likeness.within(anchors).between(among, among), RIDGE).astype(np.float32)
+    likeness = likeness.toward(anchors)
+    precision = inverse(likeness.between(anchors, np.arange(len(anchors))), RIDGE).astype(np.float32)
     # The regression predicts an audience like the anchors', where a modest one is more likely.
     modest = min(np.median(counts[counts > 0]), GROWN) / 2
     trust = (1 - counts / GROWN) * modest / counts[anchors].mean()
@@ -44,9 +44,8 @@ def young_links(likeness: Likeness, counts: Ints, budget: int, only: Ints | None
 def _links(
     likeness: Likeness, anchors: Ints, precision: Floats, reach: Floats, links: int, items: Ints
 ) -> Rows:
-    both = likeness.within(np.concatenate([anchors, items]))
     with one_blas_thread():
-        weights = both.between(len(anchors) + np.arange(len(items)), np.arange(len(anchors))) @ precision
+        weights = likeness.between(items, np.arange(len(anchors))) @ precision
     # An item that is an anchor itself is regressed on the others.
     rows = np.flatnonzero(np.isin(items, anchors))
     own = np.searchsorted(anchors, items[rows])
