@@ -3,8 +3,12 @@
     FUZZREC_TEST_DATA=folder python benchmarks/service_load.py [MODEL]
 
 Without MODEL it fits the default model on MovieLens 1M. Each server is one Uvicorn worker with the
-same settings, loaded by wrk over 16 connections. The service keeps each user's latest list, so it is
-measured twice: on users whom it has not yet answered, and then on the same users again.
+same settings, loaded by wrk over 16 connections. The service keeps lists, so it is measured three ways:
+
+- uncached: every list is computed during its request, as after a new rating. It asks for 11 items, which
+  no worker makes ahead, from a server that has only just started;
+- first visit: users not yet answered, after the server has had IDLE seconds to make lists ahead;
+- returning: the same users again.
 """
 
 import json
@@ -23,6 +27,7 @@ import fuzzrec
 from fuzzrec.service.shelf import LISTS_KEPT
 
 CONNECTIONS = 16
+IDLE = 10
 
 CONSTANT = """
 import sys, fastapi, uvicorn
@@ -102,17 +107,22 @@ def load(folder: Path, port: int, paths: list[str], seconds: float, limit: int =
 
 
 def measure(model_path: Path, seconds: float = 10) -> dict[str, float]:
-    """Requests a second and p99. `rate` is for returning users, and `first_rate` for first visits."""
+    """Requests a second and p99. Bare names are for returning users; the others have a prefix."""
     users = fuzzrec.load(model_path).data.users.texts.shuffle(seed=0).head(LISTS_KEPT)
     paths = [f"/users/{quote(user, safe='')}/recommendations?n=10" for user in users]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with server(CONSTANT) as port:
             constant = load(folder, port, ["/constant"], seconds)
-        with server(SERVICE, "serve", str(model_path), "--store", str(folder / "store.db")) as port:
+        service = SERVICE, "serve", str(model_path), "--store", str(folder / "store.db")
+        with server(*service) as port:
+            longer = [path.replace("?n=10", "?n=11") for path in paths]
+            uncached = load(folder, port, longer, 600, limit=len(paths))
+        with server(*service) as port:
+            time.sleep(IDLE)
             first = load(folder, port, paths, 600, limit=len(paths))
             again = load(folder, port, paths, seconds)
-    others = {"first": first, "constant": constant}
+    others = {"uncached": uncached, "first": first, "constant": constant}
     return again | {f"{run}_{name}": value for run in others for name, value in others[run].items()}
 
 
@@ -125,6 +135,7 @@ def main() -> None:
     print("| Route | Requests a second | Share of the constant's | p99, ms |\n|---|---|---|---|")
     for label, run in {
         "Constant": "constant_",
+        "Top 11, uncached": "uncached_",
         "Top 10, first visit": "first_",
         "Top 10, returning": "",
     }.items():

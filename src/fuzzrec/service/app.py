@@ -31,9 +31,10 @@ _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none
 def create_app(live: Live, key: str | None = None) -> ASGIApp:
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(_watch(live))
+        chores = [asyncio.create_task(chore) for chore in (_watch(live), live.list_ahead())]
         yield
-        watcher.cancel()
+        for chore in chores:
+            chore.cancel()
 
     # FastAPI's documentation pages load scripts from another site.
     app = FastAPI(

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fuzzrec.service.live import Live
-from fuzzrec.service.schemas import LARGEST_BODY, path_id
+from fuzzrec.service.schemas import LARGEST_BODY, USUAL_LIST, path_id
 from fuzzrec.service.store import UnavailableError
 
 log = logging.getLogger("fuzzrec")
@@ -23,7 +23,7 @@ _WITHOUT_DATA = {*PAGE, "/openapi.json", "/health"}
 _WITHOUT_STORE = {*_WITHOUT_DATA, "/metrics"}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 _LIST_PATH = re.compile(r"/users/([^/]+)/recommendations")
-_SHORT_LISTS = {b"": 10} | {b"n=%d" % n: n for n in range(1, 21)}
+_SHORT_LISTS = {b"": USUAL_LIST} | {b"n=%d" % n: n for n in range(1, 21)}
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
@@ -54,6 +54,7 @@ class Gate:
 
         path = scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
         method, headers = scope["method"], dict(scope["headers"])
+        self.live.answering += 1
         try:
             self._admit(path, headers)
             if method != "GET":
@@ -78,10 +79,10 @@ class Gate:
         except UnavailableError as error:
             await unavailable(error)(scope, receive, reply)
         finally:
+            self.live.answering -= 1
+            self.live.last_answer = ended = perf_counter()
             route = route or getattr(scope.get("route"), "path", "other")
-            self.timer(method if method in _METHODS else "other", route, status).observe(
-                perf_counter() - began
-            )
+            self.timer(method if method in _METHODS else "other", route, status).observe(ended - began)
 
     def _admit(self, path: str, headers: dict[bytes, bytes]) -> None:
         if self.key:
@@ -108,8 +109,7 @@ class Gate:
             user = path_id(match[1])
         except ValueError:
             return None  # The route words the refusal.
-        shelf, person = self.live.shelf, self.live.person(user)
-        return shelf.top(shelf.known(user, person), person, _SHORT_LISTS[query])
+        return self.live.top(user, _SHORT_LISTS[query])
 
 
 def unavailable(error: Exception) -> JSONResponse:

@@ -16,6 +16,7 @@ from pydantic import (
 from fuzzrec.models.lists import ListOptions
 
 LARGEST_BODY = 4 * 2**20
+USUAL_LIST = 10
 LONGEST_LIST = 1000
 LARGEST_BATCH = 10_000
 LONGEST_ID = 256
@@ -63,7 +64,7 @@ class Search(Request):
 
 
 class Listing(Request):
-    n: Length = 10
+    n: Length = USUAL_LIST
     among: Ids | None = Field(None, description="Only these items.")
     exclude: Ids = Field([], description="Never these items.")
     where: Conditions = Field([], description="Conditions on catalog values, such as year>=1990.")

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -15,17 +15,19 @@ from fuzzrec.data.titles import search
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
-from fuzzrec.models.lists import FALLBACK, ListOptions, Selection, listed
+from fuzzrec.models.lists import FALLBACK, ListOptions, Selection, confidence, listed
 from fuzzrec.models.profiles import Profiles, position
 from fuzzrec.service.feedback import Person, without
 
 Json = dict[str, Any]
 NOBODY = Person()
 LISTS_KEPT = 20_000
+SECONDS_AHEAD = 10
+"""The most work that goes into a shelf's lists before they are asked for."""
 
 
 class Shelf:
-    """Never changed once made: a request keeps the shelf that it began with."""
+    """What it offers never changes: a request keeps the shelf that it began with."""
 
     def __init__(
         self, model: Model, withdrawn: frozenset[str] = frozenset(), forgotten: frozenset[str] = frozenset()
@@ -36,6 +38,9 @@ class Shelf:
         self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
         # An lru_cache of a method would be a cycle, and keep a replaced model in memory.
         self._lists: OrderedDict[tuple[str | None, Person, int], bytes] = OrderedDict()
+        busiest = np.argsort(-self.data.by_user.sizes, kind="stable")[:LISTS_KEPT]
+        self._unlisted: Iterator[str] = iter(self.data.users.texts.gather(busiest).to_list())
+        self.seconds_ahead = 0.0
         self._rivals: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
@@ -93,10 +98,11 @@ class Shelf:
 
     def _rows(self, model: Model, profile: Profiles, selection: Selection) -> list[Json]:
         lists = model.rank(profile, selection)
-        ids, titles, peak = self.ids, self.titles, float(lists.peaks[0])
+        ids, titles = self.ids, self.titles
         rows = zip(
             lists.items.column.tolist(),
             lists.items.value.tolist(),
+            confidence(lists.items.value, lists.peaks).tolist(),
             model.reasons(profile, lists.items),
             strict=True,
         )
@@ -106,23 +112,29 @@ class Shelf:
                 "item": ids[item],
                 "title": titles[item],
                 "score": score,
-                "confidence": min(score / peak, 1.0) if score > 0 and peak > 0 else 0.0,
+                "confidence": share,
                 "source": model.name if score else FALLBACK,
                 "reason": reason,
             }
-            for rank, (item, score, reason) in enumerate(rows, 1)
+            for rank, (item, score, share, reason) in enumerate(rows, 1)
         ]
 
     def top(self, known: str | None, person: Person, n: int) -> bytes:
         """An unfiltered list as JSON, kept until the person's feedback changes. For one thread only."""
         if (body := self._lists.pop(key := (known, person, n), None)) is None:
-            profile = self.model.profile(known, self.newer(person))
+            profile = self.model.profile(known, self.newer(person) or None)
             selection = Selection(min(n, len(self.ids)), self.offered, False, 0)
             body = to_json({"items": self._rows(self.model, profile, selection)})
             if len(self._lists) >= LISTS_KEPT:
                 self._lists.popitem(last=False)
         self._lists[key] = body
         return body
+
+    def next_unlisted(self) -> str | None:
+        """Whose list to make before it is asked for: the most active user's first, within two bounds."""
+        if len(self._lists) >= LISTS_KEPT or self.seconds_ahead > SECONDS_AHEAD:
+            return None
+        return next(self._unlisted, None)
 
     def similar(self, item: str, n: int, options: ListOptions) -> list[Json]:
         self.position(item)
