@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import fuzzrec
+from fuzzrec.cli import main
 from fuzzrec.cli.options import DataOptions
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.store import Store
@@ -114,3 +115,12 @@ def test_a_refit_folds_in_stored_feedback(run, shop):
     assert model.name == "popular"
     assert model.data.frame().filter(user="newcomer").select("item", "rating").rows() == [("007", 4)]
     assert "no store" in run("fit", "m.fuzzrec", "--store", "typo.db", "-o", "m.fuzzrec").error
+
+
+def test_a_refit_that_leaves_out_the_services_feedback_says_so(tmp_path, capsys):
+    command = ["fit", "--model", "popular", "-o", str(tmp_path / "films.fuzzrec")]
+    assert main(command) == 0
+    assert "--store" not in capsys.readouterr().err
+    (store := tmp_path / "films.feedback.db").touch()
+    assert main(command) == 0
+    assert f"--store {store}" in capsys.readouterr().err

@@ -1,10 +1,12 @@
 """`fit` and `inspect`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from fuzzrec.cli import terminal
 from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Source, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, check_target
+from fuzzrec.cli.serve import default_store
 from fuzzrec.errors import needs_extra
 
 
@@ -35,6 +37,8 @@ def fit(
             with needs_extra("serve"):
                 from fuzzrec.service.store import fold_in
             data = fold_in(data, store)
+        elif (unused := default_store(Path(output))).is_file():
+            terminal.note(f"The feedback in {unused} is not folded in. To use it, add --store {unused}.")
         model.fit(data).save(output)
     users, items = data.shape
     terminal.note(

@@ -12,6 +12,10 @@ from fuzzrec.errors import needs_extra
 SERVICE = "Service"
 
 
+def default_store(model: Path) -> Path:
+    return model.parent / f"{model.stem}.feedback.db"
+
+
 def serve(
     source: Source = None,
     *,
@@ -47,8 +51,8 @@ def serve(
     saved = source is not None and is_model_file(path)
     if store is None:
         # A database's URL may hold a password, which must not end up in a file's name.
-        name = "database" if re.match(r"\w[\w+]+://", source or "") else path.absolute().stem
-        store = str((path.parent if saved else Path()) / f"{name}.feedback.db")
+        name = "database" if re.match(r"\w[\w+]+://", source or "") else path.absolute().name
+        store = str(default_store(path if saved else Path(name)))
     # The service loads a saved model itself, so that it knows which version of the file it has.
     as_saved = saved and choice == ModelOptions() and not reading.keywords
     with work.applied():
