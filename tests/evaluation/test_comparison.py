@@ -115,13 +115,13 @@ def test_a_report_keeps_labels_as_text(data, tmp_path):
 
 
 def test_folds_on_a_cluster_give_the_same_figures(data):
-    from distributed import Client, LocalCluster, get_task_stream
+    from distributed import Client, LocalCluster
 
     local = fuzzrec.evaluate(data, "item-neighbors", split="k-fold:3")
     cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, Client(cluster) as client, fuzzrec.using(cluster=client), get_task_stream(client) as stream:
+    with cluster, Client(cluster) as client, fuzzrec.using(cluster=client):
         spread = fuzzrec.evaluate(data, "item-neighbors", split="k-fold:3")
-    assert len(stream.data) == 3
+        assert [*client.run(lambda dask_worker: dask_worker.state.executed_count).values()] == [3]
     assert_frame_equal(local.results.select(FIGURES), spread.results.select(FIGURES))
 
 
@@ -129,6 +129,11 @@ def test_another_librarys_model_is_pointed_to_its_way_in(data):
     for models in (object(), [object()], {"SVD": object()}):
         with pytest.raises(fuzzrec.FuzzrecError, match="predictions="):
             fuzzrec.evaluate(data, models)
+
+
+def test_a_table_needs_a_label(data):
+    with pytest.raises(fuzzrec.FuzzrecError, match="a label"):
+        fuzzrec.evaluate(data, predictions=data.frame())
 
 
 def test_an_interval_stays_within_its_metrics_bounds():

@@ -73,3 +73,10 @@ def test_a_function_has_no_command(data):
 def test_bad_requests(data, arguments, message):
     with pytest.raises(fuzzrec.FuzzrecError, match=message):
         fuzzrec.tune(data, **arguments)
+
+
+def test_the_gain_from_tuning_is_judged_on_the_metric_tuned(data):
+    tuned = fuzzrec.tune(data, "fprs k=1", {"k": [40]}, metric="coverage")
+    assert "fprs tuned has the best Coverage, and its lead is real" in " ".join(str(tuned).split())
+    with pytest.raises(fuzzrec.FuzzrecError, match="by setting"):
+        fuzzrec.tune(data, "fprs", [{"k": [40]}])

@@ -109,6 +109,8 @@ def evaluate(
             table is a list of tables, or a path with `{fold}` in it.
     """
     ours = {} if models is None else labelled(models)
+    if not all(isinstance(tables, Mapping | None) for tables in (predictions, lists)):
+        raise FuzzrecError('Give each table a label, as in predictions={"theirs": table}.')
     folds, predictions, lists = folds_of(data, split, seed, test), predictions or {}, lists or {}
     if models is None and not (predictions or lists):
         described = any(attribute.weight for attribute in folds.data.catalog.attributes)
@@ -219,10 +221,10 @@ def _sections(
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
         heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not data.implicit)
         names = [name for name, metric in METRICS.items() if metric.per == "lists"]
-        sections.append(Section(heading, _verdict(differences, "ndcg"), table(names), brief=True))
+        sections.append(Section(heading, verdict(differences, "ndcg"), table(names), brief=True))
     if "rmse" in results:
         names = [name for name, metric in METRICS.items() if metric.per == "ratings"]
-        sections.append(Section("Predicted ratings", _verdict(differences, "rmse"), table(names), brief=True))
+        sections.append(Section("Predicted ratings", verdict(differences, "rmse"), table(names), brief=True))
     where = f"on {counted(record['threads'], 'thread')}"
     if record["cluster"]:
         where = "on the cluster" if len(folds) == 1 else "each on one thread of a cluster's worker"
@@ -260,7 +262,7 @@ def _sections(
     ]
 
 
-def _verdict(differences: pl.DataFrame, metric: str) -> str:
+def verdict(differences: pl.DataFrame, metric: str) -> str:
     """Whether the leader's lead is real."""
     pairs = differences.filter(metric=metric)
     if pairs.is_empty():

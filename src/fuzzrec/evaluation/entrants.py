@@ -37,8 +37,8 @@ def unfitted(model: str | Model) -> Model:
         return changed(model)
     if not isinstance(model, str):
         raise FuzzrecError(
-            f"A {type(model).__name__} is not a fuzzrec model. To score another library, run it on "
-            "fuzzrec.split(data), and give evaluate its predictions= or lists=."
+            f"A model is a name or an object such as Hybrid(), not {model!r}. To score another library, "
+            "run it on fuzzrec.split(data), and give evaluate its predictions= or lists=."
         )
     name, *settings = model.split() or [""]
     if not all("=" in setting for setting in settings):

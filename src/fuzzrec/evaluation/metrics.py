@@ -58,6 +58,10 @@ def least_relevant(data: Dataset) -> float:
     return 0.0 if data.implicit else data.scale.low + 0.75 * data.scale.span
 
 
+def is_relevant(ratings: Floats, train: Dataset, least: float | None = None) -> Bools:
+    return ratings >= (least_relevant(train) if least is None else least) - 1e-9
+
+
 def rating_step(data: Dataset) -> float:
     """The smallest gap between two ratings in use: a star, or half of one."""
     gaps = np.diff(np.unique(data.rating))
@@ -97,8 +101,7 @@ class Judge:
         self.train, self.test, self.n = fold.train, fold.test, n
         self.height, self.width = self.train.shape
         self.baseline = Popular().fit(self.train)
-        self.threshold = least_relevant(self.train) if relevant is None else relevant
-        wanted = self.test.rating >= self.threshold - 1e-9
+        wanted = is_relevant(self.test.rating, self.train, relevant)
         self._wanted = np.sort(self.cells(self.test.user[wanted], self.test.item[wanted]))
         self.users, self._relevant = np.unique(self.test.user[wanted], return_counts=True)
         """Who has a relevant test item, and so gets a list."""

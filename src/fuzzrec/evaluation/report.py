@@ -19,6 +19,7 @@ from fuzzrec.data.summary import headline
 from fuzzrec.data.writing import atomic, guard, printable, write
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import Chart, require_plots
+from fuzzrec.evaluation.statistics import Estimate
 
 Cells = Sequence[Sequence[str]]
 """A header, then rows."""
@@ -149,6 +150,10 @@ def figure(value: float | None, form: str = ".4f") -> str:
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
     return f"{figure(value, '+.4f')} ({figure(low, '+.4f')} to {figure(high, '+.4f')})"
+
+
+def gap_text(gap: Estimate) -> str:
+    return with_interval(gap.value, *gap.interval())
 
 
 def p_value(p: float) -> str:

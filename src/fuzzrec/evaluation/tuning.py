@@ -13,7 +13,7 @@ import polars as pl
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation import splits
-from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate
+from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate, verdict
 from fuzzrec.evaluation.entrants import changed, differing, unfitted, written
 from fuzzrec.evaluation.metrics import METRICS, estimate
 from fuzzrec.evaluation.report import Report, Section, figure
@@ -83,6 +83,8 @@ def tune(
         usual = _usual_grid(start, outer.data, only)
         held = {*differing(start), *fixed}
         grid = {name: values for name, values in usual.items() if name.partition(".")[0] not in held}
+    if not isinstance(grid, Mapping):
+        raise FuzzrecError('A grid gives the values to try by setting, as in {"k": [20, 40]}.')
     space = {
         name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else list(v)
         for name, v in grid.items()
@@ -220,6 +222,8 @@ def _sections(
     rows = [[*(value or "-" for value in row[:-1]), figure(row[-1])] for row in trials.rows()]
     found = ", ".join(f"{name}={written(value)}" for name, value in best.items())
     text = f"The winner: {found}." if best else "No trial beat the settings that the model started with."
+    tuned = pl.all_horizontal(pl.col("model", "against").str.ends_with("tuned"))
+    gain = verdict(tested.differences.filter(tuned), metric) if best else ""
     about, *rest = tested.sections
     return [
         about,
@@ -230,6 +234,7 @@ def _sections(
             brief=True,
         ),
         rest[0]._replace(heading=f"On the untouched test part. {rest[0].heading}"),
+        *[Section("Did tuning help?", gain, brief=True)] * (gain not in ("", rest[0].text)),
         Section("To fit it", text + (f"\n$ {command}" if command else ""), brief=True),
         *(section._replace(brief=False) for section in rest[1:]),
         Section("Every trial", table=[header, *rows], folded=True),

@@ -19,7 +19,7 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
 from fuzzrec.evaluation.entrants import changed, settings_of
 from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
-from fuzzrec.evaluation.report import Section, figure, pivoted, recorded, with_interval
+from fuzzrec.evaluation.report import Section, figure, gap_text, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
@@ -282,7 +282,7 @@ def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[fl
     means = [["System", *labels.values(), "MAE minus fprs (95% interval)"]]
     for system in figures.of:
         gap = figures.lead("fprs", system, "mae")
-        shown = "-" if system == "fprs" else with_interval(gap.value, *gap.interval())
+        shown = "-" if system == "fprs" else gap_text(gap)
         means.append([system, *(figure(figures.mean(system, m).value) for m in MEASURES), shown])
     long = results.unpivot(list(MEASURES), index=["system", "k"])
     points = long.select(panel=pl.col("variable").replace(labels), series="system", x="k", y="value")

@@ -15,8 +15,8 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
 from fuzzrec.evaluation.entrants import changed, settings_of
-from fuzzrec.evaluation.metrics import METRICS, f1, least_relevant
-from fuzzrec.evaluation.report import Section, figure, p_value, pivoted, recorded, with_interval
+from fuzzrec.evaluation.metrics import METRICS, f1, is_relevant, least_relevant
+from fuzzrec.evaluation.report import Section, figure, gap_text, p_value, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import LEVEL, Estimate, anova
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
@@ -125,7 +125,7 @@ def _run(
     cases = ratings.take(np.repeat(np.arange(ratings.height), len(SIZES)))
     known = places(cases.row, random.random(len(cases.value))) < np.tile(SIZES, ratings.height)[cases.row]
     train, test = cases.where(known), cases.where(~known)
-    test = test.holding(test.value >= least_relevant(data) - 1e-9)
+    test = test.holding(is_relevant(test.value, data))
     usable = (train.sums(liked(liking(train.value, data.scale))) > 0) & (test.sums() > 0)
 
     # Items with the same genres tie, and ids must not decide: in MovieLens 100K the low ones are the
@@ -245,14 +245,12 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
     for aggregation, method in product(AGGREGATIONS, sums.methods):
         means = [sums.mean(measure, (method,), (aggregation,)) for measure in MEASURES]
         gap = means[0] - sums.mean("precision", ("crisp",), (aggregation,))
-        shown = "-" if method == "crisp" else with_interval(gap.value, *gap.interval())
+        shown = "-" if method == "crisp" else gap_text(gap)
         methods.append([method, aggregation, *(figure(mean.value) for mean in means), shown])
     controls = [["Precision, weighted sum", "Difference (95% interval)"]]
     for control in CONTROLS:
         ours, theirs = (sums.mean("precision", (name,), AGGREGATIONS[:1]) for name in ("jaccard", control))
-        controls.append(
-            [f"jaccard minus {control}", with_interval((ours - theirs).value, *(ours - theirs).interval())]
-        )
+        controls.append([f"jaccard minus {control}", gap_text(ours - theirs)])
     sections = [
         Section("Methods, averaged over training sizes and list lengths", table=methods),
         Section(
