@@ -262,3 +262,15 @@ def test_a_time_in_two_columns_or_as_programs_print_it(rows, text):
 
 def test_guests_are_not_one_customer_called_null(rows):
     assert rows('u,i,r / NULL,7,1 / NA,="007",4 / \\N,9,2') == [("NA", "007", 4)]
+
+
+def test_a_cancelled_order_is_no_purchase(file):
+    data = read(file("u,i,qty,Order Status / 1,7,1,Cancelled / 1,8,1,paid / 1,9,1,returned / 2,7,1,"))
+    assert data.frame()["user", "item"].rows() == [(1, 8), (1, 9), (2, 7)]
+    assert "cancelled, refunded or failed (line 2)" in data.notes[0]
+
+
+def test_a_catalog_that_lost_its_leading_zeros_is_pointed_out(file):
+    ratings = file("u,i,r / 1,007,4 / 1,12,3")
+    assert "'007' and '7'" in read(ratings, file("id,title / 7,A / 12,B", "items.csv")).notes[0]
+    assert read(ratings, file("id,title / 007,A / 7,C / 12,B", "items.csv")).notes == ()

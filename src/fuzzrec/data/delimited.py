@@ -58,7 +58,7 @@ def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[s
     least = max(at for at, label in enumerate(header, 1) if label) if headed else len(header)
     data, separator = _regular(data, separator, skipped)
     cells, lines = _parse(name, data, separator, skipped, types, least)
-    if data.find(b"'") >= 0 or data.find(b'="') >= 0:
+    if data.find(b"'") >= 0 or data.find(b"=") >= 0:
         cells = [_unescaped(column) if column.dtype == pl.String else column for column in cells]
     while len(cells) > 1 and not (headed and header[len(cells) - 1]) and blank(cells[-1:]).all():
         cells.pop()

@@ -33,9 +33,9 @@ def split(column: pl.Series, name: str = "", graded: bool = False) -> pl.DataFra
         long = exploded(column.arr.to_list() if column.dtype == pl.Array else column)
         if long["value"].dtype == pl.Struct:
             fields = {field.name.casefold(): field for field in long["value"].struct.unnest()}
-            name = next(fields[field] for field in ("value", "name", "tag", *fields) if field in fields)
+            names = next(fields[field] for field in ("value", "name", "tag", *fields) if field in fields)
             weights = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
-            long = long.with_columns(value=name, grade=weights)
+            long = long.with_columns(value=names, grade=weights)
     else:
         long = _from_text(words(column), bool(re.search(PEOPLE, name)), graded)
     grades = grade.cast(pl.Float64) if "grade" in long.columns else pl.lit(None, pl.Float64)

@@ -135,6 +135,7 @@ def read_ratings(table: Table, found: dict[str, str], rules: Rules, catalog: Cat
     unrated = np.zeros(len(table), bool) if rules.unrated is None else value == rules.unrated
     if implicit:
         set_aside(value == 0, "with a count or weight of 0")
+        set_aside(_called_off(table, found), "whose status is cancelled, refunded or failed")
         scale: Scale | None = Scale(0, 1)
     else:
         scale = checked_scale(table, found["rating"], value, keep & ~unrated, rules.scale, top)
@@ -215,6 +216,17 @@ def _weights(table: Table, found: dict[str, str], rules: Rules) -> Floats:
     # Event logs give a quantity for purchases only.
     totals: Floats = weights[kinds.codes] * np.nan_to_num(counts, nan=1)
     return totals
+
+
+def _called_off(table: Table, found: dict[str, str]) -> Bools:
+    """Orders that came to nothing. "Returned" is not among them, since that is how a loan ends."""
+    marked = np.zeros(len(table), bool)
+    for name, column in table.columns.items():
+        if key(name).endswith("status") and name not in found.values() and cells.is_scalar(column):
+            status = Coded.of(column)
+            words = cells.words(status.values)
+            marked |= status.spread(words.str.contains(r"(?i)^(wc-)?(cancell?ed|refunded|voided|failed)$"))
+    return marked
 
 
 def _filled(table: Table, time: Floats, keep: Bools) -> Floats | None:

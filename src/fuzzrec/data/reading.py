@@ -9,6 +9,7 @@ import polars as pl
 from fuzzrec.arrays import Bools, Rows
 from fuzzrec.data import cells, options
 from fuzzrec.data.attributes import read_catalog
+from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.columns import assign
 from fuzzrec.data.databases import is_query, read_query
 from fuzzrec.data.dataset import Dataset
@@ -82,6 +83,7 @@ def read(
         data = read_ratings(ratings, found, rules, catalog)
         if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
             notes.append(f"{ratings.name} has no rating column, so each row counts as a purchase or a play.")
+        notes += _lost_zeros(data, catalog) if catalog else []
     else:
         nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
         data = Dataset.build(nothing, catalog, rules.scale)
@@ -185,6 +187,22 @@ def _read_rows(
         else:
             frame[role] = pl.Series(cells.numbers(table, name, thousands=role == "rank"), nan_to_null=True)
     return pl.DataFrame(frame).select("user", "item", pl.exclude("user", "item"))
+
+
+def _lost_zeros(data: Dataset, catalog: Catalog) -> list[str]:
+    """A line if rated items would be in the catalog but for leading zeros, which spreadsheets drop."""
+    ids = data.items.texts.to_frame("id").with_columns(
+        bare=pl.col("id").str.strip_chars_start("0"),
+        listed=pl.col("id").is_in(catalog.table["item"].implode()),
+    )
+    twins = ids.filter(~pl.col("listed")).join(ids.filter("listed"), on="bare").sort("id")
+    if twins.is_empty():
+        return []
+    return [
+        f"The catalog has {counted(twins['id'].n_unique(), 'rated item')} only with other leading zeros, "
+        f"such as {twins['id'][0]!r} and {twins['id_right'][0]!r}. They count as different items. "
+        "If they are the same, export both tables with ids as text."
+    ]
 
 
 def _left_out(origins: tuple[Origin, ...]) -> list[str]:
