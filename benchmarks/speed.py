@@ -306,8 +306,9 @@ def report(results: Results, data: str) -> None:
         lines = []
         routes = {
             "A constant": "constant_",
-            "Top 10, first visit": "first_",
-            "Top 10, list kept from last visit": "",
+            "Top 10, first visit: made ahead while idle": "first_",
+            "Top 10, kept from the last visit": "",
+            "Top 11, computed during the request": "uncached_",
         }
         for label, prefix in routes.items():
             rate, p99 = found[f"{prefix}rate"], found[f"{prefix}p99_ms"]

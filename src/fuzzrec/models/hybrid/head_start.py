@@ -27,13 +27,16 @@ class HeadStart:
     ) -> None:
         self.kin, self.counts, self.popularity, self.likeness = kin, counts, popularity, likeness
         self.prior = 0 if for_similar else POPULARITY
-        self.shortlist, self.toward = np.arange(len(counts)), likeness
+        self.shortlist: Ints = np.arange(len(counts))
+        self.toward = likeness
         if likeness and not for_similar and np.count_nonzero(counts) > 2 * SHORTLIST:
             self.shortlist = most_rated(counts, SHORTLIST)
             self.toward = likeness.toward(self.shortlist)
-        # Resemblance counts for more in a well liked item, but for something in any.
+        # Resemblance counts for more in a well liked item, but for something in any. It matters less
+        # to "what is like this?" than to "what would I like?".
+        power, damping = (0.15, 3) if for_similar else (0.5, 1)
         self.standing = np.zeros(len(counts), np.float32)
-        self.standing[self.shortlist] = np.sqrt(popularity[self.shortlist] + 0.003)
+        self.standing[self.shortlist] = (popularity[self.shortlist] + 0.003) ** power / damping
 
     def add_to(self, scores: Floats, appeal: Rows) -> None:
         if not len(rows := np.flatnonzero(self._needed(appeal))):
