@@ -101,3 +101,11 @@ def test_saved_folds_read_back_the_same(tables, tmp_path, implicit):
     for ours, read in zip(folds[1], again, strict=True):
         assert read.implicit == implicit
         assert ours.frame().equals(read.frame())
+
+
+def test_a_training_data_set_keeps_its_catalog_and_scale():
+    train = {"user": [1, 1, 2], "item": [1, 2, 1], "rating": [3, 4, 5]}
+    data = fuzzrec.read(train, items={"item": [1, 2], "genres": ["A|B", "B"]}, scale=(0, 10))
+    [(first, second)] = fuzzrec.split(data, test={"user": [2], "item": [2], "rating": [1]})
+    assert (len(first), len(second), first.scale) == (3, 1, fuzzrec.Scale(0, 10))
+    assert first.catalog.attributes == data.catalog.attributes != ()

@@ -351,6 +351,8 @@ def test_asking_before_fitting(name):
 
 
 def test_arguments_in_other_forms(model):
+    assert model.predict(PAIRS.to_numpy()).equals(model.predict(PAIRS))
+    assert model.predict(PAIRS.clear()).columns == model.predict(PAIRS).columns
     top = model.recommend(1, 3)["item"].to_list()
     users = pl.DataFrame({"user": [1], "item": [2]})
     found = model.recommend_all(3, users=users, exclude=iter(top), where=np.array(["year>0", "year<3000"]))

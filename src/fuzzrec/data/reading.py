@@ -94,10 +94,12 @@ def read(
 def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
     """A training and a test table as one Dataset, and which of its ratings are the test's.
 
-    It takes the keywords of `read`. A pair that is in both tables stays in training only.
+    Each is a Dataset, or is read with the keywords of `read`. A pair that is in both tables stays in training only.
     """
-    first = read(train, items, **reading)
-    second = read(test, **{**reading, "tags": None, "attributes": None})
+    first = train if isinstance(train, Dataset) else read(train, items, **reading)
+    second = (
+        test if isinstance(test, Dataset) else read(test, **{**reading, "tags": None, "attributes": None})
+    )
     if first.implicit != second.implicit:
         raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
     parts = first, second
@@ -132,8 +134,15 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
 def read_pairs(
     source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
 ) -> pl.DataFrame:
-    """`user` and `item`, in the order given and with repeats."""
-    return _read_rows(source, [], columns, encoding)
+    """`user` and `item`, in the order given and with repeats. There may be none."""
+    try:
+        return _read_rows(
+            source.tolist() if isinstance(source, np.ndarray) else source, [], columns, encoding
+        )
+    except EmptyError:
+        if is_file(source):  # An empty file is more likely a failed export.
+            raise
+        return pl.DataFrame(schema={"user": pl.Int64, "item": pl.Int64})
 
 
 def read_predictions(

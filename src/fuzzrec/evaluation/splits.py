@@ -78,8 +78,6 @@ def split(data: Any = None, method: str = "random", *, seed: int = 0, test: Any 
     if test is not None:
         if method != "random":
             raise FuzzrecError("Give a test table or a way to split, not both.")
-        if isinstance(data, Dataset) or isinstance(test, Dataset):
-            raise FuzzrecError("With test=, give both parts as files or data frames.")
         return given_by_user(*read_split(data, test), seed)
     data = dataset(data)
     name, _, size = (part.strip() for part in str(method).partition(":"))
