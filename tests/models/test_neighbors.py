@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_similarity
 
 import fuzzrec
+from fuzzrec.models import neighborhood
 from fuzzrec.models.center import DAMPING, Center
 from tests.reference import formulas, generated
 
@@ -143,3 +144,14 @@ def test_explanations_speak_of_neighbors_only_in_aggregate():
     why = model.explain("person-1", model.recommend("person-1")["item"][0])
     assert "people with similar taste" in str(why)
     assert "person-" not in str(why) + repr(why.parts)
+
+
+@pytest.mark.parametrize("name", ["user-neighbors", "fprs", "mdw"])
+def test_computing_each_pair_once_finds_the_same_neighbors(monkeypatch, name):
+    monkeypatch.setattr(neighborhood, "WORK_AT_ONCE", 3000)
+    model = fuzzrec.model(name, k=7).fit(DATA)
+    everyone = model.neighbors()
+    for user in (1, 30, 60):
+        own, alone = everyone.filter(user=user), model.neighbors(user)
+        assert own["neighbor"].to_list() == alone["user"].to_list()
+        assert own["similarity"].to_list() == pytest.approx(alone["similarity"].to_list(), abs=1e-6)

@@ -51,7 +51,10 @@ class Partition:
         stretched = self._edges * scale.span / 4
         if self.over == "rating":
             stretched += scale.low - scale.span / 4
-        return np.interp(values, stretched, np.arange(len(stretched)) // 2)
+        position = np.zeros_like(values, np.result_type(values, np.float32))
+        for end, start in stretched[1:-1].reshape(-1, 2).tolist():
+            position += np.clip((values - end) / (start - end), 0, 1)
+        return position
 
     def memberships(self, values: Floats, scale: Scale) -> Floats:
         """A row per value, a column per set."""

@@ -81,15 +81,25 @@ def fuzzy_weights(p: Floats, q: Floats) -> Floats:
 
 @kernel
 def _accumulate(
-    query: Side, row: int, index: Side, formula: Formula, sums: Floats, agreement: Floats, w: Floats
+    query: Side,
+    row: int,
+    index: Side,
+    begin: Ints,
+    formula: Formula,
+    sums: Floats,
+    agreement: Floats,
+    w: Floats,
 ) -> None:
-    """Add one row's co-ratings to every other row's n, sum(w * a * b), sum(a ** 2) and sum(b ** 2)."""
+    """Add one row's co-ratings to other rows' n, sum(w * a * b), sum(a ** 2) and sum(b ** 2).
+
+    Each column of `index` is read from its entry in `begin`.
+    """
     start, other, value = index.values
     position, table = index.position, formula.table
     for entry in range(query.values.start[row], query.values.start[row + 1]):
         column, a = query.values.column[entry], query.values.value[entry]
         # Unsigned offsets spare each access a test for a negative index, which would block SIMD.
-        first, size = np.uint64(start[column]), np.uint64(start[column + 1] - start[column])
+        first, size = np.uint64(begin[column]), np.uint64(start[column + 1] - begin[column])
         if formula.weighting == DIFFERENCE_TABLE:
             p = query.position[entry]
             for t in range(size):
@@ -120,6 +130,44 @@ def _similarity(n: Any, product: Any, squares: Any, agreement: Any, min_overlap:
     factor = agreement / n_or_one
     shrunk = plain * (n_or_one / (n_or_one + shrinkage)) * (factor * factor)
     return shrunk if (n >= min_overlap) & (plain > NOISE) else ZERO
+
+
+@kernel
+def _finish_all(
+    formula: Formula, norm: Any, norms: Floats, sums: Floats, agreement: Floats, out: Floats
+) -> None:
+    """Turn every row's sums into its similarity, and clear them."""
+    least, shrinkage = np.float32(formula.min_overlap), np.float32(formula.shrinkage)
+    outside, whole = formula.weighting == FUZZY_OUTSIDE, len(norms) > 0
+    for y in range(len(out)):
+        n, squares = sums[4 * y], norm * norms[y] if whole else sums[4 * y + 2] * sums[4 * y + 3]
+        out[y] = _similarity(n, sums[4 * y + 1], squares, agreement[y] if outside else n, least, shrinkage)
+    sums[:] = 0
+    agreement[:] = 0
+
+
+@kernel
+def onward(query: Side, first: int, index: Side, width: int, formula: Formula, norms: Floats) -> Floats:
+    """The similarities of a run of rows, which begins at row `first`, to every row from `first` on."""
+    start, other = index.values.start, index.values.column
+    begin = start[:-1].copy()
+    for column in range(len(begin)):
+        beyond = start[column + 1]
+        while begin[column] < beyond:
+            middle = (begin[column] + beyond) // 2
+            begin[column], beyond = (middle + 1, beyond) if other[middle] < first else (begin[column], middle)
+    table = np.empty((len(query.values.start) - 1, width - first), np.float32)
+    sums, agreement, w = (
+        np.zeros(4 * width, np.float32),
+        np.zeros(width, np.float32),
+        np.ones(width, np.float32),
+    )
+    for row in range(len(table)):
+        _accumulate(query, row, index, begin, formula, sums, agreement, w)
+        norm = norms[first + row] if len(norms) else ZERO
+        _finish_all(formula, norm, norms[first:], sums[4 * first :], agreement[first:], table[row])
+        table[row, row] = 0
+    return table
 
 
 @kernel
@@ -189,7 +237,7 @@ def nearest(
     outside, whole, other_norms = formula.weighting == FUZZY_OUTSIDE, len(norms[1]) > 0, norms[1]
 
     for row in range(height):
-        _accumulate(query, row, index, formula, sums, agreement, w)
+        _accumulate(query, row, index, start, formula, sums, agreement, w)
         if own[row] >= 0:
             sums[4 * own[row] + 1] = 0
         norm = norms[0][row] if whole else ZERO
@@ -197,13 +245,7 @@ def nearest(
             if len(everyone) == 0:
                 everyone = np.arange(width).astype(np.int32)
             ids, size = everyone, width
-            for y in range(width):
-                n, squares = sums[4 * y], sums[4 * y + 2] * sums[4 * y + 3]
-                squares = norm * other_norms[y] if whole else squares
-                agreed = agreement[y] if outside else n
-                similarity[y] = _similarity(n, sums[4 * y + 1], squares, agreed, least, shrinkage)
-            sums[:] = 0
-            agreement[:] = 0
+            _finish_all(formula, norm, other_norms, sums, agreement, similarity)
         else:
             # Walking the few co-ratings again keeps the time from growing with rows squared.
             ids, size = touched, np.int64(0)

@@ -141,6 +141,9 @@ class Model(Settings, ABC):
                 learned[name] = np.pad(part, [(0, len(data.items) - len(part)), (0, 0)])
         return self.restored(data, learned)
 
+    def warm(self) -> None:
+        """Make now the tables that only many questions would lead to, so that none of them waits."""
+
     def offering_all(self) -> Self:
         """A copy with no item withdrawn."""
         return self.restored(replace(self.data, withdrawn=()), self._learned)

@@ -45,7 +45,7 @@ class Center:
         totals = np.bincount(rows.column, rows.value - mean, size)
         target = totals - rated.T @ (rows.sums(rows.value - mean) / per_user)
         scaling = LinearOperator((size, size), lambda b: b / per_item, dtype=float)
-        biases, _ = cg(system, target, rtol=1e-10, M=scaling)
+        biases, _ = cg(system, target, rtol=1e-7, M=scaling)
         return cls("baseline", mean + np.append(biases, 0), DAMPING)
 
     def offsets(self, ratings: Rows) -> Floats:

@@ -66,6 +66,9 @@ class Content(Model):
     def _center(self) -> Center:
         return Center.user_mean(self.data)
 
+    def warm(self) -> None:
+        self.likeness.warm()
+
     def _likings(self, ratings: Rows, liked_only: bool = True) -> tuple[Rows, Ints]:
         """The ratings that count, as degrees of liking, and which entries they are."""
         likings = liking(ratings.value, self.data.scale)

@@ -83,10 +83,7 @@ class Facet:
         scores = np.zeros((weights.height, len(self.targets)), np.float32)
         groups = self.group[weights.column]
         if self._table is None:
-            self._until_table -= self.cells[groups].sum()
-            if self._until_table <= 0:
-                self._until_table = np.inf  # Other threads go on with rows meanwhile, not with copies.
-                self._table = self._whole_table()
+            self.spend(self.cells[groups].sum())
         if self._table is not None:
             _add(Rows(weights.start, groups, weights.value), self._table, scores)
         elif len(groups):
@@ -96,6 +93,12 @@ class Facet:
                 start = np.clip(weights.start - entries[0], 0, len(entries))
                 _add(Rows(start, place.astype(np.int32), weights.value[entries]), self._rows(needed), scores)
         return scores
+
+    def spend(self, cells: float) -> None:
+        self._until_table -= cells
+        if self._until_table <= 0:
+            self._until_table = np.inf  # Other threads go on with rows meanwhile, not with copies.
+            self._table = self._whole_table()
 
     def _whole_table(self) -> Rows | Floats:
         parts = blocks(self.cells, CELLS_AT_ONCE)
@@ -183,6 +186,10 @@ class Likeness:
         groups = np.column_stack([facet.group for facet, _ in self.facets])
         _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
         return first, kind
+
+    def warm(self) -> None:
+        for facet, _ in self.facets:
+            facet.spend(LARGEST_TABLE)
 
     def toward(self, items: Ints) -> "Likeness":
         """A copy whose similarities run from any item to only these, numbered from 0."""

@@ -19,6 +19,8 @@ from fuzzrec.models.center import Center
 
 WORK_AT_ONCE = 2**24
 """Co-ratings per block: some hundredths of a second."""
+MOST_PAIRED = 8192
+"""Up to this many rows, half a table of all pairs is at most 134 MB."""
 NOTHING = np.empty(0, np.float32)
 
 
@@ -105,7 +107,7 @@ class Residuals:
 
 
 class Neighborhood:
-    """Finds neighbors among the `width` rows that `columns` lists by column. Holds no pairs."""
+    """Finds neighbors among the `width` rows that `columns` lists by column."""
 
     def __init__(self, measure: Measure, columns: Rated, width: int, scale: Scale) -> None:
         self.measure, self.columns, self.width, self.scale = measure, columns, width, scale
@@ -161,14 +163,30 @@ class Neighborhood:
             found = kernels.nearest(
                 side, own, self._index, self.width, self._formula, (norms, self._norms), k
             )
-        return (
-            found if self.measure.power == 1 else found.holding(found.value ** np.float32(self.measure.power))
-        )
+        return self._powered(found)
+
+    def _powered(self, found: Rows) -> Rows:
+        power = self.measure.power
+        return found if power == 1 else found.holding(found.value ** np.float32(power))
 
     def all_nearest(self, query: Rated, k: int) -> Rows:
-        """`nearest` for every row that the neighborhood was made from."""
-        parts = blocks(self._work(query), self._budget)
-        return Rows.stack(list(run(partial(self._nearest_of, query, k), parts, "Finding neighbors")))
+        """`nearest` for every row that the neighborhood was made from, each row from its nearest down."""
+        work = self._work(query)
+        parts = blocks(work, self._budget)
+        if self.width > MOST_PAIRED or work.sum() < self.width**2 or callable(self.measure.similarity):
+            return Rows.stack(list(run(partial(self._nearest_of, query, k), parts, "Finding neighbors")))
+        # Few rows with much in common: compute each pair once, and hold that half of the table.
+        halves = list(run(partial(self._onward_of, query), parts, "Finding neighbors"))
+
+        def mirrored(number: int) -> Rows:
+            count, last = len(parts[number]), self.width - parts[number][0]
+            earlier = (half[:, half.shape[1] - last :][:, :count].T for half in halves[:number])
+            table = np.concatenate(
+                [*earlier, halves[number]], axis=1, out=np.empty((count, self.width), np.float32)
+            )
+            return ordered(self._powered(kernels.pruned(Rows.dense(table), table.ravel(), k)))
+
+        return Rows.stack(list(run(mirrored, range(len(parts)), local=True)))
 
     def votes(
         self, query: Rated, own: Ints, row: Ints, voters: Rows, target: Ints, k: int, per_target: bool
@@ -200,7 +218,11 @@ class Neighborhood:
         )
 
     def _nearest_of(self, query: Rated, k: int, rows: Ints) -> Rows:
-        return self.nearest(query.take(rows), rows, k)
+        return ordered(self.nearest(query.take(rows), rows, k))
+
+    def _onward_of(self, query: Rated, rows: Ints) -> Floats:
+        side = self._side(query.take(rows))
+        return kernels.onward(side, int(rows[0]), self._index, self.width, self._formula, self._norms)
 
     def _votes_of(
         self, query: Rated, own: Ints, asked: Rows, voters: Rows, k: int, per_target: bool, rows: Ints
@@ -245,3 +267,10 @@ class Neighborhood:
         n = common.common
         usable = np.isfinite(values) & (n >= self.measure.min_overlap)
         out[others] = np.where(usable, values, 0) * n / (n + self.measure.shrinkage)
+
+
+def ordered(found: Rows) -> Rows:
+    """Each row from its most similar down."""
+    # Positive floats sort as their bits do, so one integer key orders by row and then by similarity.
+    order = np.argsort((found.row.astype(np.int64) << 32) - found.value.view(np.int32), kind="stable")
+    return Rows(found.start, found.column[order], found.value[order])

@@ -18,7 +18,7 @@ from fuzzrec.kernels.scoring import contributions, product
 from fuzzrec.models.base import Model
 from fuzzrec.models.center import Center
 from fuzzrec.models.explanation import Evidence, Term
-from fuzzrec.models.neighborhood import Measure, Neighborhood, RatingSimilarity, Residuals
+from fuzzrec.models.neighborhood import Measure, Neighborhood, RatingSimilarity, Residuals, ordered
 from fuzzrec.models.profiles import Profiles, Ratings
 from fuzzrec.models.settings import Count, NotNegative, Positive, one_of
 
@@ -122,7 +122,7 @@ class UserNeighbors(Neighbors):
             return _pairs(
                 self._for_lists.all_nearest(self._list_residuals.by_user, self.k), self.data.users, "user"
             )
-        found = _pairs(self._nearest(self.profile(user, ratings)), self.data.users, "someone")
+        found = _pairs(ordered(self._nearest(self.profile(user, ratings))), self.data.users, "someone")
         return found.select(pl.col("neighbor").alias("user"), "similarity")
 
     @cached_property
@@ -221,8 +221,7 @@ class ItemNeighbors(Neighbors):
 
 
 def _pairs(found: Rows, ids: Ids, name: str) -> pl.DataFrame:
-    row = found.row
-    # Positive floats sort as their bits do, so one integer key orders by row and then by similarity.
-    order = np.argsort((row.astype(np.int64) << 32) - found.value.view(np.int32), kind="stable")
-    neighbor, similarity = ids.take(found.column[order]), found.value[order].astype(float)
-    return pl.DataFrame({name: ids.take(row), "neighbor": neighbor, "similarity": similarity})
+    similarity = found.value.astype(float)
+    return pl.DataFrame(
+        {name: ids.take(found.row), "neighbor": ids.take(found.column), "similarity": similarity}
+    )

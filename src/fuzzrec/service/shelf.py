@@ -50,6 +50,7 @@ class Shelf:
         profile = self.model.profile(ratings={item: self.data.scale.high})
         self.picks(self.model, profile, 10, {"variety": 0.5})
         self.warm_lists()
+        self.model.warm()
         self.model.similar(item, reasons=True)
         if not self.data.implicit:
             self.model.rate(profile, np.zeros(1, np.int32), np.zeros(1, np.int32))

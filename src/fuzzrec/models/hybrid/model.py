@@ -116,6 +116,10 @@ class Hybrid(Model):
             self._learned |= self._blend.learned()
         super().save(path)
 
+    def warm(self) -> None:
+        if self._head_start.toward:
+            self._head_start.toward.warm()
+
     def _table(self, name: str) -> Rows:
         return cast(Rows, self._learned[name])
 
