@@ -131,6 +131,12 @@ class Rows(NamedTuple):
         )
         return Rows.group(row, column, value, (self.height, width))
 
+    def replaced(self, rows: Ints, others: "Rows") -> "Rows":
+        """With `others` in the place of these rows."""
+        order = np.arange(self.height)
+        order[rows] = self.height + np.arange(len(rows))
+        return Rows.stack([self, others]).take(order)
+
     def placed(self, rows: Ints, height: int) -> "Rows":
         """As these rows, which must rise, of a taller table whose other rows are empty."""
         sizes = np.zeros(height, np.int64)

@@ -64,10 +64,10 @@ def test_spreading_and_its_terms(random):
     assert not np.delete(block, rows, axis=0).any()
 
 
-@given(randoms, st.integers(1, 30), st.booleans(), st.booleans())
+@given(randoms, st.integers(1, 80), st.booleans(), st.booleans())
 def test_best_lists(random, n, allow_seen, with_ties):
-    scores, ties, seen = table(random, 3, 30), table(random, 3, 30, 0), table(random, 3, 30, 0, float)
-    popularity, allowed = table(random, 1, 30, 0)[0], random.random(30) < 0.7
+    scores, ties, seen = table(random, 3, 150), table(random, 3, 150, 0), table(random, 3, 150, 0, float)
+    popularity, allowed = table(random, 1, 150, 0)[0], random.random(150) < 0.7
     given_ties = ties if with_ties else scoring.NO_TIES
     lists, peaks = scoring.best_lists(
         scores.copy(), given_ties, popularity, sparse(seen), allowed, allow_seen, n

@@ -151,3 +151,11 @@ def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, m
     for item in large.recommend(ratings={ALIEN: 5}, n=20)["item"]:
         why = large.explain(item=item, ratings={ALIEN: 5})
         assert sum(part.contribution for part in why.parts) == pytest.approx(why.score, abs=1e-6)
+
+
+def test_a_batch_that_bounds_young_items_lists_what_scoring_them_would(model):
+    sparse = fuzzrec.Hybrid().fit(model.data.subset(np.arange(0, len(model.data), 9)))
+    lists = sparse.recommend_all()
+    assert lists.equals(sparse.recommend_all(exclude=[]))
+    counts = np.bincount(sparse.data.item, minlength=423)
+    assert 0 < (counts[lists["item"] - 1] < young.GROWN).mean() < 1

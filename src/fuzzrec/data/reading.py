@@ -94,7 +94,7 @@ def read(
 def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
     """A training and a test table as one Dataset, and which of its ratings are the test's.
 
-    Each is a Dataset, or is read with the keywords of `read`. A pair that is in both tables stays in training only.
+    Each is a Dataset, or is read with the keywords of `read`. A pair in both stays in training only.
     """
     first = train if isinstance(train, Dataset) else read(train, items, **reading)
     second = (

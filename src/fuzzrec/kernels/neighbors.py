@@ -117,6 +117,10 @@ def _accumulate(
                 y, b = np.uint32(other[first + t]), value[first + t]
                 _add_four(sums, y, (ONE, a * b, a * a, b * b))
                 agreement[y] += w[t]
+        elif formula.weighting == UNWEIGHTED:
+            for t in range(size):
+                b = value[first + t]
+                _add_four(sums, np.uint32(other[first + t]), (ONE, a * b, a * a, b * b))
         else:
             for t in range(size):
                 b = value[first + t]

@@ -1,12 +1,34 @@
 """Spreading weights through a relation, and picking the best of the scores."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.kernels.jit import kernel
 
+LANES = 64
 BARRED = np.float32(-np.inf)
 NO_TIES = np.empty((0, 0), np.float32)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to fetch array[index] into its cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # To read, to keep close, data.
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
+        )
+
+    return types.void(array, types.intp), emit
 
 
 @kernel
@@ -20,6 +42,11 @@ def spread(weights: Rows, relation: Rows, scores: Floats) -> None:
         out = scores[row]
         for entry in range(weights.start[row], weights.start[row + 1]):
             source, weight = weights.column[entry], weights.value[entry]
+            # Rows are too short and scattered for the processor to fetch the next one unasked.
+            following = weights.column[min(entry + 1, len(weights.column) - 1)]
+            for ahead in range(start[following], min(start[following + 1], start[following] + 256), 16):
+                _prefetch(column, ahead)
+                _prefetch(value, ahead)
             # Unsigned offsets spare each access a test for a negative index.
             first, last = np.uint64(start[source]), np.uint64(start[source + 1])
             if weight > 0:
@@ -126,6 +153,35 @@ def _worse(a: int, b: int, scores: Floats, ties: Floats) -> bool:
 
 
 @kernel
+def _floor(scores: Floats, n: Any, lanes: Ints) -> Any:
+    """The bits of a score that at least n reach (for n = 1, the best), or 0 if no positive one is found.
+
+    It is the nth largest of the maxima of every 64th score. Positive floats sort as their bits do.
+    """
+    bits = scores.view(np.int32)
+    lanes[:] = 0
+    for first in range(0, len(bits), LANES):
+        for lane in range(np.uint64(min(LANES, len(bits) - first))):
+            lanes[lane] = max(lanes[lane], bits[np.uint64(first) + lane])
+    best = np.int32(0)
+    for _ in range(min(n, LANES + 1)):
+        best = np.int32(0)
+        for lane in range(LANES):
+            best = max(best, lanes[lane])
+        for lane in range(LANES):
+            lanes[lane] = 0 if lanes[lane] == best else lanes[lane]
+    return best
+
+
+@kernel
+def _any_reach(scores: Floats, first: int, floor: Any) -> bool:
+    count = np.int32(0)
+    for t in range(np.uint64(min(LANES, len(scores) - first))):
+        count = np.int32(count + np.int32(scores[np.uint64(first) + t] >= floor))
+    return bool(count > 0)
+
+
+@kernel
 def best_lists(
     scores: Floats, ties: Floats, popularity: Floats, seen: Rows, allowed: Bools, allow_seen: bool, n: int
 ) -> tuple[Rows, Floats]:
@@ -139,16 +195,13 @@ def best_lists(
         np.zeros(height + 1, np.int64), np.empty(height * n, np.int32), np.empty(height * n, np.float32)
     )
     peaks, heap = np.zeros(height, np.float32), np.empty(n, np.int64)
+    lanes = np.empty(LANES, np.int32)
     kept, key = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(height):
         own = scores[row]
         for entry in range(seen.start[row], seen.start[row + 1]):
             kept[seen.column[entry]], own[seen.column[entry]] = own[seen.column[entry]], BARRED
-        peak = np.int32(0)
-        bits = own.view(np.int32)  # Positive floats sort as their bits do, and integers vectorize.
-        for item in range(width):
-            peak = max(peak, bits[item])
-        peaks.view(np.int32)[row] = peak
+        peaks.view(np.int32)[row] = _floor(own, np.int64(1), lanes)
         if allow_seen:
             for entry in range(seen.start[row], seen.start[row + 1]):
                 own[seen.column[entry]] = kept[seen.column[entry]]
@@ -156,16 +209,22 @@ def best_lists(
             own[item] = own[item] if allowed[item] else BARRED
 
         heap[:] = -1
-        floor = np.float32(-3e38)
-        for item in range(width):
-            if own[item] >= floor:
-                key[item] = ties[row, item] if len(ties) else 0
-                if own[item] == 0 and key[item] == 0:
-                    key[item] = -1 / (popularity[item] + np.float32(1e-12))  # Below any positive tie-break.
-                if _worse(heap[0], item, own, key):
-                    _sink(heap, n, item, own, key)
-                    if heap[0] >= 0:
-                        floor = own[heap[0]]
+        lanes[0] = _floor(own, n, lanes)
+        floor = lanes.view(np.float32)[0] if lanes[0] > 0 else np.float32(-3e38)
+        for run in range(0, width, LANES):
+            if not _any_reach(own, run, floor):
+                continue
+            for item in range(run, min(run + LANES, width)):
+                if own[item] >= floor:
+                    key[item] = ties[row, item] if len(ties) else 0
+                    if own[item] == 0 and key[item] == 0:
+                        key[item] = -1 / (
+                            popularity[item] + np.float32(1e-12)
+                        )  # Below any positive tie-break.
+                    if _worse(heap[0], item, own, key):
+                        _sink(heap, n, item, own, key)
+                        if heap[0] >= 0:
+                            floor = own[heap[0]]
 
         first = lists.start[row]
         lists.start[row + 1] = first

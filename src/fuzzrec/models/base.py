@@ -286,9 +286,12 @@ class Model(Settings, ABC):
         return scores
 
     def rank(self, profiles: Profiles, selection: Selection) -> Lists:
+        return self._best(self.scores(profiles), profiles, selection)
+
+    def _best(self, scores: Floats, profiles: Profiles, selection: Selection) -> Lists:
         n, allowed, allow_seen, variety = selection
         length = min(n * CANDIDATES_PER_PICK, len(self.data.items)) if variety else n
-        scores, ties = self.scores(profiles), self._ties(profiles)
+        ties = self._ties(profiles)
         lists = Lists(*best_lists(scores, ties, self.popularity, profiles.seen, allowed, allow_seen, length))
         return lists.varied(n, variety, self.alike) if variety else lists
 

@@ -81,6 +81,11 @@ class Lists(NamedTuple):
     def stack(cls, parts: list["Lists"]) -> "Lists":
         return cls(Rows.stack([part.items for part in parts]), np.concatenate([part.peaks for part in parts]))
 
+    def replaced(self, rows: Ints, others: "Lists") -> "Lists":
+        peaks = self.peaks.copy()
+        peaks[rows] = others.peaks
+        return Lists(self.items.replaced(rows, others.items), peaks)
+
     @property
     def confidence(self) -> Floats:
         return confidence(self.items.value, np.repeat(self.peaks, self.items.sizes))

@@ -13,7 +13,7 @@ from pydantic import Field
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import require_memory
 from fuzzrec.fuzzy.membership import liking
-from fuzzrec.kernels.scoring import contributions, later_counts, product
+from fuzzrec.kernels.scoring import contributions, later_counts, product, spread
 from fuzzrec.models.base import Model
 from fuzzrec.models.explanation import Evidence
 from fuzzrec.models.hybrid import relation, validation
@@ -22,6 +22,7 @@ from fuzzrec.models.hybrid.head_start import HeadStart
 from fuzzrec.models.hybrid.relation import Recipe
 from fuzzrec.models.hybrid.young import young_links
 from fuzzrec.models.likeness import Likeness
+from fuzzrec.models.lists import Lists, Selection
 from fuzzrec.models.neighborhood import Residuals
 from fuzzrec.models.profiles import Profiles
 from fuzzrec.models.settings import Count, NotNegative, Positive
@@ -106,9 +107,7 @@ class Hybrid(Model):
     def with_items(self, table: pl.DataFrame) -> Self:
         model = super().with_items(table)
         changed, old = model.data.items.find_all(table["item"]), model._table("young")
-        order = np.arange(old.height)
-        order[changed] += old.height
-        model._learned["young"] = Rows.stack([old, model._young_links(changed)]).take(order)
+        model._learned["young"] = old.replaced(changed, model._young_links(changed).take(changed))
         return model
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -147,6 +146,32 @@ class Hybrid(Model):
         scores = product(appeal, self._relation, len(self.data.items))
         self._head_start.add_to(scores, appeal)
         return scores
+
+    def rank(self, profiles: Profiles, selection: Selection) -> Lists:
+        if (
+            profiles.tastes
+            or selection.variety
+            or selection.allow_seen
+            or len(selection.allowed)
+            or len(profiles.user) == 1
+        ):
+            return super().rank(profiles, selection)
+        # Young items' links are a third of the work and rarely decide a list. So give each young
+        # item the most that they could add, and rank in earnest only where one then gets in.
+        appeal = self._appeal(profiles)
+        scores = np.tile(self._ceilings, (appeal.height, 1))
+        spread(appeal, self._table("relation"), scores)
+        self._head_start.add_to(scores, appeal)
+        lists = self._best(scores, profiles, selection)
+        unsure = np.unique(lists.items.row[self._ceilings[lists.items.column] > 0])
+        return (
+            lists.replaced(unsure, super().rank(profiles.take(unsure), selection)) if len(unsure) else lists
+        )
+
+    @cached_property
+    def _ceilings(self) -> Floats:
+        young = self._table("young")
+        return (young.sums(np.maximum(young.value, 0)) + 1e-4 * (young.sizes > 0)).astype(np.float32)
 
     def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         appeal = self._appeal(profile)
