@@ -4,8 +4,10 @@ import os
 import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import polars as pl
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info
@@ -48,6 +50,14 @@ def test_an_interrupt_leaves_the_remaining_blocks_undone():
 def test_work_that_cannot_fit_is_refused_with_an_estimate():
     with pytest.raises(fuzzrec.FuzzrecError, match=r"This needs about 5,000,000\.0 GB"):
         compute.require_memory(5e15, "This")
+
+
+def test_a_file_too_large_for_memory_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1e8))
+    with (tmp_path / "ratings.csv").open("wb") as file:
+        file.truncate(10**8)
+    with pytest.raises(fuzzrec.FuzzrecError, match=r"ratings\.csv needs about 0\.3 GB"):
+        fuzzrec.read(tmp_path / "ratings.csv")
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fuzzrec.compute import require_memory
 from fuzzrec.data import limits
 from fuzzrec.data.columns import Chosen, find_header, recognised
 from fuzzrec.data.databases import is_url
@@ -66,6 +67,7 @@ def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "r
 def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = False) -> Table:
     """The format is told by the content, since exports are often misnamed and a stream has no name."""
     name, start = file.name, file.data[:16]
+    require_memory(3 * len(file.data), f"Reading {name}")
     with _failing(name):
         if start.startswith(b"PAR1") and (file.data[-4:] == b"PAR1" or name.endswith(".parquet")):
             return from_frame(name, pl.read_parquet(file.data[:]))

@@ -6,6 +6,7 @@ from typing import Self, cast
 import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import require_memory
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.models.center import Center
@@ -38,6 +39,7 @@ class Blend:
         data = self.residuals.data
         if len(data) < FEWEST_RATINGS:
             return self
+        require_memory(200 * len(data) + 2500 * sum(data.shape), "Learning to predict ratings")
         share = min(0.1, MOST_HELD_OUT / len(data))
         # Drawn in sorted order, so that the order of the file's rows changes nothing.
         held = np.random.default_rng(0).random(len(data)) < share
