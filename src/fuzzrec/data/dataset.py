@@ -92,6 +92,11 @@ class Dataset:
         return len(self.users), len(self.items)
 
     @cached_property
+    def item_counts(self) -> Ints:
+        """How many ratings each item has."""
+        return np.bincount(self.item, minlength=len(self.items))
+
+    @cached_property
     def by_user(self) -> Rows:
         """A row of ratings per user, sorted by item."""
         return Rows.group(self.user, self.item, self.rating, self.shape)
@@ -121,8 +126,8 @@ class Dataset:
         """The ratings as a table: `user`, `item`, `rating`, and `time` if there are timestamps."""
         return pl.DataFrame(
             {
-                "user": self.users.values.gather(self.user),
-                "item": self.items.values.gather(self.item),
+                "user": self.users.take(self.user),
+                "item": self.items.take(self.item),
                 "rating": self.rating,
                 **({} if self.time is None else {"time": self.time}),
             }

@@ -58,7 +58,7 @@ class Summary:
             scale_declared=data.declared_scale is not None and not data.implicit,
             unrated=len(data.unrated.column),
             withdrawn=len(data.withdrawn),
-            items_without_ratings=int((np.bincount(data.item, minlength=len(data.items)) == 0).sum()),
+            items_without_ratings=int((data.item_counts == 0).sum()),
             items_without_attributes=int((~described).sum()),
             period=_period(data.time),
             histogram=_histogram(data.rating),

@@ -110,7 +110,7 @@ def _index(data: Dataset) -> pl.DataFrame:
             year = table["year"].cast(pl.Int64, strict=False).cast(pl.String)
             plain = pl.when(pl.col("year").is_null()).then(pl.concat_str("plain", year, separator=" "))
             index = index.with_columns(pl.col("year").fill_null(year), plain=pl.coalesce(plain, "plain"))
-        ratings = np.bincount(data.item, minlength=len(data.items))
+        ratings = data.item_counts
         _indexes[data] = index.with_columns(padded=" " + pl.col("plain") + " ")[
             np.argsort(-ratings, kind="stable")
         ]

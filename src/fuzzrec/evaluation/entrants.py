@@ -97,11 +97,9 @@ def run_model(model: Model, judge: Judge, ratings: bool, lists: bool) -> Totals:
     with _timed(totals, "fit_seconds"):
         model = changed(model).fit(train)
     if lists and len(judge.users):
-        offered = None if judge.candidates is None else train.items.values.gather(judge.candidates)
+        offered = None if judge.candidates is None else train.items.take(judge.candidates)
         with _timed(totals, "list_seconds"):
-            batches = model.recommend_batches(
-                judge.n, users=train.users.values.gather(judge.users), among=offered
-            )
+            batches = model.recommend_batches(judge.n, users=train.users.take(judge.users), among=offered)
             table = pl.concat(batch.select("user", "item") for batch in batches)
         totals |= judge.lists(train.users.find_all(table["user"]), train.items.find_all(table["item"]))
     if ratings:

@@ -248,7 +248,7 @@ class Model(Settings, ABC):
 
             table = read_pairs(pairs)
             users, row = np.unique(self.data.users.find_all(table["user"]), return_inverse=True)
-            profiles = self._everyone.take(users)
+            profiles = self.profiles(users)
         predicted = self.rate(profiles, row, self.data.items.find_all(table["item"]))
         return table.with_columns(predicted if parts else predicted.select("prediction", "source"))
 
@@ -264,7 +264,7 @@ class Model(Settings, ABC):
         known = -1 if user is None else self.data.users.find(user)
         if known < 0 and user is not None:
             raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
-        profile = self._everyone.take(np.array([known]))
+        profile = self.profiles(np.array([known]))
         if ratings is not None:
             profile = profile.updated(ratings, self.data)
         if prefer is not None or avoid is not None:
@@ -352,7 +352,7 @@ class Model(Settings, ABC):
         known = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
         parts = blocks(np.full(len(known), len(self.data.items) + 256), SCORES_AT_ONCE)
         # Derive everything once, here, rather than in each thread or worker.
-        self.rank(self._everyone.take(known[:32]), selection)
+        self.rank(self.profiles(known[:32]), selection)
         results = run(partial(self._rank_users, selection), [known[part] for part in parts], "Recommending")
         done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
         while batch := list(islice(results, per_table)):
@@ -363,15 +363,14 @@ class Model(Settings, ABC):
             if reasons:
                 each = (np.array([row]) for row in range(lists.items.height))
                 found = [
-                    self.reasons(self._everyone.take(known[done + row]), lists.items.take(row))
-                    for row in each
+                    self.reasons(self.profiles(known[done + row]), lists.items.take(row)) for row in each
                 ]
                 table = _with_reasons(table, [reason for own in found for reason in own])
             done += lists.items.height
             yield table
 
     def _rank_users(self, selection: Selection, users: Ints) -> Lists:
-        return self.rank(self._everyone.take(users), selection)
+        return self.rank(self.profiles(users), selection)
 
     def _whole_evidence(self, profile: Profiles, targets: Ints) -> Evidence:
         evidence = self._evidence(profile, targets)

@@ -117,8 +117,8 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     user = np.concatenate([data.user, data.unrated.row])
     item = np.concatenate([data.item, data.unrated.column])
     seen = {
-        "user": data.users.values.gather(user[len(data) :]),
-        "item": data.items.values.gather(item[len(data) :]),
+        "user": data.users.take(user[len(data) :]),
+        "item": data.items.take(item[len(data) :]),
     }
     kept = pl.concat([data.frame(), pl.DataFrame(seen)], how="diagonal").filter(
         remembered[user] & ~np.isin(user * width + item, replaced)

@@ -119,7 +119,7 @@ def _only(data: Dataset, users: Ints) -> Dataset:
     ratings = data.by_user.take(users)
     return replace(
         data,
-        users=Ids(data.users.values.gather(users)),
+        users=Ids(data.users.take(users)),
         user=ratings.row,
         item=ratings.column,
         rating=ratings.value,

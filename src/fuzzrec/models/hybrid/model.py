@@ -62,15 +62,11 @@ class Hybrid(Model):
         return Recipe(*cast(Floats, self._learned["recipe"]).tolist())
 
     def _shown(self) -> dict[str, Any]:
-        chosen = {} if self._data is None else self.recipe._asdict() | {"links": self._links}
-        return {
-            name: value
-            if value is not None
-            else f"{chosen[name]:g} (chosen)"
-            if chosen
-            else "chosen when fitted"
-            for name, value in self.settings.items()
-        }
+        left_open = [name for name, value in self.settings.items() if value is None]
+        if self._data is None:
+            return self.settings | dict.fromkeys(left_open, "chosen when fitted")
+        chosen = self.recipe._asdict() | {"links": self._links}
+        return self.settings | {name: f"{chosen[name]:g} (chosen)" for name in left_open}
 
     def _learn(self) -> None:
         data = self.data
@@ -95,14 +91,12 @@ class Hybrid(Model):
     def _content(self) -> Likeness | None:
         return self.likeness if self.content and self.likeness else None
 
-    @cached_property
-    def _counts(self) -> Ints:
-        return np.bincount(self.data.item, minlength=len(self.data.items))
-
     def _young_links(self, only: Ints | None = None) -> Rows:
         if not self._content:
             return Rows.empty(len(self.data.items))
-        return young_links(self.likeness, self._counts, len(self._table("relation").column) // 4, only)
+        return young_links(
+            self.likeness, self.data.item_counts, len(self._table("relation").column) // 4, only
+        )
 
     def with_items(self, table: pl.DataFrame) -> Self:
         model = super().with_items(table)
@@ -139,7 +133,9 @@ class Hybrid(Model):
 
     @cached_property
     def _head_start(self) -> HeadStart:
-        return HeadStart(self._table("kin"), self._counts, self.popularity, self._content, for_similar=False)
+        return HeadStart(
+            self._table("kin"), self.data.item_counts, self.popularity, self._content, for_similar=False
+        )
 
     def _score(self, profiles: Profiles) -> Floats:
         appeal = self._appeal(profiles)
@@ -183,7 +179,7 @@ class Hybrid(Model):
         model = copy(self)
         model._relation = self._relation
         model._head_start = HeadStart(
-            self._table("kin"), self._counts, self.popularity, self._content, for_similar=True
+            self._table("kin"), self.data.item_counts, self.popularity, self._content, for_similar=True
         )
         return model
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liking
@@ -36,8 +36,13 @@ class Recipe(NamedTuple):
     half_life: float = 0
 
 
+def top_quarter(likings: Floats) -> Bools:
+    """The crisp sense of "liked": 4 or more of 5, whichever way it was rounded."""
+    return likings > 0.75 - 1e-6
+
+
 def memberships(likings: Floats, sharpness: float, graded: bool) -> Floats:
-    return likings**sharpness if graded else (likings > 0.75 - 1e-6).astype(float)
+    return likings**sharpness if graded else top_quarter(likings).astype(float)
 
 
 def appeal(likings: Floats, ages: Floats | None, recipe: Recipe, graded: bool, dislikes: bool) -> Floats:
@@ -126,7 +131,7 @@ def learn(data: Dataset, ages: Floats | None, recipe: Recipe, graded: bool, link
     width, ratings = len(data.items), data.by_user
     likings = ratings.holding(liking(ratings.value, data.scale))
     rows = training_rows(likings, ages, width, recipe.sharpness, graded)
-    counts = np.bincount(ratings.column, minlength=width)
+    counts = data.item_counts
     squares = np.bincount(rows.column, rows.value**2, width).astype(float)
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
     if not len(head):

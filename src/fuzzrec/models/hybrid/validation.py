@@ -67,12 +67,13 @@ class Trial:
         random = np.random.default_rng(0)
         likings = data.by_user.holding(liking(data.by_user.value, data.scale))
         self.judges = np.sort(random.permutation(np.flatnonzero(likings.sizes > 1))[:JUDGES])
-        entries, sizes = likings.entries(self.judges), likings.sizes[self.judges]
+        own = likings.take(self.judges)
+        entries, sizes = likings.entries(self.judges), own.sizes
         held = [random.random(len(entries)) < HELD_OUT]
         if ages is not None:
             latest = ages[entries] + 1 <= np.maximum(HELD_OUT * np.repeat(sizes, sizes), 1)
             # Where a user's ratings share one time, none of them is the latest.
-            latest &= np.repeat(likings.take(self.judges).sums(latest.astype(float)) < sizes / 2, sizes)
+            latest &= np.repeat(own.sums(latest.astype(float)) < sizes / 2, sizes)
             held = [held[0] & ~latest, latest]
         kept = np.ones(len(data), bool)
         kept[entries[np.any(held, axis=0)]] = False
@@ -85,8 +86,7 @@ class Trial:
         if ages is not None:
             self.ages = later_counts(self.train.start, -ages[kept].astype(float))
             self.profile_ages = self._in_core(self.train.holding(self.ages).take(self.judges)).value
-        own = likings.take(self.judges)
-        wanted = data.implicit | (own.value > 0.75 - 1e-6)
+        wanted = data.implicit | relation.top_quarter(own.value)
         self.wanted = [self._marks(self._in_core(own.where(part & wanted))) for part in held]
         self._grams: dict[float, Floats] = {}
         self._relations: dict[tuple[float, float], Floats] = {}
