@@ -88,9 +88,17 @@ def test_an_unknown_item(data, text, hint):
     ],
 )
 def test_search(data, query, items):
-    assert data.items.values.gather(search(data, query, 2)).to_list() == items
+    assert data.items.values.gather(search(data, query)[:2]).to_list() == items
 
 
 def test_a_year_column_tells_titles_apart():
     data = read(items={"id": ["a", "b"], "title": ["Dune", "Dune"], "year": [1984, 2021]})
     assert (find_item(data, "Dune (1984)"), find_item(data, "dune 2021")) == (0, 1)
+
+
+def test_attribute_values_match_after_titles():
+    titles = ["Emma", "Persuasion", "A Life of Austen", "Dracula"]
+    authors = [["Jane Austen"], ["Jane Austen"], ["Anonymous"], ["Bram Stoker"]]
+    items = pl.DataFrame({"id": [1, 2, 3, 4], "title": titles, "author": authors})
+    data = read([(1, 2, 4)], items, attributes=["author:set"])
+    assert data.items.values.gather(search(data, "AUST")).to_list() == [3, 2, 1]

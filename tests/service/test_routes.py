@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import fuzzrec
+from fuzzrec.service.store import fold_in
 from tests.service.harness import ids, ratings_of, serving
 
 # The first takes the gate's shortcut, and the second the ordinary route.
@@ -96,7 +97,7 @@ def test_a_new_item_can_be_found_rated_and_recommended(client):
     assert alien["title"] == "Alien (1979)"
     assert alien["memberships"]["genres"] == pytest.approx({"Horror": 1, "Science Fiction": 0.683}, abs=1e-3)
     assert client.put("/items/new", json={"title": "Zyzzyva", **alien["attributes"]}).is_success
-    assert client.get("/items/new").json() == alien | {"item": "new", "title": "Zyzzyva"}
+    assert client.get("/items/new").json() == alien | {"item": "new", "title": "Zyzzyva", "chosen": False}
     assert ids(client.get("/items?q=zyzz")) == ["new"]
     assert alien["item"] in ids(client.get("/items/new/similar"))
     client.put(f"/users/ann/ratings/{alien['item']}", json={"rating": 5})
@@ -111,6 +112,7 @@ def test_a_new_item_can_be_found_rated_and_recommended(client):
         "title": "Renamed",
         "attributes": {},
         "memberships": {},
+        "chosen": False,
     }
 
 
@@ -197,3 +199,46 @@ def test_metrics_count_requests_by_route_and_hold_no_ids(client):
     text = client.get("/metrics").text
     assert '_count{method="GET",route="/users/{user}/recommendations",status="200"} 2.0' in text
     assert "private" not in text
+
+
+def test_a_search_pages_through_all_its_matches(client, model):
+    horror = set(model.data.items.texts.filter(model.data.catalog.matching("genres=Horror")))
+    client.delete(f"/items/{(withdrawn := horror.pop())}")
+    total = client.get("/items?q=horror").json()["total"]
+    found = [
+        item for at in range(0, total + 10, 10) for item in ids(client.get(f"/items?q=horror&offset={at}"))
+    ]
+    assert len(found) == len(set(found)) == total > 10
+    assert horror <= set(found)
+    assert withdrawn not in found
+    assert client.get("/items").json()["items"][0]["chosen"]
+
+
+@pytest.mark.parametrize(
+    ("ratings", "steps"),
+    [
+        ([0.5, 2, 3.5, 4], [0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4]),
+        ([2, 4, 5], [1, 2, 3, 4, 5]),
+        ([1, 7, 10], [*range(1, 11)]),
+        ([0, 37, 92], [*range(0, 101, 10)]),
+        ([1.13, 2.5, 4.71], [1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5]),
+        (None, []),
+    ],
+)
+def test_the_steps_to_rate_in_are_the_datas_own(file, ratings, steps):
+    given = {"rating": pl.Series(ratings, dtype=pl.Float64)} if ratings else {}
+    frame = pl.DataFrame({"item": range(len(ratings or "ab")), **given}).with_columns(user=1)
+    with serving(fuzzrec.Popular().fit(frame), file) as client:
+        assert client.get("/model").json()["steps"] == steps
+
+
+def test_the_fingerprint_outlasts_a_refit_and_differs_for_other_data(model, file, tmp_path):
+    def fingerprint(data, store):
+        with serving(fuzzrec.Popular().fit(data), store) as client:
+            client.put("/items/new", json={"title": "New"})
+            client.put("/items/1", json={"title": "Renamed"})
+            return client.get("/model").json()["fingerprint"]
+
+    first = fingerprint(model.data, file)
+    assert fingerprint(fold_in(model.data, file), file) == first
+    assert fingerprint(model.data.frame(), tmp_path / "other.db") != first

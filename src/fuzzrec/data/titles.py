@@ -13,6 +13,7 @@ from fuzzrec.errors import FuzzrecError, NotFoundError
 _ARTICLES = "the|an|a|les|le|la|l'|il|el|los|las|der|die|das"
 _LONGEST_QUERY = 300
 _indexes: WeakKeyDictionary[Dataset, pl.DataFrame] = WeakKeyDictionary()
+_value_indexes: WeakKeyDictionary[Dataset, pl.DataFrame] = WeakKeyDictionary()
 
 
 def find_item(data: Dataset, text: object) -> int:
@@ -48,20 +49,24 @@ def find_item(data: Dataset, text: object) -> int:
     raise NotFoundError(f"No item has the id or title {asked[:_LONGEST_QUERY]!r}.{hint}")
 
 
-def search(data: Dataset, query: str, limit: int = 10) -> Ints:
-    """Positions of the items that match, best first, and the most rated first among equals.
+def search(data: Dataset, query: str) -> Ints:
+    """Positions of all the items that match, best first, and the most rated first among equals.
 
-    An empty query gives the most rated items, and a misspelt one the nearest titles.
+    Titles come before attribute values, such as an author. An empty query gives every item, and a
+    misspelt one the nearest titles.
     """
     index, forms = _index(data), _query(query)
     if not query.strip():
-        return index["position"].head(limit).to_numpy()
+        return index["position"].to_numpy()
     by_id, bare = pl.col("position") == data.items.find(query), forms["bare"]
-    hits = index.filter(by_id | _holding(forms["plain"], False) | _holding(bare, False) if bare else by_id)
+    holding = _holding(forms["plain"], False) | _holding(bare, False) if bare else pl.lit(False)
     whole = (pl.col("bare") == bare) | (pl.col("plain") == forms["plain"])
     starts = pl.col("bare").str.starts_with(bare) | pl.col("plain").str.starts_with(forms["plain"])
-    best = hits.sort(~whole, ~by_id, ~starts, maintain_order=True)["position"].head(limit).to_list()
-    return np.array(best or _nearest(index, bare, limit), np.int64)
+    titled = index.filter(by_id | holding).sort(~whole, ~by_id, ~starts, maintain_order=True)
+    rows = _value_index(data).filter(holding).select(pl.col("row").explode())["row"]
+    described = index.filter(pl.col("position").is_in(rows.implode()))
+    found = pl.concat([titled, described])["position"].unique(maintain_order=True)
+    return np.array(found.to_list() or _nearest(index, bare, 10), np.int64)
 
 
 def _forms(titles: pl.Series) -> pl.DataFrame:
@@ -115,6 +120,18 @@ def _index(data: Dataset) -> pl.DataFrame:
             np.argsort(-ratings, kind="stable")
         ]
     return _indexes[data]
+
+
+def _value_index(data: Dataset) -> pl.DataFrame:
+    """The words of every attribute value that is text, and the positions of the items that have it."""
+    if data not in _value_indexes:
+        values = [pl.DataFrame(schema={"value": pl.String, "row": pl.UInt32})]
+        values += [
+            data.catalog.values(a)["value", "row"] for a in data.catalog.attributes if a.kind != "number"
+        ]
+        index = pl.concat(values, how="vertical_relaxed").group_by("value").agg("row")
+        _value_indexes[data] = index.with_columns(padded=" " + _forms(index["value"])["plain"] + " ")
+    return _value_indexes[data]
 
 
 def _holding(words: str, whole_words: bool) -> pl.Expr:

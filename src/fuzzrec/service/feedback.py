@@ -1,5 +1,6 @@
 """What the service has been told since a data set was read, and how that changes the data."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable
@@ -22,7 +23,8 @@ class Fact(NamedTuple):
 
     rating: `number`, or null once taken back. description: an item's title and attributes, as JSON
     `text`. withdrawn: `number` is 1, or 0 once offered again. forgotten: the data set's own ratings
-    by this user no longer count. landmark: a rating or a title by which to recognize the data set.
+    by this user no longer count. landmark: a rating or a title by which to recognize the data set,
+    or with no item, its fingerprint.
     """
 
     kind: Literal["rating", "description", "withdrawn", "forgotten", "landmark"]
@@ -143,10 +145,16 @@ def landmarks(data: Dataset) -> list[Fact]:
     ]
 
 
+def fingerprint(data: Dataset) -> str:
+    """A short text that tells this data's items and scale from another's. It says nothing about users."""
+    items = data.catalog.table.select("item", "title").write_csv()
+    return hashlib.sha256(f"{data.scale} {items}".encode()).hexdigest()[:16]
+
+
 def mismatch(data: Dataset, facts: list[Fact]) -> str | None:
     """Why these facts cannot be about this data, if so. A later export of the same data passes."""
     ratings = {(f.user_id, f.item_id): f.number for f in facts if f.kind == "rating"}
-    marks = [f for f in facts if f.kind == "landmark" and (f.user_id, f.item_id) not in ratings]
+    marks = [f for f in facts if f.kind == "landmark" and f.item_id and f[1:3] not in ratings]
     # Two data sets can share a catalog, so titles decide only where there are no ratings to go by.
     marks = [mark for mark in marks if mark.user_id] or marks
     if 4 * sum(_holds(data, mark) for mark in marks) < len(marks):

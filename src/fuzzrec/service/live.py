@@ -154,7 +154,7 @@ class Live:
         known = Feedback().add(self.store.about(model.data))
         stock = _Stock.of(model).updated(known)
         stock.shelf.warm()
-        self.store.claim(model.data)
+        self.fingerprint = self.store.claim(model.data)
         if not self.loads:
             self._stock = stock
         self.catch_up()

@@ -11,6 +11,7 @@ from fuzzrec.service import schemas
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.live import Live
 from fuzzrec.service.schemas import PathId
+from fuzzrec.service.steps import rating_steps
 
 
 async def _live(request: Request) -> Live:
@@ -69,8 +70,8 @@ def predict(live: Service, body: schemas.Pairs) -> Any:
 
 @router.get("/items", response_model=schemas.Items)
 def search_items(live: Service, search: Annotated[schemas.Search, Query()]) -> Any:
-    """Items by title, the best match first."""
-    return {"items": live.shelf.search(search.q, search.n)}
+    """Items by id, title or attribute value, the best match first."""
+    return live.shelf.search(search.q, search.offset, search.n)
 
 
 @router.get("/items/{item}", response_model=schemas.Item)
@@ -162,6 +163,8 @@ def describe_model(live: Service) -> Any:
         "items": len(data.items),
         "ratings": len(data),
         "scale": (data.scale.low, data.scale.high),
+        "steps": rating_steps(data),
+        "fingerprint": live.fingerprint,
         "implicit": data.implicit,
         "attributes": {attribute.name: attribute.kind for attribute in data.catalog.attributes},
         "notes": data.notes,

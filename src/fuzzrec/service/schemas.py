@@ -59,8 +59,11 @@ class Request(BaseModel):
 
 
 class Search(Request):
-    q: Text = Field("", description="Part of a title, or an id. Left out, the most rated items come first.")
+    q: Text = Field(
+        "", description="An id, or part of a title or attribute value. Left out, the most rated come first."
+    )
     n: Length = 10
+    offset: int = Field(0, ge=0, description="How many matches to skip.")
 
 
 class Listing(Request):
@@ -150,10 +153,12 @@ class Item(BaseModel):
     title: str | None
     attributes: dict[str, float | list[str] | dict[str, float]]
     memberships: dict[str, dict[str, float]]
+    chosen: bool = Field(description="Whether anyone in the model's data has rated or bought it.")
 
 
 class Items(BaseModel):
     items: list[Item]
+    total: int = Field(description="How many items match in all.")
 
 
 class Rated(BaseModel):
@@ -209,6 +214,8 @@ class About(BaseModel):
     items: int
     ratings: int
     scale: list[float] = Field(description="The lowest and the highest rating.")
+    steps: list[float] = Field(description="The ratings to offer a person, rising. Empty if implicit.")
+    fingerprint: str = Field(description="Differs between data sets, and outlasts refits and item changes.")
     implicit: bool
     attributes: dict[str, str]
     notes: list[str]

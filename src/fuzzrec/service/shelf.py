@@ -178,9 +178,10 @@ class Shelf:
             if r is not None
         ]
 
-    def search(self, query: str, n: int) -> list[Json]:
-        found = search(self.data, query, n + len(self.withdrawn)).tolist()
-        return [self.item(at) for at in [at for at in found if self.ids[at] not in self.withdrawn][:n]]
+    def search(self, query: str, offset: int, n: int) -> Json:
+        found = search(self.data, query)
+        found = found[self.offered[found]] if len(self.offered) else found
+        return {"items": [self.item(at) for at in found[offset : offset + n].tolist()], "total": len(found)}
 
     def item(self, at: int) -> Json:
         """An item in the form that describes a new one, and as a fuzzy set."""
@@ -195,4 +196,5 @@ class Shelf:
             "title": row["title"],
             "attributes": attributes,
             "memberships": memberships,
+            "chosen": bool(self.data.item_counts[at]),
         }

@@ -11,7 +11,7 @@ from typing import Any
 
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, needs_extra
-from fuzzrec.service.feedback import Fact, applied, landmarks, mismatch
+from fuzzrec.service.feedback import Fact, applied, fingerprint, landmarks, mismatch
 
 with needs_extra("serve"):
     import sqlalchemy as sql
@@ -115,12 +115,16 @@ class Store:
             raise FuzzrecError(f"Cannot use the store {self.name}: {reason}. Choose another with --store.")
         return facts
 
-    def claim(self, data: Dataset) -> None:
-        """Check that the store is about this data, and note how to recognize the data as it now is."""
+    def claim(self, data: Dataset) -> str:
+        """Check that the store is about this data, and note how to recognize the data as it now is.
+
+        Returns the fingerprint of the data that the store was first used with.
+        """
         known = {fact[:5] for fact in self.about(data) if fact.kind == "landmark"}
-        marks = landmarks(data)
+        first = next((text for _, _, item, _, text in known if not item), None) or fingerprint(data)
+        marks = [*landmarks(data), Fact("landmark", text=first)]
         if known == {mark[:5] for mark in marks}:
-            return
+            return first
         # On a full disk the old landmarks will do, and lists can still be served.
         with suppress(UnavailableError) if known else nullcontext(), self._transaction() as connection:
             revision = _advance(connection)
@@ -129,6 +133,7 @@ class Store:
                 connection.scalars(sql.select(_facts.c.user_id).where(_facts.c.kind == "forgotten"))
             )
             self._put(connection, [mark for mark in marks if mark.user_id not in forgotten], revision)
+        return first
 
     def _put(self, connection: sql.Connection, facts: Sequence[Fact], revision: int) -> None:
         stamp = {"time": time.time(), "revision": revision}
