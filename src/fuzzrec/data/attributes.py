@@ -9,36 +9,28 @@ import polars as pl
 
 from fuzzrec.data import cells, lists
 from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
-from fuzzrec.data.columns import Chosen, assign, find, key, named
+from fuzzrec.data.columns import Chosen, assign, find, key, named, snake
 from fuzzrec.data.kinds import IDS, MAIN, STATUS, Column, describes, infer
 from fuzzrec.data.options import Wish
+from fuzzrec.data.privacy import about_customers, is_confidential, is_private
 from fuzzrec.data.table import Table
 from fuzzrec.errors import FuzzrecError, unknown
 
 _FLAGS = {**cells.TRUTHS, "1": 1, "1.0": 1, "x": 1, "0": 0, "0.0": 0}
+_NOT_OF_ITEMS = "it describes customers or their orders"
 _GENRES = {"action", "comedy", "drama", "horror", "romance", "thriller", "fantasy", "fiction", "rock"}
 
 
-def snake(name: str) -> str:
-    """An attribute's name, the same however the header was typed.
-
-    >>> snake("Release Year"), snake("releaseYear")
-    ('release_year', 'release_year')
-    """
-    name = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower() or "column"
-    return f"{name}_2" if name in ("item", "title") else name
-
-
 def read_catalog(
-    items: Table | None, tags: Table | None, chosen: Chosen, wishes: Mapping[str, Wish], id_name: str | None
+    items: Table | None, tags: Table | None, chosen: Chosen, wishes: Mapping[str, Wish], roles: Chosen
 ) -> Catalog:
-    """`id_name` is what the ratings call their item column."""
+    """`roles` says what the ratings call their columns."""
     columns: dict[str, Column] = {}
     table = Catalog.empty().table
     if items:
-        table, columns = _item_columns(items, chosen, wishes, id_name)
+        table, columns = _item_columns(items, chosen, wishes, roles)
     if tags:
-        column = _tag_column(tags, chosen, id_name)
+        column = _tag_column(tags, chosen, roles.get("item"))
         if len(table) and not column.item.is_in(table["item"].implode()).any():
             raise FuzzrecError(f"{tags.name} and the catalog have no item in common. Check their id columns.")
         _add(columns, "tags" if re.match(r"tag|value|\d", key(column.label)) else column.label, column)
@@ -96,19 +88,24 @@ def _identified(table: Table, name: str) -> pl.Series:
 
 
 def _item_columns(
-    table: Table, chosen: Chosen, wishes: Mapping[str, Wish], id_name: str | None
+    table: Table, chosen: Chosen, wishes: Mapping[str, Wish], roles: Chosen
 ) -> tuple[pl.DataFrame, dict[str, Column]]:
-    chosen = _id_column(table, chosen, id_name)
-    if not table.headed:
-        if len(table.columns) == 3 and not {"id", "title"} & set(chosen):
-            table.columns = dict(zip(["1", "2", "genres"], table.columns.values(), strict=True))
-        found = assign(table, chosen, ["id"], ["title"])
-    else:
-        found = assign(table, {role: name for role, name in chosen.items() if role != "title"}, ["id"])
-        if title := _title_column(table, chosen, found["id"]):
-            found["title"] = title
-            table.origin.columns[title] = "id and title" if title == found["id"] else "title"
+    chosen = _id_column(table, chosen, roles.get("item"))
+    if not table.headed and len(table.columns) == 3 and not {"id", "title"} & set(chosen):
+        table.columns = dict(zip(["1", "2", "genres"], table.columns.values(), strict=True))
+    found = assign(table, chosen, ["id"], ["title"] if "title" in chosen and not table.headed else [])
     item = _identified(table, found["id"])
+    # A title that the user names by its number must be found before any column goes.
+    title = find(table, "title", chosen) if "title" in chosen else None
+    for label in about_customers(table, found["id"], roles, set(map(key, wishes))):
+        if key(label) in map(key, wishes):
+            raise FuzzrecError(f"{table.name}: column {label!r} is no attribute: {_NOT_OF_ITEMS}.")
+        if label != title:
+            del table.columns[label]
+            table.origin.columns[label] = f"not used: {_NOT_OF_ITEMS}"
+    if title := title if "title" in chosen else _title_column(table, found["id"]):
+        found["title"] = title
+        table.origin.columns[title] = "id and title" if title == found["id"] else "title"
     table.remark(~item.is_first_distinct(), "merged with an earlier one of the same item")
     titles = cells.words(cells.scalars(table, found["title"])) if "title" in found else item.clear(len(item))
 
@@ -131,10 +128,12 @@ def _item_columns(
     return frame.group_by("item", maintain_order=True).agg(pl.col("title").drop_nulls().last()), columns
 
 
-def _title_column(table: Table, chosen: Chosen, id_name: str) -> str | None:
-    """Beside `product_id`, `product` is the title."""
-    beside = (name for name in table.columns if key(name) + "id" == key(id_name) and "title" not in chosen)
-    return find(table, "title", chosen) or next(beside, None)
+def _title_column(table: Table, id_name: str) -> str | None:
+    """Beside `product_id`, `product` is the title. Without a header, the first other column is."""
+    if not table.headed:
+        return next((name for name in table.columns if name != id_name), None)
+    beside = (name for name in table.columns if key(name) + "id" == key(id_name))
+    return find(table, "title", {}) or next(beside, None)
 
 
 def _flag_groups(
@@ -145,7 +144,8 @@ def _flag_groups(
     for label, column in columns.items():
         if key(label) in wished or re.search(f"{STATUS}|{IDS}", snake(label)) or label.isdigit():
             continue
-        if cells.is_scalar(column):
+        # A set's values show in reasons, so a flag such as `high_margin` stays a column of its own.
+        if cells.is_scalar(column) and not is_confidential(label):
             text = cells.words(column.unique()).str.to_lowercase()
             if text.count() and text.is_in(list(_FLAGS)).all():
                 marks = cells.words(column).str.to_lowercase()
@@ -162,7 +162,7 @@ def _flag_groups(
 def _tag_column(table: Table, chosen: Chosen, id_name: str | None) -> Column:
     chosen = _id_column(table, chosen, id_name)
     others = [name for name in table.columns if name != find(table, "id", chosen)] if table.headed else []
-    chosen = {"tag": others[0], **chosen} if len(others) == 1 else chosen
+    chosen = {"tag": others[0], **chosen} if len(others) == 1 and not is_private(others[0]) else chosen
     found = assign(table, chosen, ["id", "tag"], ["weight"])
     item = _identified(table, found["id"])
     weight = (

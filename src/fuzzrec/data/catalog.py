@@ -14,6 +14,7 @@ from fuzzrec.arrays import Bools
 from fuzzrec.data import cells, limits, lists
 from fuzzrec.data.columns import key
 from fuzzrec.data.ids import Ids, text
+from fuzzrec.data.privacy import is_private
 from fuzzrec.errors import FuzzrecError, unknown
 
 Kind = Literal["ranked", "set", "graded", "number"]
@@ -37,6 +38,11 @@ class Attribute:
     name: str
     kind: Kind
     weight: float = 1.0
+
+    @property
+    def private(self) -> bool:
+        """Whether its name suggests customers, orders or a business's own figures. No reason may show it."""
+        return is_private(self.name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
         _names("timestamp time date datetime ts t unixtime unixreviewtime epoch"),
         _names(_ACTS, "at on date time timestamp") | _names("daterated created when day"),
     ),
-    "title": (_names(f"_ {_THINGS}", "title"), _TITLES),
+    "title": (_names(f"_ {_THINGS}", "title"), _TITLES, _names("lineitemname")),
     "tag": (
         _names("tag genre keyword category label topic subject shelf", "_ s name"),
         _names("value tagid"),
@@ -83,6 +83,16 @@ def key(name: str) -> str:
     ('customerid', 'rating', 'userid')
     """
     return re.sub(r"(?<=.)[(\[].*|:(token|float)\w*$|[\W_]", "", name.strip().casefold())
+
+
+def snake(name: str) -> str:
+    """An attribute's name, the same however the header was typed.
+
+    >>> snake("Release Year"), snake("releaseYear")
+    ('release_year', 'release_year')
+    """
+    name = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower() or "column"
+    return f"{name}_2" if name in ("item", "title") else name
 
 
 def is_number(cell: str) -> bool:

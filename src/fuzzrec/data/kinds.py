@@ -8,6 +8,7 @@ import polars as pl
 from fuzzrec.data import cells, limits, lists
 from fuzzrec.data.catalog import Kind
 from fuzzrec.data.options import Wish
+from fuzzrec.data.privacy import is_confidential
 from fuzzrec.data.table import Remark, Table
 
 # Patterns for a column's name, in lower case with underscores.
@@ -39,10 +40,10 @@ class Column(NamedTuple):
 
 
 def describes(name: str, values: pl.DataFrame) -> bool:
-    """Stock, average ratings and "en-US" make no items alike, and nor does a value that all of them have."""
-    return not re.search(f"{STATUS}|{_LOCALES}", name) and (
-        values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
-    )
+    """Stock, margins and "en-US" make no items alike, and nor does a value that all of them have."""
+    if is_confidential(name) or re.search(f"{STATUS}|{_LOCALES}", name):
+        return False
+    return values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
 
 
 def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFrame] | str:

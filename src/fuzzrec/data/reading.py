@@ -76,7 +76,7 @@ def read(
     found = find_columns(ratings, rules) if ratings else {}
     catalog = None
     if listed or tagged:
-        catalog = read_catalog(listed, tagged, chosen, wishes, found.get("item", chosen.get("item")))
+        catalog = read_catalog(listed, tagged, chosen, wishes, found or chosen)
     elif wishes:
         raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
     if ratings:
