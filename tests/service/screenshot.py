@@ -3,13 +3,18 @@
 import tempfile
 from pathlib import Path
 
-from tests.service.harness import chromium, command, rate, settled
+from tests.service.browsers import launched, rate, settled
+from tests.service.harness import command
 
 PICTURE = Path(__file__).parents[2] / "docs/images/page.png"
 RATINGS = {"Toy Story (1995)": 2, "Blade Runner (1982)": 4, "The Shining (1980)": 4, "Alien (1979)": 5}
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, command(cwd=folder) as (_, client), chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        command(cwd=folder) as (_, client),
+        launched("chromium") as browser,
+    ):
         page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.5)
         page.goto(str(client.base_url))
         for title, stars in RATINGS.items():

@@ -1,17 +1,34 @@
-"""The page, in Chromium."""
+"""The page, in Chromium and in Firefox."""
 
+import socket
+from contextlib import contextmanager
+from functools import cache
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
 import pytest
 
 import fuzzrec
-from tests.service.harness import chromium, rate, serving, settled
+from tests.service.browsers import PROGRAMS, double_click, launched, rate, settled
+from tests.service.harness import serving
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 
+BOOKS = pl.DataFrame(
+    {
+        "item": range(1, 61),
+        "title": [f"Saga {n}" if n <= 40 else f"Atlas {n}" for n in range(1, 61)],
+        "genres": ["Fantasy|Travel", "Travel|History", "History|Fantasy"] * 20,
+        "authors": ["Author Á"] * 52 + ["Author Zed"] * 8,
+    }
+)
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    with launched(request.param) as browser:
         yield browser
 
 
@@ -35,6 +52,36 @@ def page(blank, client):
 
 def titles(page, method="default"):
     return page.locator(f"[data-method={method}] summary b")
+
+
+@cache
+def bookshop(*steps, sold=60):
+    """A model of ratings in these steps, or with none, of purchases. Only the first books have sold."""
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"user": random.integers(40, size=500), "item": random.integers(sold, size=500) + 1})
+    table = table.unique(maintain_order=True)
+    if steps:
+        table = table.with_columns(rating=random.choice(steps, len(table)))
+    return fuzzrec.Hybrid().fit(fuzzrec.read(table, BOOKS))
+
+
+@contextmanager
+def serving_again(client, *arguments, **options):
+    """Another service at the address of one that has stopped."""
+    listener = socket.create_server(("127.0.0.1", client.base_url.port))
+    with patch("socket.create_server", return_value=listener), serving(*arguments, **options):
+        yield
+
+
+def enter_key(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def rate_the_popular(page, model, ratings):
+    for title, rating in zip(model.recommend(n=len(ratings))["title"], ratings, strict=True):
+        rate(page, title, rating)
+    settled(page)
 
 
 def test_rating_changes_the_list_and_a_pick_opens_to_say_why(page, model):
@@ -99,12 +146,12 @@ def test_it_fits_a_phone_and_shows_markup_as_text(page, client):
     page.get_by_role("switch").check()
     settled(page)
     assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
 def test_empty_loading_and_error_states(page):
     page.get_by_role("searchbox").fill("qqqqzzzz")
-    expect(page.locator("#found")).to_contain_text("No title matches")
+    expect(page.locator("#found")).to_contain_text("Nothing matches")
     held = []
     page.route("**/recommendations", lambda route: held.append(route), times=1)
     page.reload()
@@ -117,17 +164,197 @@ def test_empty_loading_and_error_states(page):
     expect(titles(page)).to_have_count(10)
 
 
-def test_it_asks_for_the_key(blank, model, file):
+def test_it_asks_for_the_key_once_and_remembers_it(blank, model, file):
     with serving(model, file, key="sesame") as client:
         blank.goto(str(client.base_url))
-        for key, shown in {"barley": "not accepted", "sesame": "Popular now"}.items():
-            blank.get_by_label("API key").fill(key)
-            blank.keyboard.press("Enter")
-            expect(blank.get_by_text(shown)).to_be_visible()
+        expect(blank.get_by_label("API key")).to_be_focused()
+        assert not blank.get_by_text("not accepted").is_visible()
+        enter_key(blank, "sesame")
+        expect(titles(blank)).to_have_count(10)
+        blank.reload()
+        expect(titles(blank)).to_have_count(10)
+        assert not blank.get_by_label("API key").is_visible()
 
 
-def test_a_page_from_another_origin_can_neither_read_nor_write(page, client, model, tmp_path):
-    with serving(model, tmp_path / "other.db") as other:
+def test_a_wrong_key_can_be_corrected(blank, model, file):
+    with serving(model, file, key="sesame") as client:
+        blank.goto(str(client.base_url))
+        for wrong in ("barley", "sesame\N{CYRILLIC SMALL LETTER YA}"):
+            enter_key(blank, wrong)
+            settled(blank)
+            assert blank.get_by_role("alert").all_inner_texts() == ["That key was not accepted."]
+        blank.reload()
+        settled(blank)
+        assert not blank.get_by_text("not accepted").is_visible()
+        enter_key(blank, "sesame")
+        expect(titles(blank)).to_have_count(10)
+
+
+def test_a_key_that_is_turned_on_or_changed_later_is_asked_for(blank, model, file):
+    with serving(model, file) as client:
+        blank.goto(str(client.base_url))
+        rate(blank, "Alien (1979)", 5)
+        settled(blank)
+    for key in ["sesame", "\N{GREEK SMALL LETTER SIGMA}esame"]:
+        with serving_again(client, model, file, key=key):
+            blank.get_by_role("switch").click()
+            expect(blank.get_by_label("API key")).to_be_focused()
+            assert not blank.get_by_role("alert").count()
+            enter_key(blank, key)
+            expect(blank.locator("#mine").get_by_text("Alien")).to_be_visible()
+            settled(blank)
+            expect(titles(blank)).to_have_count(10)
+
+
+def test_ratings_belong_to_their_data(blank, model, file, tmp_path):
+    books = bookshop(1, 2, 3, 4, 5)
+    with serving(model, file) as client:
+        blank.goto(str(client.base_url))
+        # The books have the first id too, and not the second.
+        for item in (7, 172):
+            rate(blank, client.get(f"/items/{item}").json()["title"], 5)
+        settled(blank)
+        films = titles(blank).all_inner_texts()
+    with serving_again(client, books, tmp_path / "books.db"):
+        for action in (lambda: blank.get_by_role("searchbox").fill("Saga"), blank.reload):
+            action()
+            expect(titles(blank)).to_have_text(books.recommend()["title"].to_list())
+            expect(blank.locator("#mine")).to_contain_text("None yet")
+    with serving_again(client, model, file):
+        blank.reload()
+        expect(titles(blank)).to_have_text(films)
+
+
+def test_a_rating_of_an_item_that_a_refit_dropped_does_not_block_the_picks(blank, file):
+    books = bookshop(1, 2, 3, 4, 5)
+    with serving(books.with_items(books.data.catalog.row("99", "Pamphlet", {})), file) as client:
+        blank.goto(str(client.base_url))
+        rate(blank, "Pamphlet", 5)
+        rate(blank, "Saga 1", 5)
+        settled(blank)
+    with serving_again(client, books, file):
+        blank.reload()
+        expect(titles(blank)).to_have_text(books.recommend(ratings={1: 5})["title"].to_list())
+        expect(blank.locator("#mine .name")).to_have_text(["Saga 1"])
+
+
+def test_purchases_get_a_like_button_and_fitting_words(blank, file):
+    shop = bookshop(sold=7)
+    with serving(shop, file) as client:
+        blank.goto(str(client.base_url))
+        reasons = ["Among the most chosen"] * 7 + ["Nobody has chosen it yet"] * 3
+        expect(blank.locator("summary small")).to_have_text(reasons)
+        blank.get_by_role("switch").check()
+        expect(blank.locator("[data-method=fprs]")).to_contain_text("cannot work on likes")
+        assert "rating" not in blank.locator("body").inner_text().lower()
+        blank.get_by_role("searchbox").fill("Saga 3")
+        blank.get_by_role("toolbar", name="Saga 3", exact=True).get_by_text("Like").click()
+        expect(titles(blank)).to_have_text(shop.recommend(ratings={3: 1})["title"].to_list())
+        expect(titles(blank, "ftm")).to_have_count(10)
+
+
+def test_no_text_is_cut_when_methods_are_compared(page, model):
+    rate_the_popular(page, model, [5, 4, 2, 5, 1])
+    page.get_by_role("switch").check()
+    expect(page.locator("summary small")).to_have_count(30)
+    cut = "all => all.filter(text => text.scrollWidth > text.clientWidth + 1).map(text => text.textContent)"
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.locator(".name, .name > *").evaluate_all(cut) == []
+
+
+def test_picks_that_only_low_ratings_left_over_are_not_called_popular(page, model):
+    rate_the_popular(page, model, [1])
+    expect(page.locator(".picks")).to_contain_text("low ones can only rule items out")
+    assert "popular" not in page.locator(".picks").inner_text().lower()
+    titles(page).first.click()
+    expect(page.locator(".contributions")).to_contain_text("neither for nor against")
+
+
+def test_equal_ratings_are_named_as_what_stops_the_neighbors(page, model):
+    page.get_by_role("switch").check()
+    rate_the_popular(page, model, [5] * 5)
+    expect(page.locator("[data-method=fprs]")).to_contain_text("Your ratings are all equal")
+
+
+@pytest.mark.parametrize("steps", [[n / 2 for n in range(1, 9)], list(range(1, 11))], ids=["0.5-4", "1-10"])
+def test_the_buttons_are_the_datas_own_steps(blank, file, steps):
+    books = bookshop(*steps)
+    with serving(books, file) as client:
+        blank.goto(str(client.base_url))
+        buttons = blank.locator("#found").get_by_role("toolbar").first.get_by_role("button")
+        expect(buttons).to_have_count(len(steps))
+        assert buttons.evaluate_all("all => all.map(button => button.ariaLabel)") == [
+            f"{step:g} of {steps[-1]:g}" for step in steps
+        ]
+        rate(blank, "Saga 1", steps[-2])
+        expect(titles(blank)).to_have_text(books.recommend(ratings={1: steps[-2]})["title"].to_list())
+
+
+def test_a_double_click_or_a_held_key_acts_once(page, model):
+    rate_the_popular(page, model, [5, 4, 3, 2])
+    double_click(page.get_by_role("button", name="Remove").first)
+    assert page.locator("#mine li").count() == 3
+    page.get_by_role("button", name="Remove").first.focus()
+    page.keyboard.down("Enter")
+    page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    assert page.locator("#mine li").count() == 2
+    double_click(page.locator("#found").get_by_role("button", name="5 of 5").first)
+    expect(page.locator("#found [aria-pressed=true]").first).to_have_accessible_name("5 of 5")
+
+
+def test_a_silent_service_gets_a_message_and_one_retry_serves_everything(page):
+    page.get_by_role("switch").check()
+    settled(page)
+    page.clock.install()
+    page.evaluate("() => { window.realFetch = fetch; window.fetch = () => new Promise(() => {}) }")
+    page.locator("#found").get_by_role("button", name="5 of 5").first.click()
+    page.get_by_role("searchbox").fill("groundhog")
+    page.clock.run_for(10_000)
+    expect(page.get_by_role("alert")).to_have_text("The service has not answered yet.")
+    page.evaluate("() => { window.fetch = realFetch }")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#found li")).to_have_count(1)
+    expect(titles(page, "ftm")).to_have_count(10)
+    settled(page)
+    assert not page.get_by_role("alert").count()
+
+
+def test_a_stopped_service_gets_one_message(blank, model, file):
+    with serving(model, file) as client:
+        blank.goto(str(client.base_url))
+        expect(titles(blank)).to_have_count(10)
+    blank.get_by_role("searchbox").fill("groundhog")
+    expect(blank.locator("#found li")).to_have_count(0)
+    blank.get_by_role("switch").check()
+    settled(blank)
+    assert blank.get_by_role("alert").all_inner_texts() == ["The service cannot be reached."]
+    with serving_again(client, model, file):
+        blank.get_by_role("button", name="Try again").click()
+        expect(blank.locator("#found li")).to_have_count(1)
+        expect(titles(blank)).to_have_count(10)
+
+
+def test_a_search_reaches_all_matches_of_a_title_or_an_author(blank, file):
+    with serving(bookshop(1, 2, 3, 4, 5), file) as client:
+        blank.goto(str(client.base_url))
+        found = blank.locator("#found")
+        blank.get_by_role("searchbox").fill("saga")
+        for count in (6, 36):
+            expect(found).to_contain_text(f"{count} of 40")
+            found.get_by_role("button", name="Show more").press("Enter")
+            expect(found.locator("li").nth(count).get_by_role("button").first).to_be_focused()
+        names = [text.splitlines()[0] for text in found.locator(".name").all_inner_texts()]
+        assert sorted(names) == sorted(BOOKS["title"][:40])
+        assert not found.get_by_role("button", name="Show more").count()
+        blank.get_by_role("searchbox").fill("zed")
+        expect(found).to_contain_text("6 of 8")
+        expect(found.locator("small")).to_contain_text(["Author Zed"] * 6)
+
+
+def test_a_page_from_another_origin_can_neither_read_nor_write(browser, client, model, tmp_path):
+    with serving(model, tmp_path / "other.db") as other, browser.new_page() as page:
         # The page's own policy would stop these requests, so they come from a document without one.
         page.goto(f"{other.base_url}/health")
         outcomes = page.evaluate(
