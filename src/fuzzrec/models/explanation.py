@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from html import escape
 from typing import Literal, NamedTuple
+from weakref import proxy
 
 import numpy as np
 
@@ -105,10 +106,11 @@ class Narrator:
 
     def __init__(self, data: Dataset, likeness: Likeness) -> None:
         self.data, self.likeness = data, likeness
-        # A service phrases the same popular items and pairs again and again.
-        self.item = lru_cache(2**14)(self._item)
-        self.link = lru_cache(2**17)(self._link)
-        self.feeling = lru_cache(256)(self._feeling)
+        # A service phrases the same popular items and pairs again and again. The caches refer to the
+        # narrator weakly, since a cycle would keep a replaced data set in memory.
+        self.item = lru_cache(2**14)(partial(Narrator._item, proxy(self)))
+        self.link = lru_cache(2**17)(partial(Narrator._link, proxy(self)))
+        self.feeling = lru_cache(256)(partial(Narrator._feeling, proxy(self)))
 
     def __reduce__(self) -> tuple[type, tuple[Dataset, Likeness]]:
         return Narrator, (self.data, self.likeness)
