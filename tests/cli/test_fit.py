@@ -1,5 +1,7 @@
 import inspect
 import json
+import re
+import sys
 from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
@@ -7,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import fuzzrec
-from fuzzrec.cli import main
 from fuzzrec.cli.options import DataOptions
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.store import Store
@@ -117,10 +118,34 @@ def test_a_refit_folds_in_stored_feedback(run, shop):
     assert "no store" in run("fit", "m.fuzzrec", "--store", "typo.db", "-o", "m.fuzzrec").error
 
 
-def test_a_refit_that_leaves_out_the_services_feedback_says_so(tmp_path, capsys):
-    command = ["fit", "--model", "popular", "-o", str(tmp_path / "films.fuzzrec")]
-    assert main(command) == 0
-    assert "--store" not in capsys.readouterr().err
-    (store := tmp_path / "films.feedback.db").touch()
-    assert main(command) == 0
-    assert f"--store {store}" in capsys.readouterr().err
+@pytest.fixture
+def served(run, shop):
+    """m.fuzzrec, whose store has forgotten the user u1."""
+    run("fit", *shop, "--model", "popular", "-o", "m.fuzzrec")
+    with closing(Store("m.feedback.db")) as store:
+        store.claim(fuzzrec.load("m.fuzzrec").data)
+        store.write([Fact("forgotten", "u1")])
+
+
+@pytest.mark.usefixtures("served")
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [("ratings.csv", "m.fuzzrec"), ("m.fuzzrec", "m.fuzzrec"), ("m.fuzzrec", "next.fuzzrec")],
+)
+def test_the_store_beside_a_model_counts_unless_the_user_says_otherwise(run, source, output):
+    command = "fit", source, "--model", "popular", "-o", output
+    assert run(*command, "--store", "none").status == 0
+    assert "u1" in fuzzrec.load(output).data.users.values
+    assert run(*command).err.count("m.feedback.db") == 1
+    assert "u1" not in fuzzrec.load(output).data.users.values
+
+
+@pytest.mark.usefixtures("served")
+def test_a_store_beside_the_model_that_cannot_be_used_stops_the_fit(run, monkeypatch):
+    before = Path("m.fuzzrec").read_bytes()
+    assert re.search("--store none.*another data set", run("fit", "-o", "m.fuzzrec").error)
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    monkeypatch.delitem(sys.modules, "fuzzrec.service.store")
+    assert re.search("--store none.*'serve' extra", run("fit", "m.fuzzrec", "-o", "m.fuzzrec").error)
+    assert Path("m.fuzzrec").read_bytes() == before
+    assert run("fit", "m.fuzzrec", "-o", "m.fuzzrec", "--store", "none").status == 0

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 from fuzzrec.cli import terminal
-from fuzzrec.cli.options import DataOptions, ModelOptions, Source, WorkOptions, option
+from fuzzrec.cli.options import DataOptions, ModelOptions, Source, UsageError, WorkOptions, option
 from fuzzrec.errors import needs_extra
 
 SERVICE = "Service"
+NO_STORE = "none"
 
 
 def default_store(model: Path) -> Path:
@@ -49,12 +50,19 @@ def serve(
     port = server.check_address(host, port)
     path = Path(os.path.expanduser(source or "sample"))  # noqa: PTH111
     saved = source is not None and is_model_file(path)
+    if saved and choice != ModelOptions():
+        raise UsageError(
+            f"{source} is served as it is saved, so that a refit can replace it. "
+            "Give --model and --set to fuzzrec fit instead."
+        )
+    if store == NO_STORE:
+        raise UsageError("The service needs a store for its feedback. Give --store a file or a URL.")
     if store is None:
         # A database's URL may hold a password, which must not end up in a file's name.
         name = "database" if re.match(r"\w[\w+]+://", source or "") else path.absolute().name
         store = str(default_store(path if saved else Path(name)))
     # The service loads a saved model itself, so that it knows which version of the file it has.
-    as_saved = saved and choice == ModelOptions() and not reading.keywords
+    as_saved = saved and not reading.keywords
     with work.applied():
         model = path if as_saved else choice.fitted(source, reading)
     server.serve(model, store, host, port, workers, terminal.note)
