@@ -10,6 +10,12 @@ from pathlib import Path
 import pytest
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class Postgres:
     """A test may `stop` it, and must `start` it again."""
 
@@ -19,9 +25,7 @@ class Postgres:
         self.owner = "postgres" if os.geteuid() == 0 else None
         if self.owner:
             shutil.chown(folder, self.owner)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self._run(
             "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"

@@ -1,7 +1,10 @@
 """Refits, crashes and outages."""
 
+import gc
 import itertools
+import socket
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -135,3 +138,113 @@ def test_workers_share_writes_and_metrics(tmp_path):
         process.terminate()
         assert process.wait(30) == 0
     assert [path.name for path in tmp_path.iterdir()] == ["sample.feedback.db"]
+
+
+def test_workers_stop_when_their_parent_is_killed(saved, tmp_path, monkeypatch):
+    def port_is_free():
+        with suppress(OSError), socket.create_server(("127.0.0.1", client.base_url.port)):
+            return True
+
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with command(saved, "--workers", 2) as (process, client):
+        assert list(temporary.iterdir())
+        process.kill()
+        eventually(port_is_free, 30)
+        assert list(temporary.iterdir()) == []
+
+
+def test_a_worker_that_starts_while_the_file_is_damaged_serves_the_last_good_model(model, saved, monkeypatch):
+    def health():
+        with suppress(httpx.TransportError):
+            return client.get("/health", timeout=2).json()
+        return {}
+
+    monkeypatch.setenv("TMPDIR", str(saved.parent))
+    with command(saved, "--workers", 2) as (process, client):
+        client.headers["Connection"] = "close"
+        fuzzrec.Content().fit(model.data).save(saved)
+        good = saved.read_bytes()
+        eventually(lambda: health().get("models_loaded") == 2)
+        # Another worker than the one that answered may still be saving the copy.
+        eventually(
+            lambda: "popular" not in [fuzzrec.load(p).name for p in saved.parent.glob("*/spare.fuzzrec")]
+        )
+        saved.write_bytes(good[:-100])
+        workers = [p for p in psutil.Process(process.pid).children() if "spawn_main" in " ".join(p.cmdline())]
+        assert len(workers) == 2
+        for worker in workers:
+            worker.kill()
+        eventually(
+            lambda: health() == {"status": "ready", "models_loaded": 1, "model_file_refused": True}, 60
+        )
+        assert client.get("/model").json()["model"] == "content"
+        saved.write_bytes(good)
+        eventually(lambda: health().get("model_file_refused") is False)
+
+
+def test_web_concurrency_does_not_stop_it_serving(saved, monkeypatch):
+    monkeypatch.setenv("WEB_CONCURRENCY", "2")
+    with command(saved) as (_, client):
+        assert len(ids(client.get("/users/7/recommendations"))) == 10
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--set", "k=5"], "fuzzrec fit"),
+        (["--model", "ftm"], "fuzzrec fit"),
+        (["--store", "none"], "needs a store"),
+    ],
+)
+def test_options_that_a_refit_would_not_honor_are_refused(saved, options, advice, capsys, monkeypatch):
+    monkeypatch.chdir(saved.parent)
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("it began to serve"))
+    assert main(["serve", str(saved), "--port", "0", *options]) == 2
+    assert advice in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["hybrid", "user-neighbors", "item-neighbors"])
+def test_a_replaced_model_is_freed_without_the_garbage_collector(
+    model, saved, file, name, monkeypatch, request
+):
+    def watched(*arguments):
+        made = restored(*arguments)
+        references.extend(map(weakref.ref, [made, made.data, made.data.catalog]))
+        return made
+
+    def change_and_ask(item):
+        assert client.put(f"/items/{item}", json={"genres": ["Horror"]}).is_success
+        client.delete(f"/users/{item}")
+        for path in [
+            "/users/7/recommendations?variety=0.5",
+            "/users/7/explanations/5",
+            "/items/5/similar",
+            "/items?q=a",
+        ]:
+            assert client.get(path).is_success
+        assert client.get("/users/7/explanations/absent").status_code == 404
+        assert client.post("/predictions", json={"pairs": [{"user": 7, "item": 5}]}).is_success
+        for method in ("ftm", "fprs"):
+            assert client.post("/recommendations", json={"ratings": {5: 5}, "model": method}).is_success
+
+    def alive(references):
+        return [type(found).__name__ for reference in references if (found := reference()) is not None]
+
+    fuzzrec.model(name).fit(model.data).save(saved)
+    references, restored = [], fuzzrec.Model.restored
+    with serving(saved, file) as client:
+        change_and_ask(1)  # Compiling a kernel leaves garbage of its own.
+        monkeypatch.setattr(fuzzrec.Model, "restored", watched)
+        request.addfinalizer(gc.enable)
+        gc.disable()
+        for loads in (2, 3):
+            earlier = list(references)
+            saved.touch()
+            eventually(lambda loads=loads: client.get("/health").json()["models_loaded"] == loads)
+            change_and_ask(loads)
+            held = len(alive(references))
+            change_and_ask(loads + 10)
+            assert len(alive(references)) == held
+        assert earlier
+        assert alive(earlier) == []

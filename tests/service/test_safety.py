@@ -1,6 +1,7 @@
 """Who may ask, and what bad input gets."""
 
 import re
+from pathlib import Path
 
 import pytest
 import schemathesis
@@ -11,6 +12,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from fuzzrec.cli import main
 from fuzzrec.service.schemas import LARGEST_BODY
 from tests.service.harness import ratings_of, serving
+from tests.service.proxies import nginx
 
 JSON = {"Content-Type": "application/json"}
 
@@ -61,10 +63,40 @@ def test_with_a_key_every_route_with_data_needs_it(model, file):
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
         {"Sec-Fetch-Site": "cross-site"},
+        {"Forwarded": "for=192.0.2.1"},
+        {"X-Forwarded-For": "192.0.2.1"},
+        {"X-Forwarded-Proto": "https"},
+        {"X-Real-IP": "192.0.2.1"},
+        {"Via": "1.1 proxy"},
     ],
 )
-def test_without_a_key_other_sites_are_refused(client, headers):
+def test_without_a_key_other_sites_and_proxies_are_refused(client, headers):
     assert {client.request(*route, headers=headers).status_code for route in routes(client)} == {403}
+
+
+def manuals_proxy(client):
+    """The manual's set-up of nginx, aimed at this service."""
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    [location] = re.findall(r"```nginx\n(.*?)```", manual, re.DOTALL)
+    assert "127.0.0.1:8000" in location
+    return location.replace("127.0.0.1:8000", f"127.0.0.1:{client.base_url.port}")
+
+
+def test_without_a_key_nothing_gets_through_nginx(client):
+    for location in [f"location / {{ proxy_pass {client.base_url}; }}", manuals_proxy(client)]:
+        with nginx(location) as outside:
+            assert {outside.request(*route).status_code for route in routes(client)} == {403}
+    assert ratings_of(client, 1)
+
+
+def test_the_manuals_nginx_works_with_a_key(model, file):
+    with serving(model, file, key="open sesame") as client, nginx(manuals_proxy(client)) as outside:
+        assert outside.get("/").is_success
+        assert outside.get("/users/1/ratings").status_code == 401
+        outside.headers["Authorization"] = "Bearer open sesame"
+        assert outside.put("/users/a%2Fb/ratings/1", json={"rating": 4}).is_success
+        assert ratings_of(outside, "a%2Fb") == {"1": 4}
+        assert outside.post("/recommendations", content=b"{}".ljust(LARGEST_BODY), headers=JSON).is_success
 
 
 @pytest.mark.parametrize("host", ["localhost:8000", "[::1]:8000", "127.0.0.1"])
@@ -83,8 +115,9 @@ def test_this_machines_own_page_is_let_in(client, host):
         ("PUT /users/ann/ratings/1", "", 422, "body: .*required"),
         ("PUT /users/ann/ratings/1", "[" * 10_000, 400, "parsing the body"),
         ("PUT /users/ann/ratings/none", '{"rating": 4}', 404, "No item has the id 'none'"),
-        ("PUT /users/%00/ratings/1", '{"rating": 4}', 422, "NUL"),
-        ("PUT /users/%20/ratings/1", '{"rating": 4}', 422, "1 to 256"),
+        ("PUT /users/%00/ratings/1", '{"rating": 4}', 422, "blank"),
+        ("PUT /users/%20/ratings/1", '{"rating": 4}', 422, "blank"),
+        ("PUT /items/new", '{"title": "a\\u0000b"}', 422, "NUL"),
         ("GET /users/%FF/recommendations", "", 422, "utf-8"),
         ("GET /users/a/b/recommendations", "", 404, "%2F"),
         ("GET /users/1/recommendations?n=0", "", 422, "n: .* 1"),

@@ -1,5 +1,6 @@
 """The store, on SQLite and on PostgreSQL, and what it does to a data set."""
 
+import json
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -7,15 +8,18 @@ from contextlib import closing
 from pathlib import Path
 
 import polars as pl
+import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fuzzrec
 from fuzzrec import Dataset, FuzzrecError
+from fuzzrec.cli import main
 from fuzzrec.service.feedback import Fact, applied
 from fuzzrec.service.store import Store, UnavailableError, fold_in
-from tests.service.harness import ids, ratings_of, serving
+from tests.service.harness import command, connect, ids, ratings_of, serving
+from tests.service.proxies import pgbouncer
 
 
 def shop(**options):
@@ -79,7 +83,7 @@ def test_folding_equals_replaying_and_can_be_repeated(steps):
 def test_a_failed_write_stores_nothing(store):
     with closing(Store(store)) as opened:
         with pytest.raises(UnavailableError):
-            opened.write([Fact("rating", "ann", "1", 4), Fact("rating", "ann", None, 4)])
+            opened.write([Fact("rating", "ann", "1", 4), Fact(None, "ann", "2", 4)])
         assert opened.read() == (0, [])
 
 
@@ -172,3 +176,107 @@ def test_what_is_not_a_usable_store_is_refused_and_left_alone(tmp_path):
         fold_in(shop(), tmp_path / "misspelt")
     with pytest.raises(FuzzrecError, match="postgresql://"):
         Store("mysql://")
+
+
+def write_at_once(model, store):
+    """Eight clients of one service each store ten ratings."""
+
+    def write(user):
+        with connect(client.base_url) as own:
+            return {
+                own.put(f"/users/{user}/ratings/{item}", json={"rating": 4}).status_code
+                for item in range(1, 11)
+            }
+
+    with serving(fuzzrec.Popular().fit(model.data), store) as client, ThreadPoolExecutor(8) as pool:
+        assert set().union(*pool.map(write, "abcdefgh")) == {200}
+        assert [len(ratings_of(client, user)) for user in "abcdefgh"] == [10] * 8
+
+
+@pytest.fixture
+def own_database(postgres_url):
+    """A connection from which to make the database `own`, and the URL that it will have."""
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        yield connection, postgres_url.removesuffix("postgres") + "own"
+        connection.execute("DROP DATABASE own WITH (FORCE)")
+
+
+@pytest.mark.parametrize("level", ["repeatable read", "serializable"])
+def test_writes_succeed_whatever_the_databases_isolation_level(model, own_database, level):
+    connection, url = own_database
+    connection.execute("CREATE DATABASE own")
+    connection.execute(f"ALTER DATABASE own SET default_transaction_isolation = '{level}'")
+    write_at_once(model, url)
+
+
+@pytest.mark.parametrize("connections", [1, 3])
+def test_the_store_works_behind_pgbouncer_and_leaves_its_connections_as_they_were(
+    model, postgres, database, connections
+):
+    with pgbouncer(postgres, connections) as url:
+        write_at_once(model, url)
+        with psycopg.connect(url) as other:
+            assert (
+                other.execute(
+                    "SELECT name FROM pg_settings WHERE source = 'session' AND name LIKE '%timeout'"
+                ).fetchall()
+                == []
+            )
+            assert other.execute("SELECT name FROM pg_prepared_statements").fetchall() == []
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_database_in_another_encoding_is_refused_at_the_start(own_database, encoding, capsys, monkeypatch):
+    connection, url = own_database
+    connection.execute(f"CREATE DATABASE own ENCODING '{encoding}' TEMPLATE template0")
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("it began to serve"))
+    assert main(["serve", "--model", "popular", "--port", "0", "--store", url]) == 1
+    error = capsys.readouterr().err.splitlines()[-1]
+    assert encoding in error
+    assert "UTF8" in error
+
+
+def test_lists_do_not_depend_on_how_the_catalog_came_to_be(model, file, tmp_path):
+    def answers(client):
+        paths = [f"/users/{user}/recommendations" for user in (1, 2, 3, "stranger")] + ["/items/new0/similar"]
+        return [client.get(path, params={"among": list(items)}).json()["items"] for path in paths]
+
+    genres = ["Horror", "Comedy", "Drama", "Mumblecore", "MUMBLECORE"]
+    items = {
+        f"new{n}": {"genres": [genres[n % 5], genres[n % 3]], "year": 1950 + n % 4 * 20} for n in range(8)
+    }
+    items["1"] = {"genres": ["Western"]}
+    backwards = tmp_path / "backwards.db"
+    model.save(saved := tmp_path / "films.fuzzrec")
+    with (
+        command(saved, "--store", file) as (_, one),
+        command(saved, "--store", file) as (_, other),
+        serving(saved, backwards) as third,
+    ):
+        for client, order in [(one, list), (third, reversed)]:
+            for item in order(items):
+                assert client.put(f"/items/{item}", json=items[item]).is_success
+                client.put(f"/users/ann/ratings/{item}", json={"rating": 4})
+        expected = answers(one)
+        assert all(expected)
+        assert answers(other) == expected
+        assert one.get("/items/new3").json()["attributes"]["genres"] == ["MUMBLECORE", "Horror"]
+    for store in (file, backwards):
+        with serving(saved, store) as restarted:
+            assert answers(restarted) == expected
+    first, second = (fold_in(model.data, store) for store in (file, backwards))
+    assert first.catalog.table.equals(second.catalog.table)
+    assert first.frame().drop("time").equals(second.frame().drop("time"))
+
+
+def test_new_graded_values_get_one_spelling():
+    data = fuzzrec.read(items=pl.DataFrame({"item": [1], "tags": ["hot:0.5"]}), attributes=["tags:graded"])
+    facts = [
+        Fact("description", item_id=item, text=json.dumps({"title": None, "attributes": {"tags": tags}}))
+        for item, tags in {"2": {"sour": 0.5}, "3": {"Sour": 0.25}, "4": None}.items()
+    ]
+    assert applied(data, facts).catalog.table["tags"].to_list()[1:] == [
+        [{"value": "Sour", "grade": 0.5}],
+        [{"value": "Sour", "grade": 0.25}],
+        None,
+    ]

@@ -11,18 +11,26 @@ from fuzzrec.arrays import Ints
 
 Id = int | str
 
+# NUL and Unicode's white space. They are listed because Python and Polars disagree on what a space is.
+_PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+
 
 def text(id: object) -> str:
-    """An id as it is compared: 42, 42.0 and "42" are one id, and "007" is not "7"."""
+    """An id as it is compared: 42, 42.0 and "42" are one id, and "007" is not "7".
+
+    Spaces around it do not count, and nor does the way in which an accent is encoded.
+    """
     if isinstance(id, float | np.floating) and float(id).is_integer():
         return str(int(id))
-    return unicodedata.normalize("NFC", str(id).strip())
+    return unicodedata.normalize("NFC", str(id).strip(_PADDING))
 
 
 def texts(ids: Iterable[object]) -> pl.Series:
     """`text` for many ids at once."""
     if isinstance(ids, pl.Series) and not ids.dtype.is_float():
-        return ids.cast(pl.String).str.strip_chars().str.normalize("NFC")
+        return ids.cast(pl.String).str.strip_chars(_PADDING).str.normalize("NFC")
     return pl.Series([text(id) for id in ids], dtype=pl.String)
 
 

@@ -16,6 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp
 
 from fuzzrec import __version__
+from fuzzrec.compute import one_blas_thread
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.service import schemas
 from fuzzrec.service.gate import PAGE, Gate, unavailable
@@ -32,7 +33,10 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
         chores = [asyncio.create_task(chore) for chore in (_watch(live), live.list_ahead())]
-        yield
+        # Only the main thread can limit BLAS. Without the limit, a model that another thread derived would be
+        # rounded differently from the same model after a restart.
+        with one_blas_thread():
+            yield
         for chore in chores:
             chore.cancel()
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.data.ids import narrowed
+from fuzzrec.data.ids import Ids, narrowed
 from fuzzrec.errors import FuzzrecError
 
 LANDMARKS = 64
@@ -33,6 +33,7 @@ class Fact(NamedTuple):
     number: float | None = None
     text: str | None = None
     time: float = 0
+    revision: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Feedback:
     def add(self, facts: Iterable[Fact]) -> "Feedback":
         """Take in facts, oldest first."""
         changed: dict[str, Person] = {}
-        for kind, user, item, number, text, _ in facts:
+        for kind, user, item, number, text, *_ in facts:
             if kind == "rating":
                 if user not in changed:
                     old = self.people.get(user, Person())
@@ -94,6 +95,25 @@ def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
         return catalog.row(item, stated["title"], usable)
 
 
+def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Catalog rows as one table, which is the same in whatever order they came.
+
+    It is sorted by id, and a value that several rows bring has one spelling.
+    """
+    table = pl.concat(rows, rechunk=True)
+    added = replace(catalog, table=table).aligned(Ids.sorted(table["item"]))
+    table = added.table
+    for attribute in catalog.attributes:
+        if attribute.kind != "number":
+            values = added.values(attribute).select("value", usual=pl.col("value").min().over("key")).unique()
+            if attribute.kind == "graded":
+                respelled = pl.element().struct.with_fields(pl.field("value").replace(*values))
+            else:
+                respelled = pl.element().replace(*values)
+            table = table.with_columns(pl.col(attribute.name).list.eval(respelled))
+    return table
+
+
 def without(data: Dataset, users: Iterable[str]) -> Dataset:
     """The data less these users' ratings, with every position as it was."""
     gone = np.isin(data.user, data.users.find_all(users))
@@ -104,7 +124,8 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     """The data as the facts leave it. Applying them again changes nothing."""
     feedback = Feedback().add(facts)
     if feedback.descriptions:
-        data = data.with_items(pl.concat(item_row(data.catalog, *d) for d in feedback.descriptions.items()))
+        rows = (item_row(data.catalog, *pair) for pair in feedback.descriptions.items())
+        data = data.with_items(item_table(data.catalog, rows))
     remembered = ~data.users.texts.is_in(list(feedback.forgotten)).to_numpy()
 
     stored = pl.DataFrame(
@@ -114,7 +135,7 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     ).filter(pl.col("item").is_in(data.items.texts.implode()))
     width = np.int64(len(data.items))
     replaced = data.users.find_all(stored["user"]) * width + data.items.find_all(stored["item"])
-    stored = stored.drop_nulls("rating").drop(["time"] if data.time is None else [])
+    stored = stored.drop_nulls("rating").sort("user", "item").drop(["time"] if data.time is None else [])
 
     user = np.concatenate([data.user, data.unrated.row])
     item = np.concatenate([data.item, data.unrated.column])

@@ -22,6 +22,7 @@ PAGE = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
 _WITHOUT_DATA = {*PAGE, "/openapi.json", "/health"}
 _WITHOUT_STORE = {*_WITHOUT_DATA, "/metrics"}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-real-ip", b"via")
 _LIST_PATH = re.compile(r"/users/([^/]+)/recommendations")
 _SHORT_LISTS = {b"": USUAL_LIST} | {b"n=%d" % n: n for n in range(1, 21)}
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
@@ -56,7 +57,7 @@ class Gate:
         method, headers = scope["method"], dict(scope["headers"])
         self.live.answering += 1
         try:
-            self._admit(path, headers)
+            self._admit(path, headers, scope["http_version"])
             if method != "GET":
                 receive = await _buffered(receive, headers)
             if path not in _WITHOUT_STORE:
@@ -84,7 +85,7 @@ class Gate:
             route = route or getattr(scope.get("route"), "path", "other")
             self.timer(method if method in _METHODS else "other", route, status).observe(ended - began)
 
-    def _admit(self, path: str, headers: dict[bytes, bytes]) -> None:
+    def _admit(self, path: str, headers: dict[bytes, bytes], http_version: str) -> None:
         if self.key:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             given = token.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
@@ -92,6 +93,9 @@ class Gate:
                 message = "This needs the API key, in the header Authorization: Bearer KEY."
                 raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
             return
+        # A proxy connects from this machine on behalf of anyone. nginx adds no header, but speaks HTTP/1.0.
+        if http_version == "1.0" or any(name.startswith(_PROXY_HEADERS) for name in headers):
+            raise HTTPException(403, "A request through a proxy, or in HTTP/1.0, needs FUZZREC_API_KEY set.")
         # A page elsewhere can point its own name at 127.0.0.1, but cannot change the Host it sends.
         host = headers.get(b"host", b"")
         if not _names_this_machine(host):

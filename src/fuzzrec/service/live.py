@@ -10,10 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError
 from fuzzrec.models.base import Model
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.models.presets import load
-from fuzzrec.service.feedback import Fact, Feedback, Person, item_row, without
+from fuzzrec.service.feedback import Fact, Feedback, Person, item_row, item_table, without
 from fuzzrec.service.schemas import USUAL_LIST
 from fuzzrec.service.shelf import NOBODY, Shelf
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
@@ -25,32 +26,46 @@ LULL = 0.05
 
 
 class _Stock(NamedTuple):
-    """A shelf, and the stored descriptions that its model knows."""
+    """A shelf, and what it was made from.
+
+    Its model is always derived from the loaded one in a single step. Adding one change after another
+    would make lists depend on the order of the changes, and on when this worker started.
+    """
 
     shelf: Shelf
-    descriptions: dict[str, str]
+    loaded: Model
     withdrawn_in_model: tuple[str, ...]
+    rows: dict[tuple[str, str], pl.DataFrame]
+    """By item and stored description, the catalog row, which is slow to parse."""
 
     @classmethod
     def of(cls, model: Model) -> "_Stock":
         """The shelf takes over the model's withdrawn items, so that they can be offered again."""
-        if withdrawn := model.data.withdrawn:
-            model = model.offering_all()
-        return cls(Shelf(model), {}, withdrawn)
+        shelf = Shelf(model.offering_all())
+        shelf.warm()
+        # This copy has all that warming learned, but none of the tables that the shelf's model derived.
+        return cls(shelf, shelf.model.offering_all(), model.data.withdrawn, {})
 
     def updated(self, feedback: Feedback) -> "_Stock":
-        shelf, model = self.shelf, self.shelf.model
-        new = [pair for pair in feedback.descriptions.items() if pair not in self.descriptions.items()]
-        rows = [item_row(model.data.catalog, *pair) for pair in new]
-        if rows := [row for row in rows if not _holds(model.data, row)]:
-            model = model.with_items(pl.concat(rows))
+        shelf, model, catalog = self.shelf, self.shelf.model, self.loaded.data.catalog
+        rows = {
+            pair: self.rows[pair] if pair in self.rows else item_row(catalog, *pair)
+            for pair in feedback.descriptions.items()
+        }
+        if rows.keys() != self.rows.keys() or not shelf.forgotten <= feedback.forgotten:
+            changed = [row for row in rows.values() if not _holds(self.loaded.data, row)]
+            model = (
+                self.loaded.with_items(item_table(catalog, changed))
+                if changed
+                else self.loaded.offering_all()
+            )
         withdrawn, forgotten = feedback.withdrawn(self.withdrawn_in_model), frozenset(feedback.forgotten)
         # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
         if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
             model = model.restored(data, {})
         if (model, withdrawn, forgotten) != (shelf.model, shelf.withdrawn, shelf.forgotten):
             shelf = Shelf(model, withdrawn, forgotten)
-        return self._replace(shelf=shelf, descriptions=dict(feedback.descriptions))
+        return self._replace(shelf=shelf, rows=rows)
 
 
 def _holds(data: Dataset, row: pl.DataFrame) -> bool:
@@ -63,19 +78,29 @@ class Live:
 
     _stock: _Stock
 
-    def __init__(self, source: Model | Path, store: Store) -> None:
+    def __init__(self, source: Model | Path, store: Store, spare: Path | None = None) -> None:
+        """`spare` is where workers keep the last good model, for one that starts while the file is bad."""
         self.store, self.feedback, self.revision = store, Feedback(), 0
         self.file = source if isinstance(source, Path) else None
         self.loads = 0
         self.refused = False
         """Whether the model file as it now is could not be used."""
         self.answering, self.last_answer = 0, perf_counter()
-        self._stamp = self._file_stamp()
+        self._spare = spare
+        self._stamp: tuple[int, ...] | None = None
         self._updating = threading.Lock()
         self._restocking = threading.Lock()
         self._one_reader = asyncio.Lock()
         self._next_read: asyncio.Task[None] | None = None
-        self._serve(load(source) if isinstance(source, Path) else source)
+        if isinstance(source, Model):
+            self._serve(source)
+        elif spare and spare.exists():
+            self.reload()
+            if not self.loads:
+                self._serve(load(spare))
+        else:
+            self._stamp = self._file_stamp()
+            self._serve(load(source), self._stamp)
 
     @property
     def shelf(self) -> Shelf:
@@ -138,7 +163,7 @@ class Live:
         if self.file is None or (stamp := self._file_stamp()) == self._stamp:
             return
         try:
-            self._serve(load(self.file))
+            self._serve(load(self.file), stamp)
         except UnavailableError:
             return  # Not the file's fault, so it is tried again.
         except Exception as error:
@@ -149,18 +174,31 @@ class Live:
             self.refused = False
         self._stamp = stamp
 
-    def _serve(self, model: Model) -> None:
+    def _serve(self, model: Model, stamp: tuple[int, ...] = ()) -> None:
         """Requests go on being answered while the slow part, outside the lock, is done."""
         known = Feedback().add(self.store.about(model.data))
-        stock = _Stock.of(model).updated(known)
-        stock.shelf.warm()
+        plain = _Stock.of(model)
+        if (stock := plain.updated(known)).shelf is not plain.shelf:
+            stock.shelf.warm()
         self.fingerprint = self.store.claim(model.data)
         if not self.loads:
             self._stock = stock
         self.catch_up()
         with self._updating:
             self._stock = stock.updated(self.feedback)
+        self._keep_spare(model, stamp)
         self.loads += 1
+
+    def _keep_spare(self, model: Model, stamp: tuple[int, ...]) -> None:
+        """The first worker to serve a version of the file saves the copy for all."""
+        if self._spare and stamp:
+            try:
+                self._spare.with_name("-".join(map(str, stamp))).touch(exist_ok=False)
+                model.save(self._spare)
+            except FileExistsError:
+                pass
+            except (OSError, FuzzrecError) as error:
+                log.warning("No spare copy of the model was kept. %s", error)
 
     async def _read(self) -> None:
         async with self._one_reader:

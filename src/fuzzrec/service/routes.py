@@ -152,6 +152,12 @@ def forget_user(live: Service, user: PathId) -> None:
     live.store.write([Fact("forgotten", user)])
 
 
+@router.post("/users/forget", status_code=204)
+def forget_user_in_body(live: Service, body: schemas.User) -> None:
+    """Forget a user whose id no URL can hold, such as "." or a very long one."""
+    forget_user(live, body.user)
+
+
 @router.get("/model", response_model=schemas.About)
 def describe_model(live: Service) -> Any:
     """The model, and the data that it was fitted on."""

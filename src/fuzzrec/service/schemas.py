@@ -13,23 +13,22 @@ from pydantic import (
     StringConstraints,
 )
 
+from fuzzrec.data import ids
 from fuzzrec.models.lists import ListOptions
 
 LARGEST_BODY = 4 * 2**20
 USUAL_LIST = 10
 LONGEST_LIST = 1000
 LARGEST_BATCH = 10_000
-LONGEST_ID = 256
 
 
-def _id(value: Any) -> Any:
-    if type(value) is int:
-        value = str(value)
-    if not isinstance(value, str):
+def _id(value: Any) -> str:
+    if type(value) not in (int, str):
         raise ValueError("an id is text or a whole number")
-    if not 0 < len(value := value.strip()) <= LONGEST_ID:
-        raise ValueError(f"an id has 1 to {LONGEST_ID} characters")
-    return _text(value)
+    if not (id := ids.text(value)):
+        raise ValueError("an id cannot be blank")
+    id.encode()  # Half a surrogate pair raises a ValueError here.
+    return id
 
 
 def _text(value: str) -> str:
@@ -41,7 +40,7 @@ def _text(value: str) -> str:
 
 def path_id(segment: str) -> str:
     """Routes match the path as it was sent, so that an id may hold an escaped slash."""
-    return str(_id(unquote(segment, errors="strict")))
+    return _id(unquote(segment, errors="strict"))
 
 
 Id = Annotated[str, BeforeValidator(_id, json_schema_input_type=str | StrictInt)]
@@ -103,8 +102,11 @@ class Stars(Request):
     rating: Number = Field(examples=[4])
 
 
-class Pair(Request):
+class User(Request):
     user: Id
+
+
+class Pair(User):
     item: Id
 
 

@@ -2,9 +2,13 @@
 
 import json
 import logging
+import multiprocessing
 import os
+import shutil
+import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -57,27 +61,43 @@ def serve(
     source: Model | Path, store: str, host: str, port: int, workers: int, tell: Callable[[str], None]
 ) -> None:
     """Answer requests until interrupted. A model given as a file is replaced when the file is."""
-    with closing(Store(store)) as opened:
-        # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
-        live = Live(source, opened)
+    # The number of workers is always given, or Uvicorn would take it from WEB_CONCURRENCY.
+    options: dict[str, Any] = UVICORN | {"host": host, "port": port, "workers": workers}
+
+    def start(opened: Store, spare: Path | None = None) -> Live:
+        live = Live(source, opened, spare)
         tell(f"Feedback is kept in {opened.name}.")
         tell(f"Serving {live.shelf.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
-        if workers == 1:
-            return uvicorn.run(_app(live), host=host, port=port, **UVICORN)
-    del live
+        return live
+
+    if workers == 1:
+        with closing(Store(store)) as opened:
+            return uvicorn.run(_app(start(opened)), **options)
     with tempfile.TemporaryDirectory(prefix="fuzzrec") as folder:
+        spare = Path(folder, "spare.fuzzrec")
+        # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
+        with closing(Store(store)) as opened:
+            start(opened, spare)
         if isinstance(source, Model):
             source.save(path := Path(folder, "model.fuzzrec"))
             source = path
-        os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store])
+        os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare)])
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        options: dict[str, Any] = UVICORN | {"workers": workers, "timeout_worker_healthcheck": 60}
-        return uvicorn.run(f"{__name__}:worker", factory=True, host=host, port=port, **options)
+        return uvicorn.run(f"{__name__}:worker", factory=True, timeout_worker_healthcheck=60, **options)
 
 
 def worker() -> ASGIApp:
-    path, store = json.loads(os.environ[_WORKER_VARIABLE])
-    return _app(Live(Path(path), Store(store)))
+    path, store, spare = json.loads(os.environ[_WORKER_VARIABLE])
+    threading.Thread(target=_stop_with_parent, args=[Path(spare).parent], daemon=True).start()
+    return _app(Live(Path(path), Store(store), Path(spare)))
+
+
+def _stop_with_parent(folder: Path) -> None:
+    """A parent that is killed can neither stop its workers nor remove its copy of the ratings."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        shutil.rmtree(folder, ignore_errors=True)
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _app(live: Live) -> ASGIApp:

@@ -12,6 +12,7 @@ from typing import Any
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, needs_extra
 from fuzzrec.service.feedback import Fact, applied, fingerprint, landmarks, mismatch
+from fuzzrec.service.spelling import decoded, encoded, key, merged
 
 with needs_extra("serve"):
     import sqlalchemy as sql
@@ -39,6 +40,15 @@ _facts = sql.Table(
     sql.Column("time", sql.Double, nullable=False),
     sql.Column("revision", sql.BigInteger, nullable=False, index=True),
 )
+
+# These last for one transaction, since a pooler such as PgBouncer then lends the connection to others.
+# The second keeps a host that dies in mid-write from holding the revision's lock.
+_POSTGRESQL_SETTINGS = f"""
+    SELECT set_config('lock_timeout', '{PATIENCE}s', true),
+        set_config('idle_in_transaction_session_timeout', '{3 * PATIENCE}s', true),
+        CASE WHEN current_setting('synchronous_commit') = 'off'
+            THEN set_config('synchronous_commit', 'on', true) END
+"""
 
 
 class UnavailableError(FuzzrecError):
@@ -90,14 +100,15 @@ class Store:
 
     def read(self, since: int = 0) -> tuple[int, list[Fact]]:
         """The store's revision, and the facts written after revision `since`, oldest first."""
-        # One statement is one snapshot, so no batch is seen in part.
-        query = sql.select(_head.c.revision, *(_facts.c[name] for name in Fact._fields))
-        query = query.select_from(_head.outerjoin(_facts, _facts.c.revision > since)).order_by(
-            _facts.c.revision
-        )
         with self._transaction() as connection:
-            rows = connection.execute(query).all()
-        return rows[0][0], [Fact(*row[1:]) for row in rows if row[1]]
+            revision, rows = _rows(connection, since)
+        facts = [decoded(row) for row in rows]
+        if [encoded(fact) for fact in facts] == rows:
+            return revision, facts
+        # A store that cannot be written just now can still be read.
+        with suppress(UnavailableError):
+            self._normalize()
+        return revision, merged(facts)
 
     def write(self, facts: Sequence[Fact]) -> None:
         """Store all of these or none."""
@@ -105,7 +116,7 @@ class Store:
             revision = _advance(connection)
             for fact in facts:
                 if fact.kind == "forgotten":
-                    connection.execute(_facts.delete().where(_facts.c.user_id == fact.user_id))
+                    connection.execute(_facts.delete().where(_facts.c.user_id == key(fact.user_id)))
             self._put(connection, facts, revision)
 
     def about(self, data: Dataset) -> list[Fact]:
@@ -132,12 +143,25 @@ class Store:
             forgotten = set(
                 connection.scalars(sql.select(_facts.c.user_id).where(_facts.c.kind == "forgotten"))
             )
-            self._put(connection, [mark for mark in marks if mark.user_id not in forgotten], revision)
+            self._put(connection, [mark for mark in marks if key(mark.user_id) not in forgotten], revision)
         return first
+
+    def _normalize(self) -> None:
+        """Move rows to their ids' one key, where forgetting a user finds them."""
+        with self._transaction() as connection:
+            _advance(connection)
+            rows = _rows(connection, 0)[1]
+            wanted = {encoded(fact) for fact in merged(map(decoded, rows))}
+            for row in set(rows) - wanted:
+                connection.execute(
+                    _facts.delete().filter_by(kind=row.kind, user_id=row.user_id, item_id=row.item_id)
+                )
+            if moved := wanted - set(rows):
+                connection.execute(_facts.insert(), [row._asdict() for row in moved])
 
     def _put(self, connection: sql.Connection, facts: Sequence[Fact], revision: int) -> None:
         stamp = {"time": time.time(), "revision": revision}
-        if rows := list({fact[:3]: fact._asdict() | stamp for fact in facts}.values()):
+        if rows := list({fact[:3]: encoded(fact)._asdict() | stamp for fact in facts}.values()):
             insert = sqlite.insert(_facts) if self._file else postgresql.insert(_facts)
             newer = {
                 column.name: insert.excluded[column.name] for column in _facts.c if not column.primary_key
@@ -148,6 +172,12 @@ class Store:
 
     def _prepare(self, create: bool) -> None:
         with self._transaction() as connection:
+            encoding = "UTF8" if self._file else connection.scalar(sql.text("SHOW server_encoding"))
+            if create and encoding != "UTF8":
+                raise FuzzrecError(
+                    f"Cannot use the store {self.name}: its encoding, {encoding}, is not safe for all text. "
+                    "Use a database made with ENCODING 'UTF8'."
+                )
             if create:  # Workers may start together.
                 connection.exec_driver_sql(
                     "BEGIN IMMEDIATE" if self._file else "SELECT pg_advisory_xact_lock(7020)"
@@ -168,10 +198,21 @@ class Store:
     def _transaction(self) -> Iterator[sql.Connection]:
         try:
             with self._turn, self._engine.begin() as connection:
+                if not self._file:
+                    connection.exec_driver_sql(_POSTGRESQL_SETTINGS)
                 yield connection
         except sql.exc.SQLAlchemyError as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise UnavailableError(f"Cannot use the store {self.name}: {cause}.") from error
+
+
+def _rows(connection: sql.Connection, since: int) -> tuple[int, list[Fact]]:
+    """The store's revision, and the rows written after `since`."""
+    # One statement is one snapshot, so no batch is seen in part.
+    query = sql.select(_head.c.revision, *(_facts.c[name] for name in Fact._fields))
+    query = query.select_from(_head.outerjoin(_facts, _facts.c.revision > since)).order_by(_facts.c.revision)
+    rows = connection.execute(query).all()
+    return rows[0][0], [Fact(*row[1:]) for row in rows if row[1]]
 
 
 def _advance(connection: sql.Connection) -> int:
@@ -191,27 +232,30 @@ def _url(place: str) -> sql.URL:
 
 
 def _engine(url: sql.URL) -> sql.Engine:
-    if url.drivername == "sqlite":
-        engine = sql.create_engine(url, connect_args={"timeout": PATIENCE})
-        # The rollback journal stays, since before SQLite 3.51.3 concurrent writers can corrupt a WAL
-        # database. With that journal only EXTRA makes a commit survive a power cut.
-        setup = ["PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON", "PRAGMA secure_delete = ON"]
-    else:
-        limits = {"connect_timeout": PATIENCE, "tcp_user_timeout": 1000 * PATIENCE}
+    if url.drivername != "sqlite":
+        options = {
+            "connect_timeout": PATIENCE,
+            "tcp_user_timeout": 1000 * PATIENCE,
+            "client_encoding": "utf8",
+            # Behind a pooler, the next transaction may run where a statement was never prepared.
+            "prepare_threshold": None,
+        }
         with needs_extra("serve"):
-            engine = sql.create_engine(url, connect_args=limits, pool_pre_ping=True, pool_timeout=PATIENCE)
-        setup = [
-            "SELECT set_config('synchronous_commit', 'on', false)"
-            " WHERE current_setting('synchronous_commit') = 'off'",
-            f"SET lock_timeout = '{PATIENCE}s'",
-            # A host that dies in mid-write must not keep the revision locked.
-            f"SET idle_in_transaction_session_timeout = '{3 * PATIENCE}s'",
-        ]
+            # Writers queue for the revision. At a stricter level, all but the first would fail instead.
+            return sql.create_engine(
+                url,
+                connect_args=options,
+                isolation_level="READ COMMITTED",
+                pool_pre_ping=True,
+                pool_timeout=PATIENCE,
+            )
+    engine = sql.create_engine(url, connect_args={"timeout": PATIENCE})
 
     @sql.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for statement in setup:
-            connection.execute(statement)
-        connection.commit()
+        # The rollback journal stays, since before SQLite 3.51.3 concurrent writers can corrupt a WAL
+        # database. With that journal only EXTRA makes a commit survive a power cut.
+        for pragma in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
 
     return engine
