@@ -5,6 +5,9 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 
 class FuzzrecError(ValueError):
@@ -29,6 +32,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> FuzzrecError:
     else:
         hint = "There are none here."
     return FuzzrecError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def by_key(option: str, pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    """What a repeatable option says about each key. Two values for one key are an error."""
+    values: dict[str, Value] = {}
+    for key, value in pairs:
+        if values.setdefault(key, value) != value:
+            raise FuzzrecError(f"{option} gives {key!r} two different values. Keep one.")
+    return values
 
 
 @contextmanager

@@ -202,3 +202,25 @@ def test_a_mistake_is_found_before_the_fit(run, monkeypatch, mistake):
 def test_both_papers_models_run_on_movielens(run, real_data, name):
     rows = run("recommend", real_data / "ml-100k.zip", "--user", 42, "--model", name, *JSON).rows
     assert [row["source"] for row in rows] == [name] * 10
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("explain --item Alien --item Aliens --user 1", "--item is given 2 times"),
+        ("recommend --user 1 --user 414", "--user is given 2 times"),
+        ("recommend --user 1 -n 3 -n4", "-n is given 2 times"),
+        ("fit -o a.fuzzrec --output=b.fuzzrec", "--output is given 2 times"),
+        ("inspect --items a.csv --items b.csv", "--items is given 2 times"),
+        ("recommend --user 1 --model fprs --set k=3 --set K=4", "--set gives 'k' two"),
+        ("inspect --column time=a --column timestamp=b", "--column gives 'time' two"),
+        ("inspect --event buy=1 --event Buy=2", "--event gives 'buy' two"),
+        ("inspect --attribute genres:set --attribute Genres:ranked", "--attribute gives 'genres' two"),
+    ],
+)
+def test_no_repeated_option_is_dropped(run, command, words):
+    assert words in run(*command.split()).error
+
+
+def test_a_flag_may_be_repeated(run, films):
+    assert len(run("recommend", films, "--user", 1, "--reasons", "--reasons", *JSON).rows) == 10

@@ -5,10 +5,12 @@ import gc
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fuzzrec import __version__
 from fuzzrec.cli import terminal
@@ -23,6 +25,18 @@ from fuzzrec.cli.stopping import Stopped, stop
 from fuzzrec.errors import FuzzrecError
 
 PIPE_CLOSED = 141
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for each, times in Counter(given).items():
+            if times > 1 and not (each.multiple or getattr(each, "is_flag", False)):
+                raise UsageError(f"{max(each.opts, key=len)} is given {times} times, but takes one value.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -39,7 +53,7 @@ COMMANDS: list[Callable[..., None]] = [
     serve,
 ]
 for command in COMMANDS:
-    app.command()(expanded(command))
+    app.command(cls=_Command)(expanded(command))
 
 
 def _show_version(asked: bool) -> None:

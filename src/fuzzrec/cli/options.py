@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from fuzzrec.cli import stopping, terminal
-from fuzzrec.errors import FuzzrecError
+from fuzzrec.errors import FuzzrecError, by_key
 
 if TYPE_CHECKING:
     from fuzzrec.data.dataset import Dataset
@@ -144,7 +144,9 @@ def settings(texts: list[str] | None) -> dict[str, str]:
     for key, equals, _ in pairs:
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, such as k=40, not {key!r}.")
-    return {key.strip().lower().replace("-", "_"): value.strip() for key, _, value in pairs}
+    return by_key(
+        "--set", ((key.strip().lower().replace("-", "_"), value.strip()) for key, _, value in pairs)
+    )
 
 
 @dataclass(frozen=True)

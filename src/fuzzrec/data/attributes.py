@@ -14,7 +14,7 @@ from fuzzrec.data.kinds import IDS, MAIN, STATUS, Column, describes, infer
 from fuzzrec.data.options import Wish
 from fuzzrec.data.privacy import about_customers, is_confidential, is_private
 from fuzzrec.data.table import Table
-from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.errors import FuzzrecError, by_key, unknown
 
 _FLAGS = {**cells.TRUTHS, "1": 1, "1.0": 1, "x": 1, "0": 0, "0.0": 0}
 _NOT_OF_ITEMS = "it describes customers or their orders"
@@ -40,7 +40,7 @@ def read_catalog(
     for name in wishes:
         if key(name) not in names:
             raise unknown("--attribute column", name, columns)
-    wanted = {names[key(name)]: wish for name, wish in wishes.items()}
+    wanted = by_key("--attribute", ((names[key(name)], wish) for name, wish in wishes.items()))
     main = sorted(columns, key=lambda name: (not re.search(MAIN, name), "genre" not in name))
     attributes = []
     for name in dict.fromkeys([*wanted, *main]):

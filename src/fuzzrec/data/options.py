@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 from fuzzrec.data.catalog import Attribute, Kind
 from fuzzrec.data.columns import ROLES, key
 from fuzzrec.data.times import DateOrder
-from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.errors import FuzzrecError, by_key, unknown
 from fuzzrec.fuzzy.scale import Scale
 
 ScaleLike = Scale | str | tuple[float, float]
@@ -44,17 +44,17 @@ def scale(given: ScaleLike | None) -> Scale | None:
 
 
 def columns(given: Assignments | None) -> dict[str, str]:
-    chosen = {}
-    for role, name in _assignments("--column", "ROLE=NAME, such as rating=Stars", given).items():
+    chosen = []
+    for role, name in _assignments("--column", "ROLE=NAME, such as rating=Stars", given):
         if (role := {"timestamp": "time"}.get(key(role), key(role))) not in ROLES:
             raise unknown("--column role", role, ROLES)
-        chosen[role] = str(name).strip()
-    return chosen
+        chosen.append((role, str(name).strip()))
+    return by_key("--column", chosen)
 
 
 def events(given: Assignments | None) -> dict[str, float]:
     weights = _assignments("--event", "KIND=WEIGHT, such as buy=10", given)
-    return {key(kind): number("--event", weight, 0) for kind, weight in weights.items()}
+    return by_key("--event", ((key(kind), number("--event", weight, 0)) for kind, weight in weights))
 
 
 def dates(given: Any) -> DateOrder | None:
@@ -77,7 +77,7 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
             (entry.name, entry.kind, entry.weight) if isinstance(entry, Attribute) else str(entry).split(":")
             for entry in ([given] if isinstance(given, str) else given or ())
         ]
-    wishes = {}
+    wishes = []
     for name, *rest in entries:
         if len(rest) > 2:
             raise FuzzrecError(f"--attribute takes COLUMN[:KIND[:WEIGHT]], but {name!r} has more parts.")
@@ -87,17 +87,16 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
         kinds: dict[str, Kind | None] = {"": None} | {known: known for known in get_args(Kind)}
         if (kind := str(kind or "").strip().lower()) not in kinds:
             raise unknown("--attribute kind", kind, get_args(Kind))
-        wishes[str(name)] = Wish(
-            kinds[kind], 1.0 if weight in (None, "") else number("--attribute's weight", weight, 0)
-        )
-    return wishes
+        weight = 1.0 if weight in (None, "") else number("--attribute's weight", weight, 0)
+        wishes.append((str(name), Wish(kinds[kind], weight)))
+    return by_key("--attribute", wishes)
 
 
-def _assignments(option: str, form: str, given: Assignments | None) -> dict[str, Any]:
+def _assignments(option: str, form: str, given: Assignments | None) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping):
-        return {str(name): value for name, value in given.items()}
+        return [(str(name), value) for name, value in given.items()]
     entries = [str(entry) for entry in ([given] if isinstance(given, str) else given or ())]
     for entry in entries:
         if "=" not in entry:
             raise FuzzrecError(f"{option} takes {form}, not {entry!r}.")
-    return dict(entry.split("=", 1) for entry in entries)
+    return [entry.partition("=")[::2] for entry in entries]
