@@ -3,6 +3,8 @@ import io
 import json
 import os
 import stat
+import subprocess
+import sys
 from dataclasses import replace
 
 import polars as pl
@@ -57,6 +59,38 @@ def test_a_failed_run_leaves_the_old_file(file, tmp_path, format):
     with pytest.raises(KeyboardInterrupt):
         write(blocks(), path)
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+STALLED = """
+import sys, polars
+from fuzzrec.data.writing import write
+def blocks():
+    yield polars.DataFrame({"user": [1]})
+    print(flush=True)
+    input()
+write(blocks(), sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_the_next_save_clears_a_killed_one_but_not_a_running_one(tmp_path, format):
+    path = tmp_path / f"out[1].{format}"
+    command = [sys.executable, "-c", STALLED, path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes) as killed, subprocess.Popen(command, **pipes) as running:
+        assert killed.stdout.readline() == running.stdout.readline() == b"\n"
+        killed.kill()
+        killed.wait()
+        write(FRAME, path)
+        running.communicate(b"\n")
+    assert (running.returncode, list(tmp_path.iterdir())) == (0, [path])
+
+
+def test_a_save_clears_a_draft_that_was_left_as_a_bare_file(file, tmp_path):
+    file("partial", ".out.0123456789ab.csv")
+    file("mine", ".out.backup.csv")
+    write(FRAME, tmp_path / "out.csv")
+    assert {path.name for path in tmp_path.iterdir()} == {"out.csv", ".out.backup.csv"}
 
 
 def test_replacing_keeps_permissions_and_links(file, tmp_path):

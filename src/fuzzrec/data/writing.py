@@ -1,5 +1,6 @@
 """Results out: whole files or none, never over an input, and users' text as text."""
 
+import glob
 import os
 import re
 import secrets
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+from filelock import FileLock
 
 from fuzzrec.data.files import locate
 from fuzzrec.errors import FuzzrecError, unknown
@@ -67,22 +69,40 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise FuzzrecError(f"Cannot write {path}: there is no folder {target.parent}.")
         if target.exists() and not os.access(target, os.W_OK):
             raise FuzzrecError(f"Cannot write {path}: it is read-only.")
-        temporary = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(6)}{target.suffix}")
-        temporary.touch(exist_ok=False)
-        try:
+        with _draft(target) as temporary:
             if target.exists():
                 shutil.copymode(target, temporary)
             yield temporary
             _sync(temporary, os.O_RDWR)
             temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
         with suppress(OSError):  # Not every system can sync a folder.
             _sync(target.parent, os.O_RDONLY)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise FuzzrecError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[Path]:
+    """An empty file in a hidden folder beside the target. The drafts of killed processes go first."""
+    start, end, draft = f".{target.stem[:40]}.", target.suffix, f"draft{target.suffix}"
+    for old in target.parent.glob(f"{glob.escape(start)}{'[0-9a-f]' * 12}{glob.escape(end)}"):
+        with suppress(OSError):
+            if old.is_file():  # Release 0.1.0 left its drafts as bare files.
+                old.unlink()
+            elif (old / draft).exists():
+                # A writer holds the lock from before its draft exists, and loses it only by ending.
+                with FileLock(old / "lock", blocking=False):
+                    shutil.rmtree(old)
+    folder = target.with_name(f"{start}{secrets.token_hex(6)}{end}")
+    folder.mkdir()
+    try:
+        with FileLock(folder / "lock"):
+            (folder / draft).touch()
+            yield folder / draft
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def format_of(path: str | os.PathLike[str], format: str | None = None) -> str:
