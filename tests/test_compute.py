@@ -60,6 +60,37 @@ def test_a_file_too_large_for_memory_is_refused_before_it_is_parsed(tmp_path, mo
         fuzzrec.read(tmp_path / "ratings.csv")
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "self": "0::/pod/app",
+            "pod/app/memory.max": "max",
+            "pod/memory.max": "500000000",
+            "pod/memory.current": "400000000",
+            "pod/memory.stat": "anon 300000000\nactive_file 40000000\ninactive_file 60000000",
+        },
+        {
+            "self": "5:cpu,cpuacct:/docker/a1\n4:memory:/docker/a1\n0::/",
+            "memory/memory.limit_in_bytes": "500000000",
+            "memory/memory.usage_in_bytes": "400000000",
+            "memory/memory.stat": "total_active_file 40000000\ntotal_inactive_file 60000000",
+        },
+    ],
+    ids=["v2", "v1"],
+)
+def test_the_memory_guard_sees_a_containers_limit(tmp_path, monkeypatch, files):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr("fuzzrec.memory.MEMBERSHIPS", tmp_path / "self")
+    monkeypatch.setattr("fuzzrec.memory.CGROUPS", tmp_path)
+    with (tmp_path / "ratings.csv").open("wb") as file:
+        file.truncate(10**8)
+    with pytest.raises(fuzzrec.FuzzrecError, match=r"0\.3 GB of memory, and 0\.2 GB is free"):
+        fuzzrec.read(tmp_path / "ratings.csv")
+
+
 @pytest.fixture(scope="module")
 def client():
     options = {
@@ -111,3 +142,26 @@ def test_a_worker_killed_in_mid_job(client, small_blocks):
         spread = pl.concat(model.recommend_batches())
     assert spread.equals(model.recommend_all())
     assert victim not in client.run(os.getpid, on_error="ignore").values()
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_losing_every_copy_of_the_job(monkeypatch, caplog, comes_back):
+    monkeypatch.setattr(compute, "WORKER_WAIT_SECONDS", 60 if comes_back else 0.1, raising=False)
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        fuzzrec.using(cluster=client),
+    ):
+        results = compute.run(lambda part: (part, os.getpid()), range(40))
+        first = next(results)
+        if comes_back:  # Its nanny starts another.
+            os.kill(first[1], signal.SIGKILL)
+        else:
+            cluster.scale(0)
+            while client.nthreads():
+                time.sleep(0.05)
+        parts, processes = zip(first, *results, strict=True)
+    assert parts == tuple(range(40))
+    assert processes[-1] != first[1]
+    assert (processes[-1] == os.getpid()) == ("this machine does the job" in caplog.text) != comes_back

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fuzzrec import forks  # noqa: F401 (it must watch for forks from the start)
+
 if TYPE_CHECKING:
     from fuzzrec.compute import using as using
     from fuzzrec.data.dataset import Dataset as Dataset

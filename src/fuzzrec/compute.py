@@ -4,10 +4,10 @@ Blocks are also the unit of progress and of Ctrl-C. Numba's own parallel loops a
 abort under concurrent callers or kill forked children, depending on the threading layer.
 """
 
-import os
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints
 from fuzzrec.errors import FuzzrecError, needs_extra
+
+WORKER_WAIT_SECONDS = 20
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -60,8 +62,10 @@ def using(
 
 
 def thread_count() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _place.get().threads or allowed or 1
+    """The number asked for, else as many as Polars has, since it heeds a container's CPU limit."""
+    import polars
+
+    return _place.get().threads or polars.thread_pool_size()
 
 
 def on_cluster() -> bool:
@@ -136,12 +140,12 @@ def _thread_pools() -> Any:
 
 
 def require_memory(needed: float, purpose: str) -> None:
-    """Refuse, before it starts, work that needs more bytes than this machine has free."""
+    """Refuse, before it starts, work that needs more bytes than this machine, or container, has free."""
     if needed < 2**28:
         return
-    import psutil
+    from fuzzrec.memory import free_bytes
 
-    if needed > (free := psutil.virtual_memory().available):
+    if needed > (free := free_bytes()):
         raise FuzzrecError(
             f"{purpose} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
         )
@@ -178,7 +182,32 @@ def _on_threads(job: Callable[[Block], Result], parts: Sequence[Block]) -> Itera
 
 
 def _on_cluster(client: Any, job: Callable[[Block], Result], parts: Sequence[Block]) -> Iterator[Result]:
-    # Every worker gets a copy, so the job outlives any one of them.
+    """Dask cannot rebuild a job that was lost with a worker, so it is sent again with the parts left."""
+    from distributed import KilledWorker
+
+    done = failures = 0
+    while done < len(parts) and failures < 3:
+        try:
+            for result in _scattered(client, job, parts[done:]):
+                done, failures = done + 1, 0
+                yield result
+        except KilledWorker as error:
+            raise FuzzrecError(
+                "One block of work killed several Dask workers. Give them more memory."
+            ) from error
+        except TimeoutError:
+            break
+        except (CancelledError, OSError):
+            failures += 1
+    if done < len(parts):
+        logging.getLogger("fuzzrec").warning(
+            "The cluster has no working worker, so this machine does the job."
+        )
+        yield from _on_threads(job, parts[done:])
+
+
+def _scattered(client: Any, job: Callable[[Block], Result], parts: Sequence[Block]) -> Iterator[Result]:
+    client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
     [shared] = client.scatter([job], broadcast=True, hash=False)
     ahead = 8 * max(sum(client.nthreads().values()), 1)
     yield from _in_order(lambda part: client.submit(_alone, shared, part, pure=False), parts, ahead)

@@ -19,6 +19,7 @@ from fuzzrec.data.ratings import Rules, find_columns, read_ratings
 from fuzzrec.data.sources import from_file, from_frame, is_file, open_table
 from fuzzrec.data.table import EmptyError, Origin, Table, counted
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.forks import refuse_if_forked
 
 SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
 
@@ -54,6 +55,7 @@ def read(
         encoding: The encoding of text files, if not UTF-8.
         query: The SQL that selects ratings from `source`. `items` and `tags` may then be SQL too.
     """
+    refuse_if_forked()
     chosen, wishes = options.columns(columns), options.attributes(attributes)
     marker = None if unrated is None else options.number("--unrated", unrated)
     rules = Rules(chosen, options.scale(scale), marker, options.events(events), options.dates(dates))

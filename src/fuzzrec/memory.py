@@ -1,0 +1,36 @@
+"""How much memory is free, on the machine and within a container's limit."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+MEMBERSHIPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+# By controller, for cgroups v2 and v1: the files of the limit and the usage, and how the statistics start.
+_LAYOUTS = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
+
+
+def free_bytes() -> int:
+    return max(min([int(psutil.virtual_memory().available), *_left_in_cgroups()]), 0)
+
+
+def _left_in_cgroups() -> Iterator[int]:
+    """What is left under the limit of this process's cgroup, and of each above it, which psutil ignores."""
+    for line in MEMBERSHIPS.read_text().splitlines() if MEMBERSHIPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller not in _LAYOUTS:
+            continue
+        limit, usage, prefix = _LAYOUTS[controller]
+        group = Path(path.lstrip("/"))
+        for folder in (CGROUPS / controller / each for each in (group, *group.parents)):
+            # A container is shown only some of the folders, and a group with no limit has "max".
+            with suppress(OSError, ValueError, KeyError):
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                # The usage includes cached files, which give way on demand.
+                yield left + int(counts[f"{prefix}active_file"]) + int(counts[f"{prefix}inactive_file"])
