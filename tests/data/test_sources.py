@@ -1,14 +1,22 @@
+import bz2
 import functools
 import hashlib
 import http.server
+import re
 import sqlite3
+import sys
 import threading
+import uuid
 import zipfile
 from contextlib import closing
 from datetime import datetime
+from decimal import Decimal
 
+import duckdb
 import pandas as pd
 import polars as pl
+import psycopg
+import pyarrow as pa
 import pytest
 import sqlalchemy
 import xlsxwriter
@@ -94,6 +102,47 @@ def test_workbooks(tmp_path, file, refusal):
     assert "cells" in refusal(read, path)
 
 
+@pytest.mark.parametrize(
+    "ids", [[12345678901234567, 12345678901234568], [1234567890123450, 1234567890123460]]
+)
+def test_long_ids_in_a_workbook_must_be_text(tmp_path, refusal, ids):
+    def workbook(users):
+        with xlsxwriter.Workbook(tmp_path / "long.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["user", "item", "rating", "time"])
+            for row, user in enumerate(users, 1):
+                sheet.write_row(row, 0, [user, 1, 4, 1706659200 * 10**9])
+        return tmp_path / "long.xlsx"
+
+    assert re.search("row 2, column 'user'.* has lost digits", refusal(read, workbook(ids)))
+    assert read(workbook(map(str, ids))).frame().rows() == [(id, 1, 4, 1706659200) for id in ids]
+
+
+@pytest.mark.parametrize("form", ["pandas", "parquet", "feather", "arrow", "list", "records"])
+@pytest.mark.parametrize("user", [uuid.UUID(int=2**100 + 5), "ann"])
+def test_uuids_and_times_with_an_offset(tmp_path, form, user):
+    source = pd.DataFrame(
+        {"user": [user], "item": 7, "rating": 4, "time": pd.Timestamp("2024-01-31T05:30+05:30")}
+    )
+    if form in ("parquet", "feather"):
+        getattr(source, f"to_{form}")(source := tmp_path / "ratings")
+    elif form != "pandas":
+        source = pa.table(source) if form == "arrow" else source.to_dict(form)
+    assert read(source).frame().rows() == [(str(user), 7, 4, 1706659200)]
+
+
+@pytest.mark.parametrize("level", [1, 8, 9])
+def test_bzip2_at_any_level(rows, level):
+    assert rows(bz2.compress(b"u,i,r\n1,7,4", level)) == [(1, 7, 4)]
+
+
+def test_a_decimal_that_is_no_number_is_left_out(refusal):
+    table = [(1, 7, Decimal("4.5")), (2, 7, Decimal("NaN"))]
+    for source in (table, dict(zip("uir", map(list, zip(*table, strict=True)), strict=True))):
+        assert read(source).frame().rows() == [(1, 7, 4.5)]
+    assert "finite" in refusal(read, [(1, 7, Decimal("Infinity"))])
+
+
 SHOP = [
     "CREATE TABLE reviews (customer_id int, sku text, stars numeric, created_at timestamp)",
     "INSERT INTO reviews VALUES (1, '007', 4.5, '2024-01-31'), (2, '7', 0, '2024-01-31')",
@@ -117,7 +166,7 @@ def test_sqlite(tmp_path, refusal):
         connection.executescript(";".join(SHOP))
         for source in (path, f"sqlite:///{path}", connection):
             check_database(source, refusal)
-    assert "readonly" in refusal(read, path, query="DELETE FROM reviews RETURNING *")
+    assert "read-only" in refusal(read, path, query="DELETE FROM reviews RETURNING *")
     assert "--query" in refusal(read, path)
     assert "no database" in refusal(read, tmp_path / "absent.db", query="SELECT 1")
 
@@ -132,12 +181,84 @@ def test_postgresql(postgres_url, refusal):
     for source in (postgres_url, engine):
         check_database(source, refusal)
     assert "read-only" in refusal(read, postgres_url, query="DELETE FROM reviews RETURNING *")
-    uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-    items = f"SELECT '{uuid}'::uuid AS id, ARRAY['B', 'A'] AS genres"
-    data = read(postgres_url, items, query=f"SELECT 1 AS u, '{uuid}'::uuid AS i, 4 AS r")
-    assert data.catalog.table.rows() == [(uuid, None, ["B", "A"])]
+    key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    items = f"SELECT '{key}'::uuid AS id, ARRAY['B', 'A'] AS genres"
+    data = read(postgres_url, items, query=f"SELECT 1 AS u, '{key}'::uuid AS i, 4 AS r")
+    assert data.catalog.table.rows() == [(key, None, ["B", "A"])]
     wrong = postgres_url.replace("postgres@", "nobody:secret@")
     assert "secret" not in refusal(read, wrong, query="SELECT 1")
+
+
+CHANGES = [
+    "DELETE FROM kept RETURNING *",
+    "/* select */ UPDATE kept SET r = 1 RETURNING *",
+    "WITH gone AS (DELETE FROM kept RETURNING *) SELECT * FROM gone",
+    "WITH one AS (SELECT 1) INSERT INTO kept SELECT * FROM kept RETURNING *",
+    "SELECT ';'; COMMIT; DROP TABLE kept",
+]
+KEPT = "CREATE TABLE kept AS SELECT 1 AS u, 7 AS i, 4 AS r"
+
+
+def check_unchanged(source, refusal, changes=CHANGES):
+    for change in changes:
+        assert "read-only" in refusal(read, source, query=change)
+    query = "-- Don't delete from here.\nSELECT *, 'put into; stock' AS \"update set\" FROM kept;"
+    assert read(source, query=query).frame().rows() == [(1, 7, 4)]
+
+
+def test_sqlite_that_commits_by_itself_or_gives_dicts(tmp_path, refusal):
+    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/a.db", isolation_level="AUTOCOMMIT")
+    with (
+        engine.connect() as open_one,
+        closing(sqlite3.connect(tmp_path / "a.db", isolation_level=None)) as raw,
+    ):
+        raw.execute(KEPT)
+        raw.row_factory = lambda cursor, row: dict(sqlite3.Row(cursor, row))
+        for source in (engine, open_one, raw):
+            check_unchanged(source, refusal)
+
+
+def test_postgresql_that_commits_by_itself_or_gives_dicts(postgres_url, refusal):
+    engine = sqlalchemy.create_engine(
+        postgres_url.replace("://", "+psycopg://"), isolation_level="AUTOCOMMIT"
+    )
+    with psycopg.connect(postgres_url, autocommit=True, row_factory=psycopg.rows.dict_row) as raw:
+        raw.execute(
+            f"{KEPT}; CREATE FUNCTION purge() RETURNS int AS 'DELETE FROM kept RETURNING 1' LANGUAGE sql"
+        )
+        check_unchanged(engine, refusal, [*CHANGES, "SELECT purge()"])
+        check_unchanged(raw, refusal)
+    with engine.connect() as reused:
+        reused.exec_driver_sql("DROP TABLE kept")
+    engine.dispose()
+
+
+def test_a_numeric_nan_in_postgresql_is_left_out(postgres_url):
+    data = read(
+        postgres_url, query="SELECT * FROM (VALUES (1, 7, 4.5), (2, 7, 'NaN'::numeric)) AS t (u, i, r)"
+    )
+    assert data.frame().rows() == [(1, 7, 4.5)]
+    assert "1 row with no rating" in data.notes[0]
+
+
+def test_duckdb_shows_its_temporary_tables(refusal):
+    with duckdb.connect() as connection:
+        connection.execute(KEPT.replace("TABLE", "TEMPORARY TABLE"))
+        check_unchanged(connection, refusal)
+        assert connection.execute("SELECT count(*) FROM kept").fetchone() == (1,)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module", "advice"),
+    [
+        ("mysql", "MySQLdb", "driver mysqlclient"),
+        ("mysql+pymysql", "pymysql", "driver pymysql"),
+        ("postgresql", "psycopg", "'serve' extra"),
+    ],
+)
+def test_a_missing_driver_is_named(monkeypatch, refusal, scheme, module, advice):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert advice in refusal(read, f"{scheme}:///shop", query="SELECT 1")
 
 
 FLAGS = "|".join("1" if at in (5, 11) else "0" for at in range(19))
@@ -180,6 +301,15 @@ def test_movielens_layouts(tmp_path, file, members):
         assert read(source, pd.DataFrame({"id": [5.0], "title": ["Mine"]})).catalog.table.rows() == [
             ("5", "Mine")
         ]
+
+
+def test_the_tags_of_movielens_10m(tmp_path, file, refusal):
+    tags = b'9::5::"odd::1\n8::5::dark, "very"::2\r\n7::5::a::b::3\n'
+    packed = pack(tmp_path / "ml.zip", LAYOUTS["10M"] | {"tags.dat": tags})
+    for source in (packed, file(tags, "tags.dat")):
+        [values] = read(packed, tags=source).catalog.table["tags"]
+        assert [each["value"] for each in values] == ['"odd', "a::b", 'dark, "very"']
+    assert "line 4" in refusal(read, packed, tags=file(tags + b"7::5", "tags.dat"))
 
 
 def test_other_zips(tmp_path, file, refusal, monkeypatch):

@@ -1,6 +1,7 @@
 """Ids, numbers and text, from the ways that people and programs write them."""
 
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
@@ -29,11 +30,15 @@ class Coded(NamedTuple):
             absent = np.ones(small.max() + 1, bool)
             absent[small] = False
             return cls(pl.int_range(len(absent), eager=True).set(pl.Series(absent), None), small)
-        categories = pl.Categories.random()
-        codes = column.cast(pl.String).cast(pl.Categorical(categories))
-        values = categories.to_series()
-        gapless = codes.to_physical().fill_null(len(values)) if codes.has_nulls() else codes.to_physical()
-        return cls(values.extend_constant(None, int(codes.has_nulls())), _joined(gapless, np.uint32))
+        # Under a name that no other column shares, Polars numbers the values from 0.
+        text = column.cast(pl.String)
+        numbered = text.cast(pl.Categorical(uuid4().hex)).to_physical()
+        if numbered.has_nulls():
+            numbered = numbered.fill_null(numbered.drop_nulls().n_unique())
+        codes = _joined(numbered, np.uint32)
+        example = np.zeros(int(codes.max()) + 1 if len(codes) else 0, np.uint32)
+        example[codes] = np.arange(len(codes), dtype=np.uint32)
+        return cls(text.gather(example), codes)
 
     def spread(self, marks: pl.Series) -> Bools:
         """For each row, its value's mark."""
@@ -102,8 +107,8 @@ def ids(table: Table, name: str) -> Coded:
         return coded
     values = coded.values.str.strip_chars("\0").str.strip_chars().str.normalize("NFC")
     values = values.replace(["", *_NEVER_IDS], None)
-    if (rounded := values.str.contains(r"^\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
-        problem = "is an id that a spreadsheet has rounded. Format the column as text and export it again."
+    if (rounded := values.str.contains(r"^-?\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
+        problem = "has lost digits, which a spreadsheet has rounded away. Store long ids as text."
         raise table.error(coded.spread(rounded), name, problem)
     # Among names, "NA" may be one. Among numbers it is a gap.
     gap, floating = is_missing(values), values.str.contains(r"^-?\d+\.0+$|^\d(\.\d+)?[eE]\+(0?\d|1[0-4])$")

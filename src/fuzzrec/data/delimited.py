@@ -161,7 +161,7 @@ def _parse(
 ) -> tuple[list[pl.Series], Ints]:
     """The columns, and the line on which each row starts. A row needs `least` fields or more."""
 
-    def parse(types: Sequence[Type], ragged: bool) -> list[pl.Series]:
+    def parse(data: Data, skipped: int, types: Sequence[Type], ragged: bool) -> pl.DataFrame:
         return pl.read_csv(
             data.path if isinstance(data, Mapped) else data,
             glob=False,
@@ -170,19 +170,19 @@ def _parse(
             skip_lines=skipped,
             schema={f"column_{at}": type for at, type in enumerate(types)},
             truncate_ragged_lines=ragged,
-            missing_columns="insert",
-            extra_columns="ignore" if ragged else "raise",
-        ).get_columns()
+        )
 
     width = len(types)
     try:
-        cells = parse(types, ragged=False)
+        cells = parse(data, skipped, types, ragged=False).get_columns()
         height = len(cells[0])
         one_line_each = data.find(b'"') < 0 or data[:].count(b"\n", 0, -1) + 1 == skipped + height
         if one_line_each and not cells[least - 1].has_nulls():
             return cells, np.arange(skipped + 1, skipped + height + 1, dtype=np.int32)
     except pl.exceptions.PolarsError:
-        cells = parse([pl.String] * width, ragged=True)
+        # Polars takes the table's width from its first row, so it is given an empty one of the right width.
+        body = separator.encode() * (width - 1) + b"\n" + b"".join(data[:].split(b"\n", skipped)[skipped:])
+        cells = parse(body, 0, [pl.String] * width, ragged=True).slice(1).get_columns()
 
     # Polars names no line for a long row, and fills a short one without a word.
     lines, fields, filled = (part[skipped:] for part in _shape(data[:], separator))

@@ -29,12 +29,12 @@ DOWNLOADS = {
 }
 _LAYOUTS: tuple[dict[Part, str], ...] = (
     {"ratings": "u.data", "items": "u.item"},
-    {"ratings": "ratings.dat", "items": "movies.dat"},
+    {"ratings": "ratings.dat", "items": "movies.dat", "tags": "tags.dat"},
     {"ratings": "ratings.csv", "items": "movies.csv", "tags": "tags.csv"},
 )
 _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}

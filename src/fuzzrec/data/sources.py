@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ from fuzzrec.data.delimited import read_delimited, read_listing
 from fuzzrec.data.files import Data, File, Part, fetch
 from fuzzrec.data.table import Table, series
 from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.forks import refuse_if_forked
 
 _EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
 _NOT_TABLES = {
@@ -34,6 +35,7 @@ _NOT_TABLES = {
     b"x\x01": "packed with zlib",
     b"SQLite format 3": "a SQLite database, which needs --query",
 }
+_TAGS_DAT = r"(?m)^\d+::(\d+)::(.*)::\d+\r?$"
 _U_ITEM_GENRES = (
     "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|"
     "Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
@@ -46,6 +48,7 @@ def is_file(source: object) -> bool:
 
 def open_table(source: Any, part: Part, chosen: Chosen, encoding: str | None, listing: bool = False) -> Table:
     """The table in a file, stream, data frame or sparse matrix. `part` picks from a whole data set."""
+    refuse_if_forked()
     if is_url(source):
         kind = source.partition(":")[0]
         raise FuzzrecError(
@@ -83,12 +86,16 @@ def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = 
             return _json(name, data[:])
         if name.endswith("u.item"):
             return _u_item(read_delimited(name, data, {}, "|"))
+        if "tags.dat" in name and re.match(_TAGS_DAT.encode(), data):
+            return _tags_dat(name, data)
         return (read_listing if listing else read_delimited)(name, data, chosen)
 
 
 @contextmanager
 def _failing(name: str) -> Iterator[None]:
     """Parsers raise errors of many kinds, and panics, for a damaged table."""
+    # Without this Polars refuses a zone such as +05:30. It stays set, since other threads may be reading.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     try:
         yield
     except (FuzzrecError, MemoryError):
@@ -116,25 +123,29 @@ def _utf8(name: str, data: Data, encoding: str) -> Data:
 def _json(name: str, data: bytes) -> Table:
     """A list of objects, or an object on each line."""
     is_list = data.lstrip()[:1] == b"["
-    texts = pl.Series([data.decode()]) if is_list else pl.read_lines(data).to_series()
-    lines = np.flatnonzero((texts.str.strip_chars() != "").to_numpy()) + 1
+    lines = (
+        np.flatnonzero(~np.fromiter(map(bytes.isspace, [data] if is_list else io.BytesIO(data)), bool)) + 1
+    )
     try:
         frame = (pl.read_json if is_list else pl.read_ndjson)(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:
         # Polars names no line, and refuses the NaN that Python writes.
-        records = []
-        for line, text in zip(lines, texts.gather(lines - 1), strict=True):
+        texts, records = [data] if is_list else data.split(b"\n"), []
+        for line in lines:
             try:
-                records.append(json.loads(text))
+                records.append(json.loads(texts[line - 1]))
             except json.JSONDecodeError as error:
                 raise FuzzrecError(
                     f"{name}, line {line + error.lineno - 1}: this is not JSON ({error.msg})."
                 ) from None
-        records = records[0] if is_list else records
-        keys = dict.fromkeys(key for record in records for key in record)
-        limits.check(f"{name} has more than {{}} columns", len(keys), limits.COLUMNS)
-        frame = pl.DataFrame({key: series([record.get(key) for record in records]) for key in keys})
+        frame = _records(name, records[0] if is_list else records)
     return from_frame(name, frame) if is_list else from_frame(name, frame, lines, "line")
+
+
+def _records(name: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    keys = dict.fromkeys(key for record in records for key in record)
+    limits.check(f"{name} has more than {{}} columns", len(keys), limits.COLUMNS)
+    return pl.DataFrame({key: series([record.get(key) for record in records]) for key in keys})
 
 
 def _u_item(table: Table) -> Table:
@@ -143,6 +154,15 @@ def _u_item(table: Table) -> Table:
     if table.headed or len(cells) != 5 + len(genres):
         return table
     return Table.of(table.name, cells[:2] + cells[6:], ["movieId", "title", *genres[1:]], table.lines, "line")
+
+
+def _tags_dat(name: str, data: Data) -> Table:
+    """MovieLens 10M's tags: user, film, tag and time. A quote is a part of its tag, not a fence around it."""
+    lines = pl.Series(str(data, "utf-8").split("\n"))
+    parts = lines.str.extract_groups(_TAGS_DAT).struct.unnest().get_columns()
+    if (wrong := parts[0].is_null() & (lines.str.strip_chars() != "")).any():
+        raise FuzzrecError(f"{name}, line {wrong.arg_true()[0] + 1}: expected USER::MOVIE::TAG::TIME.")
+    return Table.of(name, parts, ["movieId", "tag"], unit="line")
 
 
 def _workbook(file: File, chosen: Chosen) -> Table:
@@ -167,11 +187,28 @@ def _workbook(file: File, chosen: Chosen) -> Table:
     if not choices:
         raise FuzzrecError(f"{file.name} is an empty workbook. {_EXPECTED}")
     grid, rows, start, headed = sheets[choices[0]]
-    cells = grid.slice(start + headed).get_columns()
+    cells = _rounding_shown(book, choices[0], grid).slice(start + headed).get_columns()
     lines = np.arange(start + headed, len(grid)) + 1
     table = Table.of(f"{file.name}#{choices[0]}", cells, rows[start] if headed else None, lines)
     table.skipped_above(sum(map(any, rows[:start])))
     return table
+
+
+def _rounding_shown(book: Any, sheet: str, grid: pl.DataFrame) -> pl.DataFrame:
+    """Numbers that lost digits as a spreadsheet shows them (`1.2E+16`), so that none passes for an id."""
+    long = pl.all().str.contains(r"^-?\d{16,}$")
+    if not any(grid.select(long.any()).row(0)):
+        return grid
+    # Read as truth values, cells of text are null and numbers are not.
+    truths = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+    for text, is_long, truth in zip(grid.clone(), grid.select(long), truths, strict=True):
+        rows = (is_long & truth.is_not_null()).arg_true()
+        numbers = text.gather(rows).cast(pl.Float64)
+        # Excel keeps 15 digits and writes zeros after them. Other programs keep what a float holds.
+        if (numbers.abs() >= 2**53).any() or (numbers % 10 == 0).all():
+            shown = pl.Series([f"{number:.15E}" for number in numbers], dtype=pl.String)
+            grid = grid.with_columns(text.scatter(rows, shown))
+    return grid
 
 
 def _frame(source: Any) -> pl.DataFrame:
@@ -184,9 +221,15 @@ def _frame(source: Any) -> pl.DataFrame:
     if hasattr(source, "iloc"):
         source = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
         return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in source.items()])
+    if isinstance(source, Mapping):
+        source = {name: series(cells) if isinstance(cells, list) else cells for name, cells in source.items()}
     if hasattr(source, "__arrow_c_stream__") or isinstance(source, Mapping):
         return pl.DataFrame(source, strict=False)
     if isinstance(source, list | tuple):
+        if (kinds := set(map(type, source))) == {dict}:
+            return _records("The list", source)
+        if kinds in ({tuple}, {list}):
+            return _frame({str(at): list(cells) for at, cells in enumerate(zip(*source, strict=True))})
         return pl.DataFrame(source, orient="row", strict=False, infer_schema_length=None)
     raise TypeError(f"it is of type {type(source).__name__}, not a path, data frame or sparse matrix")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ class Table:
         for number, column in enumerate(cells, 1):
             label = (header[number - 1].strip() if header else "") or str(number)
             seen[label] += 1
-            columns[label if label not in columns else f"{label} ({seen[label]})"] = column
+            columns[label if label not in columns else f"{label} ({seen[label]})"] = _plain(column)
         if lines is None:
             lines = np.arange(1, len(cells[0]) + 1 if cells else 1, dtype=np.int32)
         table = cls(Origin(name), columns, lines, unit, header is not None)
@@ -148,11 +149,32 @@ def blank(columns: Sequence[pl.Series]) -> Bools:
 def series(cells: Sequence[Any]) -> pl.Series:
     """Python values as a column. A mix of types, or a type that Polars lacks, becomes text."""
     kinds = set(map(type, cells)) - {type(None)}
+    if Decimal in kinds:
+        cells = [_finite(cell) for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
     if len(kinds) <= 1 or kinds == {int, float}:
         with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
             if (column := pl.Series(cells, dtype=pl.Float64 if float in kinds else None)).dtype != pl.Object:
                 return column
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _finite(cell: object) -> object:
+    """Polars panics at a decimal that is NaN, which is a gap, or infinite, which is refused later as text."""
+    if not isinstance(cell, Decimal) or cell.is_finite():
+        return cell
+    return None if cell.is_nan() else str(cell)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Python's objects and UUIDs as text, and times in UTC."""
+    if column.dtype == pl.Object:
+        return series(column.to_list())
+    if column.dtype == pl.Binary and (column.bin.size() == 16).all():
+        return column.bin.encode("hex").str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+    if isinstance(column.dtype, pl.Datetime) and (column.dtype.time_zone or "").startswith(("+", "-")):
+        return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
+    return column
 
 
 def shown(cell: object) -> str:
