@@ -106,3 +106,36 @@ def test_a_signal_ends_it_and_leaves_no_file(films, tmp_path, where, number):
             process.kill()
         assert b"Traceback" not in process.stderr.read()
     assert not list(tmp_path.iterdir())
+
+
+def test_only_stable_parts_of_polars_are_used(tmp_path):
+    (tmp_path / "ratings.csv").write_text("user,item,rating,note\n\nann,a,4,\nbob,a,5,x\nbob,b,3,\n")
+    (tmp_path / "items.jsonl").write_text('{"id": "a", "genres": ["X"]}\n{"id": "b", "genres": ["X", "Y"]}')
+    code = """
+import warnings, fuzzrec, polars
+warnings.simplefilter("error", polars.exceptions.UnstableWarning)
+for form in "parquet", "ipc", "json", "excel":
+    getattr(fuzzrec.read("ratings.csv").frame(), f"write_{form}")("copy.dat")
+    assert len(fuzzrec.read("copy.dat")) == 3
+sys.exit(main("recommend ratings.csv --items items.jsonl --all --reasons -o out.parquet".split()))
+"""
+    ran = script(code, cwd=tmp_path, env=os.environ | {"POLARS_WARN_UNSTABLE": "1"})
+    assert ran.returncode == 0, ran.stderr
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_empty_files_in_numbas_cache_are_compiled_again(tmp_path, pattern):
+    (tmp_path / "doubling.py").write_text(
+        "from fuzzrec.kernels.jit import kernel\n@kernel\ndef twice(x): return 2 * x"
+    )
+    code = "from doubling import twice; print(twice(4), len(twice.stats.cache_hits))"
+    options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    assert script(code, **options).stdout == "8 0\n"
+    [cached] = tmp_path.rglob(pattern)
+    cached.write_bytes(b"")
+    assert [script(code, **options).stdout for _ in range(2)] == ["8 0\n", "8 1\n"]
+
+
+def test_the_thread_count_is_that_of_polars_which_heeds_a_containers_limit():
+    code = "from fuzzrec.compute import thread_count; print(thread_count())"
+    assert script(code, env=os.environ | {"POLARS_MAX_THREADS": "37"}).stdout == "37\n"

@@ -7,10 +7,12 @@ from its own.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,8 +22,24 @@ def kernel(function: Function) -> Function:
     # Freer fast-math would round a loop's tail differently from its body, and untie identical items.
     compiled = njit(nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})(function)
     with suppress(RuntimeError):  # No cache folder is writable: compile in each process instead.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, except that a file which a crash or a full disk damaged only costs a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling damaged bytes can raise nearly anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(signature, compiled)
 
 
 class _SayWhyItWaits(event.Listener):  # type: ignore[misc]
