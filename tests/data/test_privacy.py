@@ -76,6 +76,13 @@ def test_customers_cannot_be_asked_for_as_attributes_or_tags(refusal):
 def test_a_true_catalog_keeps_its_country_but_not_who_added_an_item(file):
     wines = file("id,user_id,country,date,quantity / 1,7,Chile,2019-01-31,4 / 2,7,Italy,2021-01-31,0")
     assert weights(read(items=wines)) == {"country": 1, "date": 1, "quantity": 0}
+    coffees = file("id,profile / 1,nutty / 1,dark / 2,fruity")
+    assert weights(read(items=coffees)) == {"profile": 1}
+
+
+@pytest.mark.parametrize(("name", "weight"), [("country", 1), ("supplier", 0)])
+def test_a_long_table_may_give_countries_or_suppliers(file, name, weight):
+    assert weights(read(tags=file(f"item,{name} / 1,A / 1,B / 2,B"))) == {name: weight}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
 from fuzzrec.data.columns import Chosen, assign, find, key, named, snake
 from fuzzrec.data.kinds import IDS, MAIN, STATUS, Column, describes, infer
 from fuzzrec.data.options import Wish
-from fuzzrec.data.privacy import about_customers, is_confidential, is_private
+from fuzzrec.data.privacy import about_customers, is_confidential, is_personal
 from fuzzrec.data.table import Table
 from fuzzrec.errors import FuzzrecError, by_key, unknown
 
@@ -162,7 +162,7 @@ def _flag_groups(
 def _tag_column(table: Table, chosen: Chosen, id_name: str | None) -> Column:
     chosen = _id_column(table, chosen, id_name)
     others = [name for name in table.columns if name != find(table, "id", chosen)] if table.headed else []
-    chosen = {"tag": others[0], **chosen} if len(others) == 1 and not is_private(others[0]) else chosen
+    chosen = {"tag": others[0], **chosen} if len(others) == 1 and not is_personal(others[0]) else chosen
     found = assign(table, chosen, ["id", "tag"], ["weight"])
     item = _identified(table, found["id"])
     weight = (

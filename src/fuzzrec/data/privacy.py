@@ -11,7 +11,8 @@ from fuzzrec.data.lists import PEOPLE
 from fuzzrec.data.table import Table
 
 _ORDERS = "order|invoice|session|basket|cart|transaction|receipt|checkout"
-_USERS = frozenset().union(*ROLES["user"])
+# In a catalog, a coffee has a profile and a shirt has a player.
+_USERS = frozenset().union(*ROLES["user"]) - {"profile", "player", "playername"}
 _BASKET = rf"({_ORDERS})(id|no|nr|num|number|code|key|ref)?"
 
 # Patterns for a column's name, in lower case with underscores.
@@ -29,13 +30,18 @@ _PER_ROW = r"^(name|country|phone|date|time)$|(^|_)(address|quantity|qty|rating|
 _OF_ITEMS = rf"genre|categor|subject|brand|publisher|^({PEOPLE})s?$|^(unit|item|product|lineitem)?_?price$"
 
 
+def is_personal(name: str) -> bool:
+    """Whether a column is about customers or their orders, whatever table it is in."""
+    return _is_user_or_basket(name) or bool(re.search(_PERSONAL, snake(name)))
+
+
 def is_confidential(name: str) -> bool:
-    """Whether a column holds a business's own figures or is about people, whatever table it is in.
+    """Whether a column is personal, or holds a business's own figures.
 
     >>> [is_confidential(name) for name in ("Cost per item", "BillingCity", "price", "costume")]
     [True, True, False, False]
     """
-    return _is_user_or_basket(name) or bool(re.search(f"{_FIGURES}|{_PERSONAL}", snake(name)))
+    return is_personal(name) or bool(re.search(_FIGURES, snake(name)))
 
 
 def is_private(name: str) -> bool:
@@ -66,7 +72,7 @@ def about_customers(table: Table, id_name: str, roles: Chosen, wished: Collectio
     buyer = table.columns[min(who, key=lambda name: (key(name) not in given, key(name) not in _USERS))]
 
     def is_the_items(name: str) -> bool:
-        if name in who or key(name) in given or re.search(_PERSONAL, snake(name)):
+        if key(name) in given or is_personal(name):
             return False
         if _is_per_row(name) and key(name) != "name":
             return False
