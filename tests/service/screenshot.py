@@ -19,8 +19,8 @@ if __name__ == "__main__":
         page.goto(str(client.base_url))
         for title, stars in RATINGS.items():
             rate(page, title, stars)
-        with page.expect_response(lambda response: "q=the+god&" in response.url):
-            page.get_by_role("searchbox").fill("the god")
+        with page.expect_response(lambda response: "q=godfather&" in response.url):
+            page.get_by_role("searchbox").fill("godfather")
         settled(page)
         page.locator("summary").first.click()
         page.wait_for_selector(".contributions")
