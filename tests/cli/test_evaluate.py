@@ -57,10 +57,20 @@ def test_a_saved_model_is_evaluated_with_its_settings(run):
     assert "fprs k=6" in run("evaluate model.fuzzrec").out
 
 
+def test_inspect_shows_the_settings_that_a_model_chose(run):
+    run("fit DATA --set novelty=0 -o model.fuzzrec")
+    ridge = fuzzrec.load("model.fuzzrec").recipe.ridge
+    shown = json.loads(run("inspect model.fuzzrec --format json").out)
+    assert shown["settings"]["ridge"] == ridge
+    assert shown["chosen"] == ["ridge", "sharpness", "half_life", "links"]
+    assert f"ridge {ridge:g} (chosen)" in " ".join(run("inspect model.fuzzrec").out.split())
+
+
 def test_only_a_report_needs_the_extra_and_it_is_missed_early(run, monkeypatch):
     for name in ("matplotlib", "matplotlib.figure"):
         monkeypatch.setitem(sys.modules, name, None)
     assert "nDCG" in run("evaluate DATA --model ftm").out
+    assert "<table>" in fuzzrec.evaluate("my ratings.csv", "popular")._repr_html_()
     monkeypatch.delattr(comparison, "evaluate")
     assert "'report' extra" in run("evaluate DATA -o out", 1).err
     assert not Path("out").exists()
@@ -82,7 +92,8 @@ def test_a_study_writes_its_folder(run, monkeypatch, study):
     monkeypatch.setattr(collaborative, "GENERATIONS", 0)
     shown = run(f"reproduce {study} DATA --attribute genres:set -o out")
     assert ("unranked" in shown.err) == (study == "content")
-    assert set(pl.read_csv("out/claims.csv")["verdict"]) <= {"held", "not held", "unclear"}
+    verdicts = pl.read_csv("out/claims.csv")["verdict"]
+    assert verdicts.is_in(["held", "not held", "unclear"]).sum() == {"content": 6, "collaborative": 14}[study]
     assert len(pl.read_csv("out/results.csv")) == {"content": 1152, "collaborative": 100}[study]
     assert "http" not in Path("out/report.html").read_text("utf-8").replace("http-equiv", "")
 

@@ -31,7 +31,7 @@ def test_a_real_lead_and_a_tie_are_told_apart(data):
         for a, b, real in report.differences.filter(metric="rmse")["model", "against", "real"].rows()
     }
     assert real == {("one", "twin"): False, ("one", "popular"): True, ("twin", "popular"): True}
-    assert "over twin could be chance" in str(report)
+    assert "one and twin have the same RMSE: they tie." in str(report)
     assert "its lead is real" in str(fuzzrec.evaluate(data, "content", only="ratings"))
 
 
@@ -64,7 +64,8 @@ def test_outside_results_are_judged_as_ours_are(data, tmp_path, method):
         predictions.append(model.predict(test.frame().select("user", "item")).drop("source"))
     theirs = {"lists": {"x": tmp_path / "lists-{fold}.csv"}, "predictions": {"x": pl.concat(predictions)}}
     results = fuzzrec.evaluate(folds, "content", **theirs).results.select(pl.exclude("^coverage.*$"))
-    assert_frame_equal(*(results.filter(model=name).select(FIGURES) for name in ("content", "x")))
+    ours, outside = (results.filter(model=name).select(FIGURES).row(0) for name in ("content", "x"))
+    assert outside == pytest.approx(ours)
 
 
 def test_missing_predictions_fall_back_and_lower_coverage(data):
@@ -141,7 +142,72 @@ def test_an_interval_stays_within_its_metrics_bounds():
     test = pl.DataFrame({"user": [1, 2, 3], "item": [2, 2, 3], "rating": 5})
     report = fuzzrec.evaluate(train, test=test, lists={"theirs": test.with_columns(item=2)}, n=1)
     assert report.results.filter(model="theirs").select("ndcg_low", "ndcg_high").row(0) == (0, 1)
-    assert "0.6667 ±0.6667" in str(report)
+    assert "0.6667  0.0000 to 1.0000" in str(report)
+
+
+def words(report):
+    return " ".join(str(report).split())
+
+
+def listing(hits, users):
+    """A comparison of programs that each find the one relevant item for their first so many users."""
+    train = pl.DataFrame({"user": 0, "item": [1, 2, 3], "rating": [5, 1, 3]})
+    test = pl.DataFrame({"user": range(1, users + 1), "item": 2, "rating": 5})
+    lists = {name: test.select("user", item=2 + (pl.col("user") > count)) for name, count in hits.items()}
+    return fuzzrec.evaluate(train, test=test, lists=lists, n=1, only="lists")
+
+
+def test_models_that_all_score_nothing_tie():
+    shown = words(listing({"a": 0, "b": 0}, 40))
+    assert "popular, a and b have the same nDCG: they tie." in shown
+    assert "best" not in shown
+
+
+def test_models_that_all_predict_perfectly_tie():
+    train = pl.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 1, 2], "rating": [1, 5, 4, 2]})
+    test = pl.DataFrame({"user": [1, 2], "item": 3, "rating": [1, 5]})
+    perfect = test.rename({"rating": "prediction"})
+    shown = words(
+        fuzzrec.evaluate(train, test=test, predictions={"a": perfect, "b": perfect}, only="ratings")
+    )
+    assert "a and b have the same RMSE: they tie." in shown
+    assert "best" not in shown
+
+
+def test_a_lead_that_could_be_chance_makes_no_winner():
+    shown = words(listing({"a": 21, "b": 20}, 40))
+    assert "No clear winner on nDCG. The lead of a over b could be chance: +0.0250 (" in shown
+    assert "best" not in shown
+    assert "too little data" not in shown
+
+
+@pytest.mark.parametrize("users", [1, 2, 6])
+def test_few_users_are_counted_and_warned_of(users, tmp_path):
+    report = listing({"a": 1}, users)
+    assert report.results["list_users"].to_list() == [users] * 2
+    for shown in (words(report), report.save(tmp_path).read_text("utf-8")):
+        assert f"only {users} user" in shown
+        assert "too little data" in shown
+        assert "- to -" not in shown
+    bounds = report.differences.filter(metric="ndcg").select("low", "high").row(0)
+    assert bounds == {1: (None, None), 2: (-1, 1), 6: pytest.approx((-0.2618, 0.5951), abs=1e-4)}[users]
+
+
+def test_each_table_counts_its_own_users(data):
+    report = fuzzrec.evaluate(data, "content", relevant=5)
+    lists, ratings = report.per_user.filter(model="content").select("ndcg", "rmse").count().row(0)
+    assert 0 < lists < ratings
+    assert report.results.select("list_users", "rating_users").row(0) == (lists, ratings)
+    assert f"or more), for {lists} users" in words(report)
+    assert f"Predicted ratings, for {ratings} users" in words(report)
+
+
+def test_the_settings_that_a_model_chose_are_recorded_for_each_fold(data):
+    folds = fuzzrec.split(data, "k-fold:2")
+    ridges = [f"{fuzzrec.Hybrid(novelty=0).fit(train).recipe.ridge:g}" for train, _ in folds]
+    [settings, _] = fuzzrec.evaluate(folds, "hybrid novelty=0", only="lists").record["models"].values()
+    assert (settings["ridge"], settings["novelty"]) == (f"{','.join(ridges)} (chosen)", "0")
+    assert "none" not in settings.values()
 
 
 def test_the_example_adds_a_similarity(tables, tmp_path):

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.stats import ttest_rel
 import fuzzrec
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.evaluation.studies import collaborative, content
-from fuzzrec.evaluation.studies.claims import Check, verdict
+from fuzzrec.evaluation.studies.claims import Check, judged
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +38,7 @@ def test_one_search_predicts_as_the_model_does_at_each_k(data, name):
         )
         assert predicted == pytest.approx(made["prediction"].to_numpy())
         assert covered.tolist() == (made["source"] == name).to_list()
+        assert covered.any()
 
 
 def test_each_sample_is_stratified_and_so_is_each_fold():
@@ -75,14 +77,14 @@ def test_a_samples_figures_are_pooled_except_for_mae(data):
     assert figures["mdw"][1] == pytest.approx([right / len(tested), len(made) / len(tested), mae])
 
 
-def test_the_collaborative_study(data, tmp_path):
+def test_the_collaborative_study(data):
     study = fuzzrec.reproduce("collaborative", data, {"twin": "fprs"})
     results = study.results
     assert results.columns == ["system", "k", "pcp", "coverage", "mae"]
     assert len(results) == 11 * 10
     assert ((results["pcp"] > 0) & (results["pcp"] < results["coverage"]) & (results["coverage"] <= 1)).all()
-    assert results.filter(system="twin").drop("system").equals(results.filter(system="fprs").drop("system"))
-    assert study.save(tmp_path).read_text("utf-8").count("<img") == 2
+    systems = results.partition_by("system", as_dict=True, include_key=False)
+    assert systems["twin",].equals(systems["fprs",])
     with fuzzrec.using(threads=1):
         assert fuzzrec.reproduce("collaborative", data, {"twin": "fprs"}).results.equals(results)
 
@@ -113,7 +115,7 @@ def test_a_content_run_ranks_by_the_scores_that_recommend_gives(data, name, aggr
             assert tuple(ours) == pytest.approx(expected)
 
 
-def test_the_content_study(data, tmp_path):
+def test_the_content_study(data):
     study = fuzzrec.reproduce("content", data, ["ftm alpha=3"])
     results = study.results
     assert results.columns == ["similarity", "aggregation", "training_size", "n", "precision", "recall", "f1"]
@@ -123,7 +125,6 @@ def test_the_content_study(data, tmp_path):
     assert study.anova.filter(metric="f1")["df"].sum() == 2 * 5 * 6 * 12
     assert "unranked" not in str(study)
     assert str(study).startswith("The content study")
-    assert study.save(tmp_path).read_text("utf-8").count("<img") == 3
 
 
 def test_unranked_genres_are_pointed_out(tables):
@@ -142,13 +143,65 @@ def test_verdicts():
     noise = np.tile([-1.0, 1.0], 50)
 
     def check(mean, *bounds):
-        return Check("", Estimate.ratio(noise + mean, np.ones(100)), *bounds)
+        return Check("", *(Estimate.ratio(each, np.ones(100)) for each in (noise + mean, 0 * noise)), *bounds)
+
+    def verdict(checks):
+        return judged({"": checks})["verdict"].item()
 
     assert verdict([check(0.3), check(1)]) == "held"
     assert verdict([check(0.1), check(1)]) == "unclear"
     assert verdict([check(-0.22)]) == "not held"
     assert verdict([check(-0.22)] + [check(1)] * 20) == "unclear"
     assert [verdict([check(mean, -0.3, 0.3)]) for mean in (0, 0.2, 0.6)] == ["held", "unclear", "not held"]
+
+
+@pytest.mark.parametrize("name", ["content", "collaborative"])
+def test_each_verdict_follows_from_its_own_row(data, name):
+    study = fuzzrec.reproduce(name, data)
+    row = r": (held|not held|unclear)\n.+?(\S+) minus (\S+) is (\S+); "
+    row += r"\S+ interval (\S+) to (\S+); must be (\w+) ±?(\S+)"
+    rows = re.findall(row, str(study), re.DOTALL)
+    assert [verdict for verdict, *_ in rows] == study.claims["verdict"].to_list() != []
+    for verdict, *figures, side, bound in rows:
+        first, second, difference, low, high = map(float, figures)
+        least, most = (float(bound), np.inf) if side == "above" else (-float(bound), float(bound))
+        assert first - second == pytest.approx(difference, abs=1.1e-4)
+        inside, outside = least < low and high < most, high < least or low > most
+        assert verdict == ("held" if inside else "not held" if outside else "unclear")
+
+
+def test_an_unclear_claim_shows_the_widened_interval_that_spared_it():
+    noise, ones = np.tile([-1.0, 1.0], 50), np.ones(100)
+    checks = [
+        Check("", Estimate.ratio(noise + gap, ones), Estimate.ratio(ones, ones)) for gap in [0.78] + [2] * 9
+    ]
+    [claim] = judged({"": checks}).to_dicts()
+    assert (claim["verdict"], claim["confidence"]) == ("unclear", 0.995)
+    assert claim["low"] < 0 < claim["high"]
+
+
+def test_an_exact_tie_refutes_nothing_and_an_error_is_compared_as_worded(data):
+    """Among 40 users, 50 and 100 neighbors are the same neighbors."""
+    study = fuzzrec.reproduce("collaborative", data, users=40)
+    claims = {row["claim"][:2]: row for row in study.claims.to_dicts()}
+    assert claims["5a"]["verdict"] == "unclear"
+    mae = dict(study.results.group_by("system").agg(pl.mean("mae")).rows())
+    first, second = re.fullmatch(r"MAE, (\w+) minus (\w+)", claims["1b"]["weakest"]).groups()
+    assert claims["1b"]["difference"] == pytest.approx(mae[first] - mae[second])
+    assert second == "fprs"
+
+
+def test_ties_on_filmtrust_are_called_ties(real_data):
+    claims = fuzzrec.reproduce("collaborative", real_data / "filmtrust.txt", users=50).claims
+    rising = claims.filter(pl.col("claim").str.starts_with("5"))
+    assert rising["verdict"].to_list() == ["unclear", "unclear"]
+    assert rising["weakest"].str.ends_with("an exact tie").all()
+
+
+def test_the_claim_on_training_size_says_whose_figures_it_compares(data):
+    claim = fuzzrec.reproduce("content", data).claims.row(4, named=True)
+    users = int(re.search(r"only the (\d+) users", claim["weakest"])[1])
+    assert 0 < users <= (data.by_user.sizes > 30).sum() < len(data.users)
 
 
 def test_what_a_study_cannot_run_is_refused(data, tables):

@@ -77,6 +77,25 @@ def test_bad_requests(data, arguments, message):
 
 def test_the_gain_from_tuning_is_judged_on_the_metric_tuned(data):
     tuned = fuzzrec.tune(data, "fprs k=1", {"k": [40]}, metric="coverage")
-    assert "fprs tuned has the best Coverage, and its lead is real" in " ".join(str(tuned).split())
+    assert "Yes: tuned beats untuned on Coverage" in " ".join(str(tuned).split())
     with pytest.raises(fuzzrec.FuzzrecError, match="by setting"):
         fuzzrec.tune(data, "fprs", [{"k": [40]}])
+
+
+def test_tuning_names_one_best_model_and_says_apart_whether_it_helped(data):
+    shown = " ".join(str(fuzzrec.tune(data, "fprs k=1", {"k": [60]}, metric="rmse")).split())
+    assert shown.count("has the best") + shown.count("No clear winner") == 1
+    assert "tuned beats untuned on RMSE" in shown
+
+
+def test_tuning_that_finds_nothing_better_says_so(data):
+    shown = str(fuzzrec.tune(data, "fprs k=60", {"k": [1]}, metric="coverage"))
+    assert "No: tuned and untuned tie on Coverage." in shown
+
+
+@pytest.mark.parametrize("model", ["item-neighbors", "user-neighbors"])
+@pytest.mark.parametrize(("setting", "fixed"), [("shrinkage", "power"), ("power", "shrinkage")])
+def test_shrinkage_and_power_are_tried_for_lists(data, model, setting, fixed):
+    trials = fuzzrec.tune(data, model, fixed=["k", "partition", fixed]).trials
+    assert trials.columns == [setting, "validation"]
+    assert trials["validation"].n_unique() > 1

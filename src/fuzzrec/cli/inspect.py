@@ -32,12 +32,16 @@ def inspect(
     out.check(reading.inputs(source))
     model = reading.saved(source, quiet=True)
     summary = (model.data if model else reading.read(source, quiet=True)).summary()
-    about = {"model": model.name, "settings": model.settings} if model else {}
-    if not out.for_people:
-        out.print([json.dumps(summary.to_dict() | about, indent=2, default=asdict)])
-    elif model:
-        width = max(map(len, model.settings), default=0)
-        settings = [printable(f"  {name:{width}}  {value}") for name, value in model.settings.items()]
-        out.prose("\n".join([str(summary), "", printable(f"Model: {model.name}"), *settings]))
+    about, lines = {}, [str(summary)]
+    if model:
+        from fuzzrec.evaluation.entrants import chosen
+
+        settings = model.settings | (own := chosen(model))
+        about = {"model": model.name, "settings": settings, "chosen": list(own)}
+        width = max(map(len, settings), default=0)
+        lines += ["", printable(f"Model: {model.name}")]
+        lines += [printable(f"  {k:{width}}  {v}{' (chosen)' * (k in own)}") for k, v in settings.items()]
+    if out.for_people:
+        out.prose("\n".join(lines))
     else:
-        out.prose(str(summary))
+        out.print([json.dumps(summary.to_dict() | about, indent=2, default=asdict)])

@@ -11,9 +11,11 @@ import polars as pl
 
 from fuzzrec.data.writing import printable
 from fuzzrec.errors import needs_extra
+from fuzzrec.evaluation.abbreviations import spelled_out
 
 # Okabe and Ito's colors, which stay apart for color-blind readers.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#888888")
+_MARKERS = "os^vDPX<>p*"
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fuzzrec",
@@ -39,57 +41,61 @@ class Chart:
 
     name: str
     table: pl.DataFrame
-    """`panel`, `series` and `y`; and `x`, or `low` and `high`."""
-    x_label: str = ""
+    """`panel`, `series`, `y` and the axis's label `y_name`; and `x` and `x_name`, or `low` and `high`."""
     styles: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Matplotlib's line properties, by series."""
+    """Matplotlib's line properties, by series. Other series take the colors that these leave free."""
     legend: bool = True
     span: tuple[float, float] | None = None
     """Of every y axis."""
     across: int = 3
 
-    def svg(self) -> str:
+    def svg(self, narrow: bool = False) -> str:
+        """`narrow` stacks the panels, so that a phone shows the text at its full size."""
         matplotlib = require_plots()
         panels = self.table.partition_by("panel", maintain_order=True)
-        across = min(len(panels), self.across)
+        across = 1 if narrow else min(len(panels), self.across)
         down, lines = -(-len(panels) // across), "x" in self.table
         series = self.table["series"].unique(maintain_order=True).to_list()
-        height = (3.6 if self.legend else 1.9) if lines else 0.8 + 0.3 * len(series)
+        labels = [_wrapped(spelled_out(name), 44) for name in series] if lines and self.legend else []
+        height = down * ((3.2 if self.legend else 2) if lines else 1.1 + 0.3 * len(series))
+        size = 3.7 if narrow else 10.5, height + 0.25 * len(labels) / across
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             # The text stays text, so the reader's fonts draw what ours lack.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = matplotlib.figure.Figure((10.5, height * down), layout="constrained")
+            figure = matplotlib.figure.Figure(size, layout="constrained")
             grid = figure.subplots(down, across, squeeze=False, sharey=not lines).ravel()
             for axes, panel in zip(grid, panels, strict=False):
-                axes.set(title=printable(panel["panel"][0]), xlabel=self.x_label)
+                axes.set_title(printable(panel["panel"][0]))
                 (self._lines if lines else self._intervals)(axes, panel, series)
                 if self.span:
                     axes.set_ylim(self.span)
             for axes in grid[len(panels) :]:
                 axes.remove()
-            if lines and self.legend:
-                labels = list(map(_short, series))
-                figure.legend(
-                    grid[0].lines, labels, loc="outside right center", frameon=False, handlelength=3
-                )
+            if labels:
+                place = {"loc": "outside upper center", "ncols": across}
+                figure.legend(grid[0].lines, labels, frameon=False, handlelength=4, **place)
             figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
         return text.getvalue()
 
     def _lines(self, axes: Any, panel: pl.DataFrame, series: list[str]) -> None:
         axes.locator_params(axis="x", integer=True)
-        for name, color in zip(series, cycle(COLORS)):
-            line = panel.filter(pl.col("series") == name)
-            style = {"color": color, "marker": "o" if self.legend else "", "markersize": 3, "linewidth": 1.4}
-            axes.plot(line["x"].to_numpy(), line["y"].to_numpy(), **style | self.styles.get(name, {}))
+        axes.set(xlabel=panel["x_name"][0], ylabel=_wrapped(spelled_out(panel["y_name"][0]), 30))
+        taken = {style["color"] for style in self.styles.values()}
+        free = cycle(color for color in COLORS if color not in taken)
+        # Markers keep lines apart where the colors repeat, and on paper without color.
+        for name, marker in zip(series, cycle(_MARKERS if self.legend else [""])):
+            x, y = panel.filter(series=name).select("x", "y").to_numpy().T
+            style = self.styles.get(name) or {"color": next(free)}
+            axes.plot(x, y, marker=marker, markersize=4, fillstyle="none", linewidth=1.3, **style)
 
     def _intervals(self, axes: Any, panel: pl.DataFrame, series: list[str]) -> None:
         place = [series.index(name) for name in panel["series"]]
         axes.hlines(place, panel["low"].to_numpy(), panel["high"].to_numpy(), color=COLORS[0])
         axes.plot(panel["y"].to_numpy(), place, "o", color=COLORS[0], markersize=4)
-        axes.set_yticks(range(len(series)), list(map(_short, series)))
-        axes.set_ylim(len(series) - 0.5, -0.5)
-        axes.locator_params(axis="x", nbins=5)
+        axes.set_yticks(range(len(series)), [_wrapped(name, 22) for name in series])
+        axes.set(ylim=(len(series) - 0.5, -0.5), xlabel=_wrapped(spelled_out(panel["y_name"][0]), 30))
+        axes.locator_params(axis="x", nbins=4)
 
 
-def _short(label: str) -> str:
-    return "\n".join(textwrap.wrap(printable(label), 32, max_lines=2, placeholder="..."))
+def _wrapped(label: str, width: int) -> str:
+    return textwrap.fill(printable(label), width, max_lines=3, placeholder="...")

@@ -1,5 +1,6 @@
 """Any number of models on the same folds."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,15 +15,18 @@ from fuzzrec.data.options import number
 from fuzzrec.data.table import counted
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.charts import Chart
-from fuzzrec.evaluation.entrants import Models, Outsider, labelled, run_model, settings_of
+from fuzzrec.evaluation.entrants import Models, Outsider, labelled, run_model, settings_of, written
 from fuzzrec.evaluation.metrics import METRICS, Judge, Totals, estimate, least_relevant, per_user
-from fuzzrec.evaluation.report import Report, Section, figure, p_value, recorded, with_interval
+from fuzzrec.evaluation.report import Report, Section, ends, figure, p_value, recorded, with_interval
 from fuzzrec.evaluation.splits import Folds, folds_of, whole
-from fuzzrec.evaluation.statistics import LEVEL, holm
+from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
 from fuzzrec.models.base import Model
 from fuzzrec.models.popular import Popular
 
 LONGEST_LIST = 1000
+FEW_USERS = 30
+"""Below this, Student's intervals are a poor guide for figures as skewed as these."""
+_COUNTS = {"lists": "list_users", "ratings": "rating_users"}
 _PER_FOLD = {
     "catalog_coverage": "Catalog coverage",
     "fit_seconds": "Fit (s)",
@@ -33,7 +37,7 @@ _PER_FOLD = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Report):
-    """`results` has a row per model: each metric, the times, and each metric's `_low` and `_high`."""
+    """`results` has a row per model: each metric and its `_low` and `_high`, the times and the users."""
 
     differences: pl.DataFrame
     """For each metric and pair of models, the better first: `difference`, `low`, `high`, `p` and `real`."""
@@ -59,27 +63,30 @@ class Contest:
                 "This data is implicit feedback, with no ratings to predict. Judge lists instead."
             )
 
-    def __call__(self, fold: int) -> dict[str, Totals]:
+    def __call__(self, fold: int) -> dict[str, tuple[Totals, dict[str, float]]]:
         judge = Judge(self.folds[fold], self.n, self.relevant, self.folds.method == "new-items")
         tasks = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
         return {
             label: run_model(each, judge, *tasks)
             if isinstance(each, Model)
-            else each.run(label, fold, judge, *tasks)
+            else (each.run(label, fold, judge, *tasks), {})
             for label, each in self.entrants.items()
         }
 
-    def totals(self) -> dict[str, Totals]:
-        """Each entrant's totals over all folds."""
+    def run(self) -> tuple[dict[str, Totals], dict[str, dict[str, list[float]]]]:
+        """Each entrant's totals over all folds, and the settings that it chose for itself in each fold."""
         folds = range(len(self.folds))
         summed: dict[str, Totals] = {label: {} for label in self.entrants}
+        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in self.entrants}
         # On one machine folds take turns, so that a model's times are its own, with every thread.
         for outcome in compute.run(self, folds, "Evaluating") if compute.on_cluster() else map(self, folds):
-            for label, totals in outcome.items():
+            for label, (totals, settings) in outcome.items():
                 summed[label] |= {name: summed[label].get(name, 0) + part for name, part in totals.items()}
+                for name, value in settings.items():
+                    chosen[label][name].append(value)
         if not any("lists" in totals or "ratings" in totals for totals in summed.values()):
             raise FuzzrecError("No test rating is high enough to be relevant. Lower --relevant (relevant=).")
-        return summed
+        return summed, chosen
 
 
 def evaluate(
@@ -129,7 +136,7 @@ def evaluate(
             label, predictions.get(label), lists.get(label), folds.data, len(folds)
         )
     contest = Contest(folds, entrants, *checked(n, relevant), only)
-    totals = contest.totals()
+    totals, chosen = contest.run()
     results, differences = _results(totals, len(folds)), _differences(totals)
     record = recorded(
         folds.data,
@@ -139,7 +146,11 @@ def evaluate(
         relevant=least_relevant(folds[0].train) if relevant is None else contest.relevant,
         threads=1 if compute.on_cluster() and len(folds) > 1 else compute.thread_count(),
         cluster=compute.on_cluster(),
-        models={label: settings_of(model) for label, model in ours.items()},
+        models={
+            label: settings_of(model)
+            | {name: f"{written(each)} (chosen)" for name, each in chosen[label].items()}
+            for label, model in ours.items()
+        },
     )
     sections = _sections(folds, record, results, differences)
     return Comparison("Model comparison", results, record, sections, differences, _users(totals, folds.data))
@@ -159,6 +170,7 @@ def _results(totals: dict[str, Totals], folds: int) -> pl.DataFrame:
             row[f"{metric}_low"], row[f"{metric}_high"] = np.clip(
                 each.interval(), 0, METRICS[metric].most
             ).tolist()
+        row |= {name: int(np.count_nonzero(own[per])) for per, name in _COUNTS.items() if per in own}
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
 
@@ -175,7 +187,8 @@ def _differences(totals: dict[str, Totals]) -> pl.DataFrame:
         pairs = []
         for (*_, better), (*_, worse) in combinations(ranked, 2):
             gap = estimates[better] - estimates[worse]
-            pairs.append((metric, better, worse, gap.value, *gap.interval(), gap.p))
+            low, high = np.clip(gap.interval(), -about.most, about.most).tolist()
+            pairs.append((metric, better, worse, gap.value, low, high, gap.p))
         adjusted = holm(np.array([pair[-1] for pair in pairs])).tolist()
         rows += [(*pair[:-1], p, p < LEVEL) for pair, p in zip(pairs, adjusted, strict=True)]
     schema = dict.fromkeys(["metric", "model", "against"], str) | dict.fromkeys(
@@ -197,45 +210,52 @@ def _users(totals: dict[str, Totals], data: Dataset) -> pl.DataFrame:
 def _sections(
     folds: Folds, record: dict[str, Any], results: pl.DataFrame, differences: pl.DataFrame
 ) -> list[Section]:
-    def table(names: list[str], headline: bool = True) -> list[list[str]]:
+    def table(names: list[str], rows: pl.DataFrame) -> list[list[str]]:
         names = [name for name in names if name in results]
-        cells = [["Model", *(METRICS[name].label if name in METRICS else _PER_FOLD[name] for name in names)]]
-        shown = results
-        if headline:
-            shown = results.drop_nulls(names[0])
-            shown = shown.sort(names[0], descending=METRICS[names[0]].better > 0, maintain_order=True)
-        for row in shown.iter_rows(named=True):
-            cells.append([row["model"], *(figure(row[n], ".2f" if "seconds" in n else ".4f") for n in names)])
-            if headline and row[f"{names[0]}_high"] is not None:
-                # One end may have been cut off at the metric's bound.
-                margin = max(abs(row[f"{names[0]}_{end}"] - row[names[0]]) for end in ("low", "high"))
-                cells[-1][1] += f" ±{margin:.4f}"
-        return cells
+        return [
+            ["Model", *(METRICS[name].label if name in METRICS else _PER_FOLD[name] for name in names)]
+        ] + [
+            [row["model"], *(figure(row[name], ".2f" if "seconds" in name else ".4f") for name in names)]
+            for row in rows.iter_rows(named=True)
+        ]
+
+    def ranking(heading: str, metric: str) -> Section:
+        """The models from the best down by `metric`, with the other metrics of its kind."""
+        per, better = METRICS[metric].per, METRICS[metric].better
+        rows = results.drop_nulls(metric).sort(metric, descending=better > 0, maintain_order=True)
+        cells = table([name for name in METRICS if METRICS[name].per == per], rows)
+        intervals = (
+            ends(low, high, ".4f") for low, high in rows.select(f"{metric}_low", f"{metric}_high").rows()
+        )
+        for row, interval in zip(cells, ["95% interval", *intervals], strict=True):
+            row.insert(2, interval)
+        users = rows[_COUNTS[per]][0]
+        text = f"Tested on only {counted(users, 'user')}: too little data to rely on.\n" * (users < FEW_USERS)
+        text += verdict(differences, metric)
+        return Section(f"{heading}, for {counted(users, 'user')}", text, cells, brief=True)
 
     data = folds.data
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
     about = f"{record['data']}; {(folds.fold >= 0).sum():,} tested by {cut}."
-    about += f"\nA ± is a 95% interval over users. fuzzrec {record['version']}."
+    about += f"\nIntervals are over users. fuzzrec {record['version']}."
     sections = []
     if "ndcg" in results:
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
         heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not data.implicit)
-        names = [name for name, metric in METRICS.items() if metric.per == "lists"]
-        sections.append(Section(heading, verdict(differences, "ndcg"), table(names), brief=True))
+        sections.append(ranking(heading, "ndcg"))
     if "rmse" in results:
-        names = [name for name, metric in METRICS.items() if metric.per == "ratings"]
-        sections.append(Section("Predicted ratings", verdict(differences, "rmse"), table(names), brief=True))
+        sections.append(ranking("Predicted ratings", "rmse"))
     where = f"on {counted(record['threads'], 'thread')}"
     if record["cluster"]:
         where = "on the cluster" if len(folds) == 1 else "each on one thread of a cluster's worker"
     times = f"Times are per fold, {where}."
-    cells = table(["novelty", "diversity", *_PER_FOLD], headline=False)
+    cells = table(["novelty", "diversity", *_PER_FOLD], results)
     sections.append(Section("Variety and time" if "ndcg" in results else "Time", times, cells, brief=True))
 
     points = [
         results.select(
             panel=pl.lit(metric.label), series="model", y=name, low=f"{name}_low", high=f"{name}_high"
-        )
+        ).with_columns(y_name="panel")
         for name, metric in METRICS.items()
         if name in results
     ]
@@ -243,7 +263,7 @@ def _sections(
         [METRICS[metric].label, model, against, with_interval(*gap), p_value(p), "yes" if real else "no"]
         for metric, model, against, *gap, p, real in differences.rows()
     ]
-    header = ["Metric", "Ahead", "Behind", "Difference (95% interval)", "p", "Real"]
+    header = ["Metric", "Model", "Against", "Model minus against (95% interval)", "p", "Real"]
     return [
         Section("", about, brief=True),
         *sections,
@@ -263,14 +283,22 @@ def _sections(
 
 
 def verdict(differences: pl.DataFrame, metric: str) -> str:
-    """Whether the leader's lead is real."""
-    pairs = differences.filter(metric=metric)
+    """Which model is best, if one is. Only a real lead over every other makes it so."""
+    pairs, label = differences.filter(metric=metric), METRICS[metric].label
     if pairs.is_empty():
         return ""
-    leader, second, *gap, p, _ = pairs.drop("metric").row(0)
-    lead = f"{with_interval(*gap)} against {second}, p {'= ' * (p >= 0.001)}{p_value(p)}"
-    close = pairs.filter(model=leader, real=False)["against"].to_list()
-    label = METRICS[metric].label
-    if close:
-        return f"{leader} has the best {label}, but its lead over {', '.join(close)} could be chance: {lead}."
-    return f"{leader} has the best {label}, and its lead is real: {lead}."
+    leads = pairs.filter(model=(leader := pairs["model"][0]))
+    if tied := leads.filter(pl.col("difference").abs() < TIE)["against"].to_list():
+        return f"{', '.join([leader, *tied[:-1]])} and {tied[-1]} have the same {label}: they tie."
+    if len(close := leads.filter(real=False)):
+        rivals = ", ".join(close["against"])
+        return (
+            f"No clear winner on {label}. The lead of {leader} over {rivals} could be chance: {lead(close)}."
+        )
+    return f"{leader} has the best {label}, and its lead is real: {lead(leads)}."
+
+
+def lead(differences: pl.DataFrame) -> str:
+    """The first of these differences in words."""
+    against, *gap, p = differences.select("against", "difference", "low", "high", "p").row(0)
+    return f"{with_interval(*gap)} against {against}, Holm-corrected p {'= ' * (p >= 0.001)}{p_value(p)}"

@@ -1,5 +1,6 @@
 """Whoever is being compared: our models, and the results of other programs."""
 
+import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -75,6 +76,12 @@ def settings_of(model: Model) -> dict[str, str]:
     return {"model": model.name} | {name: written(value) for name, value in model.settings.items()}
 
 
+def chosen(model: Model) -> dict[str, float]:
+    """The settings that a fitted model chose for itself, since they were left open."""
+    shown = model._shown().items()
+    return {name: json.loads(text.split()[0]) for name, text in shown if text is not model.settings[name]}
+
+
 def labelled(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {str(label): unfitted(model) for label, model in models.items()}
@@ -89,8 +96,8 @@ def labelled(models: Models) -> dict[str, Model]:
     return found
 
 
-def run_model(model: Model, judge: Judge, ratings: bool, lists: bool) -> Totals:
-    """Fit a copy of the model on the judge's training part, and have it judged."""
+def run_model(model: Model, judge: Judge, ratings: bool, lists: bool) -> tuple[Totals, dict[str, float]]:
+    """Fit a copy of the model on the judge's training part. Returns its totals, and the settings it chose."""
     totals: Totals = {}
     # A copy of the data has none of the indexes that an earlier model paid for.
     train, test = replace(judge.train), judge.test
@@ -106,7 +113,7 @@ def run_model(model: Model, judge: Judge, ratings: bool, lists: bool) -> Totals:
         with _timed(totals, "predict_seconds"):
             predictions = _predictions(model, test)
         totals |= judge.ratings(*predictions)
-    return totals
+    return totals, chosen(model)
 
 
 def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:

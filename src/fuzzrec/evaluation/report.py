@@ -5,19 +5,21 @@ import os
 import textwrap
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from html import escape
-from importlib.resources import files
+from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+from jinja2 import Environment, PackageLoader
 
-from fuzzrec import __version__
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.summary import headline
 from fuzzrec.data.writing import atomic, guard, printable, write
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.abbreviations import used_in
 from fuzzrec.evaluation.charts import Chart, require_plots
 from fuzzrec.evaluation.statistics import Estimate
 
@@ -25,7 +27,14 @@ Cells = Sequence[Sequence[str]]
 """A header, then rows."""
 
 _WIDTH = 100
-_VERDICTS = {"held": "good", "not held": "bad", "unclear": "open"}
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."),
+    autoescape=True,
+    finalize=printable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["data_url"] = lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
 class Section(NamedTuple):
@@ -37,8 +46,24 @@ class Section(NamedTuple):
     """Whether it is printed too, and not only on the page."""
     folded: bool = False
     """Whether the page hides the table until asked."""
-    printed: Cells = ()
-    """A narrower table for terminals."""
+    printed: Sequence[str] = ()
+    """Lines that a terminal gets in place of a table that is too wide for it."""
+
+    @property
+    def sides(self) -> list[str]:
+        """How each column is aligned: figures to the right, and words to the left."""
+        return [
+            "right" if at and all(cell[:1] in "+-<0123456789" for cell in column) else "left"
+            for at, column in enumerate(zip(*self.table[1:], strict=True))
+        ]
+
+    def lines(self) -> list[str]:
+        """The table for a terminal."""
+        rows = [list(map(printable, row)) for row in self.table]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        pads = [str.rjust if side == "right" else str.ljust for side in self.sides]
+        lines = (zip(pads, row, widths, strict=True) for row in rows)
+        return ["  " + "  ".join(pad(cell, width) for pad, cell, width in line).rstrip() for line in lines]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,20 +83,27 @@ class Report:
     def save(self, folder: str | os.PathLike[str], inputs: Iterable[object] = ()) -> Path:
         """Write report.html, run.json, a CSV per table and an SVG per plot. Returns the page's path.
 
-        Nothing is written if one of them would replace one of `inputs`.
+        Nothing is written if one of them would replace one of `inputs`. The files of an earlier report
+        in the folder are removed, unless they have been changed since or are among `inputs`.
         """
         plots = {section.chart.name: section.chart.svg() for section in self.sections if section.chart}
-        texts = {f"{name}.svg": svg for name, svg in plots.items()}
-        texts["run.json"] = json.dumps(self.record, indent=2, default=str) + "\n"
-        texts["report.html"] = self._page(plots)
-        contents = {f"{name}.csv": table for name, table in self.tables.items()} | texts
-        paths = prepared(folder, list(contents), inputs)
+        sections = self._with_notes()
+        words = " ".join(cell for section in sections for row in section.table for cell in row)
+        sections += [
+            Section("Abbreviations", table=[("Short", "For"), *used_in(words)]),
+            Section("This run", table=[("Setting", "Value"), *_flattened(self.record)]),
+        ]
+        contents: dict[str, pl.DataFrame | str] = {
+            **{f"{name}.csv": table for name, table in self.tables.items()},
+            **{f"{name}.svg": svg for name, svg in plots.items()},
+            "report.html": self._html(sections, page=True, plots=plots),
+        }
+        *paths, run = prepared(folder, [*contents, "run.json"], inputs := list(inputs))
         for path, content in zip(paths, contents.values(), strict=True):
-            if isinstance(content, str):
-                with atomic(path) as temporary:
-                    temporary.write_text(content, "utf-8")
-            else:
-                write(content, path)
+            _write(content, path)
+        _remove_earlier(run, paths, inputs)
+        record = self.record | {"files": {path.name: _digest(path) for path in paths}}
+        _write(json.dumps(record, indent=2, default=str) + "\n", run)
         return paths[-1]
 
     def __repr__(self) -> str:
@@ -80,8 +112,8 @@ class Report:
     def text(self, notes: bool = True) -> str:
         """What `print` shows. A command leaves out the notes, which it has put on standard error."""
         blocks = []
-        for section in (section for section in self._shown(notes) if section.brief):
-            lines = [printable(section.heading or self.title), *_aligned(section.printed or section.table)]
+        for section in (section for section in self._with_notes(notes) if section.brief):
+            lines = [printable(section.heading or self.title), *(section.printed or section.lines())]
             for paragraph in section.text.splitlines():
                 # A command must stay on one line to be copied.
                 width = 10**6 if paragraph.startswith("$ ") else _WIDTH
@@ -90,28 +122,41 @@ class Report:
         return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
-        shown = (section for section in self._shown() if section.brief)
-        return "".join(
-            _html(section._replace(heading=section.heading or self.title), "h4") for section in shown
-        )
+        return self._html([section for section in self._with_notes() if section.brief])
 
-    def _shown(self, notes: bool = True) -> list[Section]:
+    def _html(self, sections: list[Section], **context: Any) -> str:
+        return _TEMPLATES.get_template("report.html").render(title=self.title, sections=sections, **context)
+
+    def _with_notes(self, notes: bool = True) -> list[Section]:
         first, *rest = self.sections
         return [first._replace(text="\n".join([first.text, *self.record["notes"] * notes])), *rest]
 
-    def _page(self, plots: dict[str, str]) -> str:
-        sections = [
-            *self._shown(),
-            Section("This run", table=[("Setting", "Value"), *_flattened(self.record)]),
-        ]
-        body = "\n".join(_html(s, "h2", plots[s.chart.name] if s.chart else "") for s in sections)
-        shell = files(__package__).joinpath("report.html").read_text("utf-8")
-        return shell.format(title=_safe(self.title), body=body)
+
+def _write(content: pl.DataFrame | str, path: Path) -> None:
+    if isinstance(content, str):
+        with atomic(path) as temporary:
+            temporary.write_text(content, "utf-8")
+    else:
+        write(content, path)
+
+
+def _digest(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest()
+
+
+def _remove_earlier(run: Path, kept: list[Path], inputs: list[object]) -> None:
+    """Remove the files that an earlier run.json lists. Only a matching digest proves that one is ours."""
+    for path in set(run.parent.iterdir()) - set(kept):
+        # There may be no run.json, or another program's, and `guard` raises for an input.
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if json.loads(run.read_bytes())["files"][path.name] == _digest(path) and not path.is_symlink():
+                guard(path, inputs)
+                path.unlink()
 
 
 def recorded(data: Dataset, seed: int, **settings: Any) -> dict[str, Any]:
     return {
-        "version": __version__,
+        "version": version("fuzzrec"),
         "data": headline(len(data), *data.shape, data.implicit),
         "sources": list(dict.fromkeys(Path(origin.name.partition("#")[0]).name for origin in data.origins)),
         "notes": list(data.notes),
@@ -148,8 +193,13 @@ def figure(value: float | None, form: str = ".4f") -> str:
     return "-" if value is None or value != value else format(value, form)
 
 
+def ends(low: float | None, high: float | None, form: str = "+.4f") -> str:
+    """An interval. One user alone gives none."""
+    return "-" if figure(low) == "-" else f"{figure(low, form)} to {figure(high, form)}"
+
+
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    return f"{figure(value, '+.4f')} ({figure(low, '+.4f')} to {figure(high, '+.4f')})"
+    return f"{figure(value, '+.4f')} ({ends(low, high)})".removesuffix(" (-)")
 
 
 def gap_text(gap: Estimate) -> str:
@@ -177,49 +227,3 @@ def _flattened(record: dict[str, Any]) -> Iterable[tuple[str, str]]:
                 name.replace("_", " "),
                 ", ".join(map(str, value)) if isinstance(value, list) else str(value),
             )
-
-
-def _numeric(table: Cells) -> list[bool]:
-    """Which columns hold figures, and so are aligned to the right."""
-    columns = zip(*table[1:], strict=True)
-    return [
-        at > 0 and all(cell[:1] in "+-<0123456789" for cell in column) for at, column in enumerate(columns)
-    ]
-
-
-def _aligned(table: Cells) -> list[str]:
-    rows = [list(map(printable, row)) for row in table]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.rjust if numeric else str.ljust for numeric in _numeric(table)]
-    lines = (zip(pads, row, widths, strict=True) for row in rows)
-    return ["  " + "  ".join(pad(cell, width) for pad, cell, width in line).rstrip() for line in lines]
-
-
-def _safe(text: str) -> str:
-    return escape(printable(text))
-
-
-def _html(section: Section, tag: str, svg: str = "") -> str:
-    parts = [f"<{tag}>{_safe(section.heading)}</{tag}>"] if section.heading else []
-    for paragraph in section.text.splitlines():
-        kind = "pre" if paragraph.startswith("$ ") else "p"
-        parts.append(f"<{kind}>{_safe(paragraph.removeprefix('$ '))}</{kind}>")
-    if svg:
-        source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-        parts.append(f'<img alt="Plot: {_safe(section.heading)}" src="{source}">')
-    if section.table:
-        sides = ["right" if numeric else "left" for numeric in _numeric(section.table)]
-        rows = (_row("td" if at else "th", row, sides) for at, row in enumerate(section.table))
-        table = f'<div class="table"><table>{"".join(rows)}</table></div>'
-        folded = f"<details><summary>Show the table</summary>{table}</details>"
-        parts.append(folded if section.folded else table)
-    return "\n".join(parts)
-
-
-def _row(tag: str, cells: Sequence[str], sides: list[str]) -> str:
-    # Notebooks have no style sheet of ours, hence the inline alignment.
-    marked = (
-        f'<{tag} class="{_VERDICTS.get(cell, side)}" style="text-align:{side}">{_safe(cell)}</{tag}>'
-        for cell, side in zip(cells, sides, strict=True)
-    )
-    return f"<tr>{''.join(marked)}</tr>"

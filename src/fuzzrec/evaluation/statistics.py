@@ -11,6 +11,8 @@ from scipy import stats
 from fuzzrec.arrays import Bools, Floats, Ints
 
 LEVEL = 0.05
+TIE = 1e-12
+"""A difference below this comes from rounding alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,9 @@ class Estimate:
     @property
     def p(self) -> float:
         """Two-sided, against a true value of 0."""
-        if not abs(self.value) > 1e-12 or np.isnan(self.error):
+        if not abs(self.value) > TIE or np.isnan(self.error):
             return 1.0
-        if self.error < 1e-12:  # Two users who differ alike prove little, so this is the sign test.
+        if self.error < TIE:  # Two users who differ alike prove little, so this is the sign test.
             return float(0.5 ** (self.units.sum() - 1))
         return float(2 * stats.t.sf(abs(self.value) / self.error, self.units.sum() - 1))
 

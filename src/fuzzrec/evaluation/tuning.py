@@ -13,11 +13,12 @@ import polars as pl
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation import splits
-from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate, verdict
+from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate, lead
 from fuzzrec.evaluation.entrants import changed, differing, unfitted, written
 from fuzzrec.evaluation.metrics import METRICS, estimate
 from fuzzrec.evaluation.report import Report, Section, figure
 from fuzzrec.evaluation.splits import Folds
+from fuzzrec.evaluation.statistics import TIE
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.fuzzy.similarity import SIMILARITIES
@@ -31,8 +32,12 @@ WEIGHT = "attributes."
 """In a grid, "attributes.genres" stands for one attribute's weight."""
 MOST_TRIALS = 10_000
 
-_NEIGHBORS: Grid = {"k": [10, 20, 40, 80, 160, 320], "partition": [None, *PARTITIONS]}
-_VOTING: Grid = {"shrinkage": [0, 25, 100, 400], "power": [1, 1.5, 2, 3]}
+_NEIGHBORS: Grid = {
+    "k": [10, 20, 40, 80, 160, 320],
+    "partition": [None, *PARTITIONS],
+    "shrinkage": [0, 25, 100, 400],
+    "power": [1, 1.5, 2, 3],
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,12 +103,11 @@ def tune(
         return _with(start, trial, inner.data)
 
     def score(candidate: Model) -> float:
-        [totals] = Contest(inner, {"": candidate}, n, relevant, only).totals().values()
-        return float(np.nan_to_num(estimate(totals, metric).value * METRICS[metric].better, nan=-np.inf))
+        totals, _ = Contest(inner, {"": candidate}, n, relevant, only).run()
+        return float(np.nan_to_num(estimate(totals[""], metric).value * METRICS[metric].better, nan=-np.inf))
 
     tried = _search(space, made, score, budget)
-    best = tried[0][0]
-    winner = made(best)
+    winner = made(tried[0][0])
     entrants = {f"{start.name} tuned": winner, f"{start.name} untuned": start}
     tested = evaluate(outer, entrants, n=n, relevant=relevant, only=only)
     table = pl.DataFrame(
@@ -117,7 +121,7 @@ def tune(
     command = _command(winner, source)
     record = tested.record | {"metric": metric, "validation": inner.name, "trials": len(tried)}
     record["grid"] = {"grid": {name: " | ".join(map(written, values)) for name, values in space.items()}}
-    sections = _sections(tested, table, metric, best, inner, command)
+    sections = _sections(tested, tried, metric, inner, command)
     return Tuning(
         f"Tuning {start.name}", tested.results, record, sections, tested.differences, table, winner, command
     )
@@ -155,8 +159,7 @@ def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
         if data.time is None:
             grid.pop("half_life", None)
     elif model.kind != "popular":
-        # Lists under the "auto" similarity use neither shrinkage nor power.
-        grid = _NEIGHBORS | (_VOTING if only == "ratings" or model.settings["similarity"] != "auto" else {})
+        grid = dict(_NEIGHBORS)
         if model.settings["similarity"] == "mean-weight":
             grid["partition"] = list(PARTITIONS)
     return grid
@@ -215,27 +218,41 @@ def _command(model: Model, source: Sequence[str]) -> str | None:
     return shlex.join(["fuzzrec", "fit", *source, "--model", model.name, *options, "-o", "tuned.fuzzrec"])
 
 
+def _gain(tested: Comparison, metric: str) -> str:
+    """How the tuned model fared against the untuned one, whatever the baseline did."""
+    (tuned, untuned), label = tested.results["model"][:2], METRICS[metric].label
+    pair = tested.differences.filter(
+        pl.all_horizontal(pl.col("model", "against").is_in([tuned, untuned])), metric=metric
+    )
+    if pair.is_empty():
+        return f"There is too little data to compare their {label}."
+    if abs(pair["difference"][0]) < TIE:
+        return f"No: tuned and untuned tie on {label}."
+    if not pair["real"][0]:
+        return f"Unclear: the lead of {pair['model'][0]} on {label} could be chance: {lead(pair)}."
+    answer = "Yes: tuned beats untuned" if pair["model"][0] == tuned else "No: untuned beats tuned"
+    return f"{answer} on {label}: {lead(pair)}."
+
+
 def _sections(
-    tested: Comparison, trials: pl.DataFrame, metric: str, best: Trial, inner: Folds, command: str | None
+    tested: Comparison, tried: list[tuple[Trial, float]], metric: str, inner: Folds, command: str | None
 ) -> list[Section]:
-    header = [*trials.columns[:-1], METRICS[metric].label]
-    rows = [[*(value or "-" for value in row[:-1]), figure(row[-1])] for row in trials.rows()]
-    found = ", ".join(f"{name}={written(value)}" for name, value in best.items())
-    text = f"The winner: {found}." if best else "No trial beat the settings that the model started with."
-    tuned = pl.all_horizontal(pl.col("model", "against").str.ends_with("tuned"))
-    gain = verdict(tested.differences.filter(tuned), metric) if best else ""
-    about, *rest = tested.sections
+    table = [["Settings changed", METRICS[metric].label]] + [
+        [", ".join(f"{name}={written(v)}" for name, v in trial.items()) or "nothing", figure(abs(value))]
+        for trial, value in tried
+    ]
+    text = f"The best trial: {table[1][0]}." if tried[0][0] else "No trial beat the model's own settings."
+    about, main, *rest = tested.sections
     return [
         about,
         Section(
-            f"The best of {len(trials)} trials, on validation data ({inner.name} of the training part)",
-            "A dash leaves the setting as it was." * any("-" in row for row in rows[:5]),
-            [header, *rows[:5]],
+            f"The best of {len(tried)} trials, on validation data ({inner.name} of the training part)",
+            table=table[:6],
             brief=True,
         ),
-        rest[0]._replace(heading=f"On the untouched test part. {rest[0].heading}"),
-        *[Section("Did tuning help?", gain, brief=True)] * (gain not in ("", rest[0].text)),
+        main._replace(heading=f"On the untouched test part. {main.heading}"),
+        Section("Did tuning help?", _gain(tested, metric), brief=True),
         Section("To fit it", text + (f"\n$ {command}" if command else ""), brief=True),
-        *(section._replace(brief=False) for section in rest[1:]),
-        Section("Every trial", table=[header, *rows], folded=True),
+        *(section._replace(brief=False) for section in rest),
+        Section("Every trial", table=table, folded=True),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from textwrap import fill, indent
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ import polars as pl
 
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
-from fuzzrec.evaluation.report import Report, Section, with_interval
-from fuzzrec.evaluation.statistics import LEVEL, Estimate
+from fuzzrec.evaluation.report import Report, Section, ends, figure
+from fuzzrec.evaluation.statistics import LEVEL, TIE, Estimate
 from fuzzrec.models.base import Model
 
 MARGIN = 0.02
@@ -22,69 +23,102 @@ class Study(Report):
     """`results` has a row per cell of the experiment."""
 
     claims: pl.DataFrame
-    """`claim`, its `verdict`, and its weakest comparison with `difference`, `low` and `high`."""
+    """A `Finding` for each `claim`, and the number of `comparisons` behind it."""
+
+
+class Finding(NamedTuple):
+    """A verdict, with all that it follows from."""
+
+    verdict: str
+    weakest: str
+    """The comparison that decides, in words."""
+    difference: float
+    low: float
+    high: float
+    confidence: float
+    """Of the interval from `low` to `high`."""
+    first: float
+    second: float
+    least: float
+    most: float
 
 
 class Check(NamedTuple):
-    """A claim that a difference lies between two bounds; by default, that it is positive."""
+    """A claim that `first` minus `second` lies between two bounds; by default, that it is positive."""
 
     about: str
-    difference: Estimate
-    least: float = 0
+    first: Estimate
+    second: Estimate
+    least: float = 0.0
     most: float = np.inf
 
     @property
     def room(self) -> float:
         """By how many standard errors the difference is inside the bounds."""
-        inside = min(self.difference.value - self.least, self.most - self.difference.value)
-        return inside / max(self.difference.error, 1e-12)
+        gap = self.first - self.second
+        return min(gap.value - self.least, self.most - gap.value) / max(gap.error, TIE)
+
+    def finding(self, level: float) -> Finding:
+        """Held if the interval is within the bounds, and not held if it is outside. A tie is neither."""
+        gap = self.first - self.second
+        low, high = gap.interval(level)
+        inside = min(low - self.least, self.most - high) > TIE
+        outside = max(self.least - high, low - self.most) > TIE
+        verdict = "held" if inside else "not held" if outside else "unclear"
+        about = self.about + ", an exact tie" * (abs(gap.value) < TIE and gap.error < TIE)
+        figures = self.first.value, self.second.value
+        return Finding(verdict, about, gap.value, low, high, 1 - level, *figures, self.least, self.most)
 
 
-def verdict(checks: list[Check], level: float = LEVEL) -> str:
-    """A claim holds if each of its intervals is within bounds, and fails if one is wholly outside.
-
-    Among many intervals one strays by chance, so those that refute are widened by their number.
-    """
-    if all(c.least < (ends := c.difference.interval(level))[0] and ends[1] < c.most for c in checks):
-        return "held"
-    wide = [(check, *check.difference.interval(level / len(checks))) for check in checks]
-    return "not held" if any(high <= c.least or low >= c.most for c, low, high in wide) else "unclear"
+def decided(checks: list[Check], level: float = LEVEL) -> Finding:
+    """A claim stands or falls with its weakest comparison."""
+    findings = []
+    for check in sorted(checks, key=lambda check: check.room):
+        found = check.finding(level)
+        # Among many intervals one strays by chance, so one that refutes is widened by their number.
+        findings.append(check.finding(level / len(checks)) if found.verdict == "not held" else found)
+    return min(findings, key=lambda found: ["not held", "unclear", "held"].index(found.verdict))
 
 
 def judged(claims: Mapping[str, list[Check]], levels: Mapping[str, float] | None = None) -> pl.DataFrame:
     """`levels` are stricter ones, for claims whose comparison was picked from many."""
-    rows = []
-    for claim, checks in claims.items():
-        level, weakest = (levels or {}).get(claim, LEVEL), min(checks, key=lambda check: check.room)
-        ends = weakest.difference.interval(level)
-        rows.append(
-            (claim, verdict(checks, level), len(checks), weakest.about, weakest.difference.value, *ends)
-        )
-    names = ["claim", "verdict", "comparisons", "weakest", "difference", "low", "high"]
-    return pl.DataFrame(rows, names, orient="row").fill_nan(None)
+    rows = [
+        {"claim": claim, "verdict": found.verdict, "comparisons": len(checks)} | found._asdict()
+        for claim, checks in claims.items()
+        for found in [decided(checks, (levels or {}).get(claim, LEVEL))]
+    ]
+    return pl.DataFrame(rows).fill_nan(None).with_columns(pl.col("most").replace(np.inf, None))
 
 
 def opening(about: str, claims: pl.DataFrame, units: str) -> list[Section]:
-    header = ["Claim", "Verdict", "Weakest comparison", "Difference (95% interval)"]
-    rows = [
-        [claim, result, weakest + f" (of {count})" * (count > 1), with_interval(*gap)]
-        for claim, result, count, weakest, *gap in claims.rows()
+    header = [
+        "Claim",
+        "Verdict",
+        "Comparison",
+        "First",
+        "Second",
+        "Difference",
+        "Interval",
+        "Level",
+        "Must be",
     ]
+    rows, printed = [], []
+    for claim, verdict, count, weakest, gap, low, high, confidence, *figures, least, most in claims.rows():
+        weakest += f" (the weakest of {count})" * (count > 1)
+        first, second = map(figure, figures)
+        gap, interval, level = figure(gap, "+.4f"), ends(low, high), f"{100 * confidence:.4g}%"
+        bound = f"above {figure(least, '+.4f') if least else 0}" if most is None else f"within ±{most:.4f}"
+        rows.append([claim, verdict, weakest, first, second, gap, interval, level, bound])
+        printed += [f"  {claim}: {verdict}", indent(fill(weakest, 94), " " * 6)]
+        printed += [f"      {first} minus {second} is {gap}; {level} interval {interval}; must be {bound}"]
     rule = (
-        f"A claim held if the interval of every comparison behind it, paired over {units}, is on its side. "
-        "It did not hold if one is wholly against it, after allowing for their number. "
+        f"A claim held if its interval, paired over {units}, is wholly where it must be, and did not hold if "
+        "it is wholly outside. Otherwise it is unclear. Of several comparisons the weakest decides, and "
+        "before it can refute the claim its interval is widened for their number. "
         f'"Close" and "no loss" mean within {MARGIN:.0%} of the figure.'
     )
-    return [
-        Section("", about, brief=True),
-        Section(
-            "The paper's claims",
-            rule,
-            [header, *rows],
-            brief=True,
-            printed=[r[:2] + r[3:] for r in (header, *rows)],
-        ),
-    ]
+    table = Section("The paper's claims", rule, [header, *rows], brief=True, printed=printed)
+    return [Section("", about, brief=True), table]
 
 
 def admit(data: Dataset, models: Mapping[str, Model], kind: str, taken: Collection[str]) -> None:

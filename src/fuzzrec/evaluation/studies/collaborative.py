@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle
 from typing import cast
 
 import numpy as np
@@ -84,7 +83,8 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
     about = (
         f"{record['data']}; means over {SAMPLES} samples, each of {strata}; {FOLDS} folds, seed {seed}. "
         f"An active user's ratings are {KNOWN:.0%} known. "
-        "A positive difference favors the first system named."
+        "PCP, the percentage of correct predictions, and coverage are better when higher; "
+        "MAE, the mean absolute error, when lower."
     )
     sections = [*opening(about, claims, "samples"), *_sections(figures, results, tables)]
     return Study(
@@ -215,12 +215,15 @@ def _evolved(data: Dataset, part: tuple[Ints, np.random.Generator]) -> tuple[flo
 
 
 def _claims(figures: Figures) -> dict[str, list[Check]]:
+    def ahead(measure: str, prefix: str, sides: dict[str, Estimate]) -> Check:
+        """That the first side is better. For an error the two swap, so that the claim stays "above 0"."""
+        a, b = list(sides)[:: METRICS[measure].better]
+        return Check(f"{METRICS[measure].label}{prefix}, {a} minus {b}", sides[a], sides[b])
+
     def beats(pairs: Iterable[tuple[str, str]], *measures: str, each_k: bool = False) -> list[Check]:
         return [
-            Check(
-                f"{METRICS[m].label}, {a} over {b}" + f" at k = {ks[0]}" * each_k, figures.lead(a, b, m, ks)
-            )
-            for a, b in pairs
+            ahead(m, f" at k = {ks[0]}" * each_k, {system: figures.mean(system, m, ks) for system in pair})
+            for pair in pairs
             for m in measures or MEASURES
             for ks in ([(k,) for k in KS] if each_k else [KS])
         ]
@@ -237,17 +240,14 @@ def _claims(figures: Figures) -> dict[str, list[Check]]:
 
     def improves(*measures: str) -> list[Check]:
         return [
-            Check(
-                f"{METRICS[m].label} of {system}, k = {large} over {small}",
-                (figures.mean(system, m, [large]) - figures.mean(system, m, [small])) * METRICS[m].better,
-            )
+            ahead(m, f" of {system}", {f"k = {k}": figures.mean(system, m, [k]) for k in ks})
             for system in PAPER
             for m in measures
-            for small, large in ((10, 50), (50, 100))
+            for ks in ((50, 10), (100, 50))
         ]
 
     narrowing = [
-        Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 minus at 100", first - last)
+        Check(f"{METRICS[m].label}, lead of {a} over {b} at k = 10 minus at 100", first, last)
         for a, b in (("fprs", "cbrs"), ("fcrs", "cvrs"), ("fwrs", "cbrs"))
         for m in MEASURES
         for first, last in [(figures.lead(a, b, m, KS[:1]), figures.lead(a, b, m, KS[-1:]))]
@@ -286,6 +286,7 @@ def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[fl
         means.append([system, *(figure(figures.mean(system, m).value) for m in MEASURES), shown])
     long = results.unpivot(list(MEASURES), index=["system", "k"])
     points = long.select(panel=pl.col("variable").replace(labels), series="system", x="k", y="value")
+    points = points.with_columns(x_name=pl.lit("Neighbors (k)"), y_name="panel")
     # A color per measure; solid for weights by deviation, dashed by rating, dotted for none.
     families = (("fprs", "fprs1", "cbrs"), ("fcrs", "fcrs1", "cvrs"), ("fwrs", "fwrs1"), (EVOLVED, "", "mdw"))
     styles = {
@@ -293,21 +294,20 @@ def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[fl
         for family, color in zip(families, COLORS, strict=False)
         for name, dashes in zip(family, ("-", "--", ":"), strict=False)
     }
-    own = [system for system in figures.of if system not in styles]
-    styles |= {name: {"color": color} for name, color in zip(own, cycle(("black", *COLORS[4:6])))}
     evolved = [["Fold", *(f"Gap of {gap}" for gap in range(5))]]
     evolved += [[str(fold + 1), *(figure(w, "+.2f") for w in table)] for fold, table in enumerate(tables)]
     curves = []
     for name, partition in list(PARTITIONS.items())[:8]:
         x = np.linspace(1, 5, 17) if partition.over == "rating" else np.linspace(-4, 4, 33)
+        names = {"x_name": partition.over.capitalize(), "y_name": "Membership"}
         for member, y in enumerate(partition.memberships(x, Scale(1, 5)).T):
-            curves.append(pl.DataFrame({"panel": name, "series": str(member), "x": x, "y": y}))
+            curves.append(pl.DataFrame({"panel": name, "series": str(member), "x": x, "y": y} | names))
     return [
         Section("Systems, averaged over k", table=means, brief=True),
         Section(
             "PCP, coverage and MAE against k",
             "PCP and coverage are shares of all test ratings. MAE is over those that neighbors predicted.",
-            chart=Chart("against-k", points, "Neighbors (k)", styles),
+            chart=Chart("against-k", points, styles),
         ),
         *(
             Section(f"{label} by k", table=pivoted(results, ["system"], "k", name))

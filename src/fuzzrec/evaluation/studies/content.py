@@ -196,16 +196,17 @@ def _anova(sums: Sums, rated: Ints) -> pl.DataFrame:
 
 
 def _claims(sums: Sums, analysis: pl.DataFrame) -> pl.DataFrame:
-    def gain(
-        measure: str, methods: tuple[str, ...], aggregations: tuple[str, ...] = AGGREGATIONS
-    ) -> Estimate:
-        return sums.mean(measure, methods, aggregations) - sums.mean(measure, ("crisp",), aggregations)
+    def against_crisp(
+        measure: str, about: str, methods: tuple[str, ...], aggregations: tuple[str, ...] = AGGREGATIONS
+    ) -> Check:
+        ours, crisp = (sums.mean(measure, each, aggregations) for each in (methods, ("crisp",)))
+        return Check(f"{measure}, {about} minus crisp", ours, crisp)
 
-    def suffices(about: str, small: Estimate, large: Estimate) -> list[Check]:
-        return [Check(f"precision, {about}", small - large, -MARGIN * large.value)]
+    def no_loss(check: Check) -> list[Check]:
+        return [check._replace(least=-MARGIN * check.second.value)]
 
     each = {f"{m} {a}": sums.mean("precision", (m,), (a,)) for m in PAPER for a in AGGREGATIONS}
-    gaps = [Check(f"precision, {a} minus {b}", each[a] - each[b]) for a, b in permutations(each, 2)]
+    gaps = [Check(f"precision, {a} minus {b}", each[a], each[b]) for a, b in permutations(each, 2)]
     clearest = max(gaps, key=lambda check: check.room)
     effects = analysis.filter(pl.col("effect").is_in(["similarity", "aggregation"]), metric="precision")
     by_anova = ", ".join(f"{effect} {p_value(p)}" for effect, p in effects.select("effect", "p").rows())
@@ -214,26 +215,23 @@ def _claims(sums: Sums, analysis: pl.DataFrame) -> pl.DataFrame:
     heavy = sums.counts.min(axis=1, keepdims=True) > 0
     same = Sums(sums.methods, sums.figures * heavy[..., None, None, None], sums.counts * heavy)
     by_size, fuzzy = (partial(each.mean, "precision", FUZZY) for each in (same, sums))
+    four, whose = "the four fuzzy measures", f"for only the {heavy.sum()} users who take part at every size"
     claims = {
-        "1a. Fuzzy is more precise than crisp": [
-            Check("precision, the four fuzzy measures minus crisp", gain("precision", FUZZY))
-        ],
+        "1a. Fuzzy is more precise than crisp": [against_crisp("precision", four, FUZZY)],
         "1b. So is fuzzy Jaccard with the weighted sum": [
-            Check("precision, jaccard minus crisp", gain("precision", FUZZY[:1], AGGREGATIONS[:1]))
+            against_crisp("precision", "jaccard", FUZZY[:1], AGGREGATIONS[:1])
         ],
-        "2. Fuzzy has no loss of recall": [
-            Check(
-                "recall, the four fuzzy measures minus crisp",
-                gain("recall", FUZZY),
-                -MARGIN * sums.mean("recall", ("crisp",)).value,
-            )
-        ],
+        "2. Fuzzy has no loss of recall": no_loss(against_crisp("recall", four, FUZZY)),
         differ: [clearest._replace(about=f"{clearest.about} (best of 45, widened). ANOVA p: {by_anova}")],
-        "4a. 10 ratings suffice: close to 30": suffices(
-            "10 minus 30 ratings", by_size(sizes=(10,)), by_size(sizes=(30,))
+        "4a. 10 ratings suffice: close to 30": no_loss(
+            Check(
+                f"precision of {four}, 10 minus 30 ratings, {whose}",
+                by_size(sizes=(10,)),
+                by_size(sizes=(30,)),
+            )
         ),
-        "4b. A list of 5 suffices: as precise as 50": suffices(
-            "5 minus 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,))
+        "4b. A list of 5 suffices: as precise as 50": no_loss(
+            Check(f"precision of {four}, 5 minus 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,)))
         ),
     }
     return judged(claims, {differ: LEVEL / comb(len(each), 2)})
@@ -261,12 +259,12 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
             brief=True,
         ),
     ]
-    styles = {"crisp": {"color": "black"}, "shuffled": {"color": COLORS[0], "linestyle": ":"}}
-    styles |= {
-        "random": {"color": "gray", "linestyle": ":"},
+    styles = {name: {"color": color} for name, color in zip(PAPER, (*COLORS[:4], COLORS[6]), strict=True)} | {
         "proximity-printed": {"color": COLORS[2], "linestyle": "--"},
+        "shuffled": {"color": COLORS[0], "linestyle": ":"},
+        "random": {"color": COLORS[7], "linestyle": ":"},
     }
-    for factor, label in (("training_size", "training size"), ("n", "list length")):
+    for factor, label, unit in (("training_size", "training size", "ratings"), ("n", "list length", "items")):
         long = results.unpivot(
             list(MEASURES), index=["similarity", "aggregation", factor], variable_name="metric"
         )
@@ -278,10 +276,13 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
             series="similarity",
             x=factor,
             maintain_order=True,
-        ).agg(y=pl.col("value").mean())
+        ).agg(y=pl.mean("value"), y_name=pl.first("metric"), x_name=pl.lit(f"{label.capitalize()} ({unit})"))
         table = pivoted(long, ["metric", "aggregation", "similarity"], factor, "value")
-        chart = Chart(f"by-{label.replace(' ', '-')}", points, label.capitalize(), styles)
-        text = "Light raters drop out of the larger sizes, which moves the random control too."
+        chart = Chart(f"by-{label.replace(' ', '-')}", points, styles)
+        text = (
+            "Light raters drop out of the larger sizes, which moves the random control too. So these figures "
+            "differ from those of claim 4a, which keeps to the same users at every size."
+        )
         sections.append(Section(f"By {label}", text * (factor != "n"), table, chart, folded=True))
 
     effects = [["Effect", "df", *(f"{label} {part}" for label in labels.values() for part in ("F", "p"))]]
@@ -301,13 +302,13 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
         for kind in get_args(Membership)
         for length in range(2, 7)
         for rank in [np.arange(1, length + 1)]
-    )
+    ).with_columns(x_name=pl.lit("Rank of the genre"), y_name=pl.lit("Membership"))
     return [
         *sections,
         Section("Analysis of variance", caveat, effects),
         Section(
             "Membership functions",
             "A genre's membership by its rank. The fuzzy methods use the Gaussian-like form, with alpha 1.2.",
-            chart=Chart("memberships", memberships, "Rank", span=(0, 1.05)),
+            chart=Chart("memberships", memberships, span=(0, 1.05)),
         ),
     ]
