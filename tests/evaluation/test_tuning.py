@@ -99,3 +99,9 @@ def test_shrinkage_and_power_are_tried_for_lists(data, model, setting, fixed):
     trials = fuzzrec.tune(data, model, fixed=["k", "partition", fixed]).trials
     assert trials.columns == [setting, "validation"]
     assert trials["validation"].n_unique() > 1
+
+
+def test_a_metric_that_cannot_be_measured_is_shown_as_missing(data):
+    tuned = fuzzrec.tune(data, "fprs", {"k": [5]}, metric="diversity", n=1)
+    assert tuned.trials["validation"].is_nan().to_list() == [True, True]
+    assert "too little data to compare their Diversity" in str(tuned)

@@ -104,7 +104,7 @@ def tune(
 
     def score(candidate: Model) -> float:
         totals, _ = Contest(inner, {"": candidate}, n, relevant, only).run()
-        return float(np.nan_to_num(estimate(totals[""], metric).value * METRICS[metric].better, nan=-np.inf))
+        return estimate(totals[""], metric).value * METRICS[metric].better
 
     tried = _search(space, made, score, budget)
     winner = made(tried[0][0])
@@ -180,7 +180,7 @@ def _with(model: Model, trial: Trial, data: Dataset) -> Model:
 def _search(
     grid: Grid, made: Callable[[Trial], Model], score: Callable[[Model], float], budget: int
 ) -> list[tuple[Trial, float]]:
-    """Trials with their scores, from the highest down. Among equals, the earlier wins."""
+    """Trials with their scores, from the highest down. Among equals the earlier wins, and NaN is last."""
     for name, values in grid.items():  # Refuse a bad value before any long work.
         for value in values:
             made({name: value})
@@ -194,7 +194,7 @@ def _search(
         if len(tried) < budget and model.settings not in known and not blind:
             known.append(model.settings)
             tried.append((trial, score(model)))
-            tried.sort(key=lambda pair: -pair[1])
+            tried.sort(key=lambda pair: np.nan_to_num(-pair[1], nan=np.inf))
 
     attempt({})
     if math.prod(map(len, grid.values())) < budget:
