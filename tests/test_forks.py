@@ -21,9 +21,35 @@ def model():
     return fuzzrec.Popular().fit(fuzzrec.read())
 
 
-def test_reading_says_to_use_spawn(model):
+WAYS_IN = {
+    "read": lambda model: fuzzrec.read(),
+    "load": lambda model: fuzzrec.load("model.fuzzrec"),
+    "fit": lambda model: fuzzrec.Hybrid().fit(model.data),
+    "recommend": lambda model: model.recommend(1),
+    "recommend_all": lambda model: model.recommend_all(),
+    "similar": lambda model: model.similar(1),
+    "explain": lambda model: model.explain(1, 1),
+    "predict": lambda model: model.predict([(1, 1)]),
+    "predict for a visitor": lambda model: model.predict([1], ratings={2: 4}),
+    "save": lambda model: model.save("copy.fuzzrec"),
+    "summary": lambda model: model.data.summary(),
+    "split": lambda model: list(fuzzrec.split(model.data)),
+    "evaluate": lambda model: fuzzrec.evaluate(model.data, "popular"),
+    "tune": lambda model: fuzzrec.tune(model.data, "fprs"),
+    "reproduce": lambda model: fuzzrec.reproduce("content", model.data),
+}
+
+
+def enter(way, model):
+    WAYS_IN[way](model)
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_every_way_in_says_to_use_spawn(model, way, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model.fuzzrec")
     with pytest.raises(fuzzrec.FuzzrecError, match="spawn"):
-        in_a_forked_pool(fuzzrec.read)
+        in_a_forked_pool(enter, way, model)
     assert len(model.recommend(1)) == 10
 
 

@@ -11,9 +11,11 @@ from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.ids import Ids
 from fuzzrec.data.summary import Summary, headline
 from fuzzrec.data.table import Origin
+from fuzzrec.forks import refuses_if_forked
 from fuzzrec.fuzzy.scale import Scale
 
 
+@refuses_if_forked
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Ratings in file order, at most one per user and item, with a catalog row for every item."""

@@ -19,6 +19,7 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Ids
 from fuzzrec.data.writing import atomic
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.forks import refuse_if_forked
 from fuzzrec.fuzzy.scale import Scale
 
 SIGNATURE = b"\x89fuzzrec"
@@ -84,6 +85,7 @@ def write(path: str | PathLike[str], stored: Stored) -> None:
 
 
 def read(path: str | PathLike[str]) -> Stored:
+    refuse_if_forked()
     try:
         with Path(path).open("rb") as file:
             head = file.read(_HEAD.size)
