@@ -204,7 +204,7 @@ def test_options_that_a_refit_would_not_honor_are_refused(saved, options, advice
     assert advice in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["hybrid", "user-neighbors", "item-neighbors"])
+@pytest.mark.parametrize("name", ["hybrid", "content", "ftm", "popular", "user-neighbors", "item-neighbors"])
 def test_a_replaced_model_is_freed_without_the_garbage_collector(
     model, saved, file, name, monkeypatch, request
 ):

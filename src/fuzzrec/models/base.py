@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from html import escape
@@ -82,7 +83,8 @@ class Model(Settings, ABC):
     @cached_property
     def _similar(self) -> "Model":
         """The model whose scores for a basket say what is similar to it."""
-        return self
+        # Keeping `self` here would be a cycle, which holds a replaced model in memory.
+        return copy(self)
 
     @cached_property
     def _center(self) -> Center:

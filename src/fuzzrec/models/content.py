@@ -1,5 +1,6 @@
 """Zenebe and Norcio's content-based recommender."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Annotated, Literal, cast
@@ -116,7 +117,7 @@ class Content(Model):
     @cached_property
     def _similar(self) -> Model:
         return (
-            self
+            copy(self)
             if self.aggregation == "weighted-sum"
             else replace(self, aggregation="weighted-sum").fit(self.data)
         )
