@@ -9,8 +9,7 @@ import fuzzrec
 from fuzzrec.service.store import fold_in
 from tests.service.harness import ids, ratings_of, serving
 
-# The first takes the gate's shortcut, and the second the ordinary route.
-LISTS = ["/users/{}/recommendations", "/users/{}/recommendations?n=10&variety=0"]
+LIST = "/users/{}/recommendations"
 
 
 def same(response, table):
@@ -20,8 +19,7 @@ def same(response, table):
 
 
 def test_lists_are_the_librarys(client, model):
-    for path in LISTS:
-        same(client.get(path.format(7)), model.recommend(7, reasons=True))
+    same(client.get(LIST.format(7)), model.recommend(7, reasons=True))
     for options in [
         {"n": 3},
         {"where": ["genres=Horror", "year>=1990"]},
@@ -48,16 +46,15 @@ def test_a_visitor_is_answered_and_nothing_is_stored(client, model, file, name):
     assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize("path", LISTS)
-def test_a_rating_changes_the_next_answer_and_can_be_taken_back(client, model, path):
-    assert {row["source"] for row in client.get(path.format("ann")).json()["items"]} == {"popular"}
-    before = ids(client.get(path.format(7)))
+def test_a_rating_changes_the_next_answer_and_can_be_taken_back(client, model):
+    assert {row["source"] for row in client.get(LIST.format("ann")).json()["items"]} == {"popular"}
+    before = ids(client.get(LIST.format(7)))
     for user in (7, "ann"):
         assert client.put(f"/users/{user}/ratings/{before[0]}", json={"rating": 5}).status_code == 200
-    same(client.get(path.format(7)), model.recommend(7, ratings={before[0]: 5}, reasons=True))
-    same(client.get(path.format("ann")), model.recommend(ratings={before[0]: 5}, reasons=True))
+    same(client.get(LIST.format(7)), model.recommend(7, ratings={before[0]: 5}, reasons=True))
+    same(client.get(LIST.format("ann")), model.recommend(ratings={before[0]: 5}, reasons=True))
     assert client.delete(f"/users/7/ratings/{before[0]}").status_code == 204
-    assert ids(client.get(path.format(7))) == before
+    assert ids(client.get(LIST.format(7))) == before
 
 
 def test_ratings_merge_the_data_and_the_store(client, model):
@@ -118,9 +115,8 @@ def test_a_new_item_can_be_found_rated_and_recommended(client):
 
 def test_a_withdrawn_item_leaves_every_list_which_is_refilled(client):
     for path in [
-        LISTS[0].format(7),
-        LISTS[1].format(7),
-        LISTS[0].format("ann"),
+        LIST.format(7),
+        LIST.format("ann"),
         "/items/5/similar",
         "/items?q=the",
     ]:
@@ -139,7 +135,7 @@ def test_a_withdrawn_item_leaves_every_list_which_is_refilled(client):
 @pytest.mark.parametrize("name", ["hybrid", "fprs"])
 def test_a_forgotten_user_is_a_stranger_on_every_route(model, file, name):
     def answers(user):
-        paths = [*LISTS, "/users/{}/ratings", "/users/{}/explanations/5"]
+        paths = [LIST, "/users/{}/ratings", "/users/{}/explanations/5"]
         [predicted] = client.post("/predictions", json={"pairs": [{"user": user, "item": 5}]}).json()["items"]
         return [client.get(path.format(user)).json() for path in paths] + [predicted["prediction"]]
 
@@ -182,19 +178,19 @@ def test_awkward_ids_stay_whole(client):
         assert client.put(f"/items/{escaped}", json={"title": id, "genres": "Horror"}).is_success
         assert client.put(f"/users/{escaped}/ratings/{escaped}", json={"rating": 5}).is_success
         assert ratings_of(client, escaped) == {id: 5}
-        assert ids(client.get(LISTS[0].format(escaped))) == ids(client.get(LISTS[1].format(escaped)))
+        assert id not in ids(client.get(LIST.format(escaped), params={"among": awkward}))
 
 
 def test_implicit_feedback_gives_lists_and_no_predictions(model, file):
     with serving(fuzzrec.Hybrid().fit(model.data.frame().select("user", "item")), file) as client:
         client.put("/users/ann/ratings/1", json={"rating": 1})
-        assert client.get(LISTS[0].format("ann")).json()["items"][0]["source"] == "hybrid"
+        assert client.get(LIST.format("ann")).json()["items"][0]["source"] == "hybrid"
         assert "implicit" in client.post("/predictions", json={"pairs": [{"user": 1, "item": 1}]}).text
 
 
 def test_metrics_count_requests_by_route_and_hold_no_ids(client):
-    for path in LISTS:
-        client.get(path.format("private"))
+    for _ in range(2):
+        client.get(LIST.format("private"))
     client.get("/private")
     text = client.get("/metrics").text
     assert '_count{method="GET",route="/users/{user}/recommendations",status="200"} 2.0' in text

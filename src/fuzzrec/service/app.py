@@ -32,13 +32,12 @@ _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none
 def create_app(live: Live, key: str | None = None) -> ASGIApp:
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
-        chores = [asyncio.create_task(chore) for chore in (_watch(live), live.list_ahead())]
+        watcher = asyncio.create_task(_watch(live))
         # Only the main thread can limit BLAS. Without the limit, a model that another thread derived would be
         # rounded differently from the same model after a restart.
         with one_blas_thread():
             yield
-        for chore in chores:
-            chore.cancel()
+        watcher.cancel()
 
     # FastAPI's documentation pages load scripts from another site.
     app = FastAPI(

@@ -38,7 +38,7 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """One user's feedback. Never changed in place, so that it can key a cache and cross threads."""
+    """One user's feedback. Never changed in place, so that threads can share it."""
 
     forgotten: bool = False
     ratings: dict[str, float | None] = field(default_factory=dict)

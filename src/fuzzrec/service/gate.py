@@ -1,10 +1,9 @@
-"""What every request passes first: who may ask, how much they may send, and the shortcut for plain lists."""
+"""What every request passes first: who may ask, and how much they may send."""
 
 import hmac
 import ipaddress
 import logging
 import re
-from functools import lru_cache
 from time import perf_counter
 
 from prometheus_client import Histogram
@@ -13,7 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fuzzrec.service.live import Live
-from fuzzrec.service.schemas import LARGEST_BODY, USUAL_LIST, path_id
+from fuzzrec.service.schemas import LARGEST_BODY
 from fuzzrec.service.store import UnavailableError
 
 log = logging.getLogger("fuzzrec")
@@ -23,8 +22,6 @@ _WITHOUT_DATA = {*PAGE, "/openapi.json", "/health"}
 _WITHOUT_STORE = {*_WITHOUT_DATA, "/metrics"}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 _PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-real-ip", b"via")
-_LIST_PATH = re.compile(r"/users/([^/]+)/recommendations")
-_SHORT_LISTS = {b"": USUAL_LIST} | {b"n=%d" % n: n for n in range(1, 21)}
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
@@ -36,16 +33,16 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
-    """ASGI middleware. FastAPI's routing alone costs more than a list does, so plain lists skip it."""
+    """ASGI middleware that checks a request, brings the service up to date for it, and times it."""
 
     def __init__(self, app: ASGIApp, live: Live, key: str | None, seconds: Histogram) -> None:
         self.app, self.live, self.key = app, live, key.encode() if key else None
-        self.timer = lru_cache(None)(seconds.labels)
+        self.seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        began, status, route = perf_counter(), 500, None
+        began, status = perf_counter(), 500
 
         async def reply(message: Message) -> None:
             nonlocal status
@@ -53,26 +50,16 @@ class Gate:
                 status, message["headers"] = message["status"], [*message["headers"], *_HEADERS]
             await send(message)
 
+        # Routes match the path as it was sent, so that an escaped slash stays inside its id.
         path = scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
         method, headers = scope["method"], dict(scope["headers"])
-        self.live.answering += 1
         try:
             self._admit(path, headers, scope["http_version"])
             if method != "GET":
                 receive = await _buffered(receive, headers)
             if path not in _WITHOUT_STORE:
                 await self.live.fresh()
-            if method == "GET" and (body := self._plain_list(path, scope["query_string"])):
-                route, status = "/users/{user}/recommendations", 200
-                kind = [
-                    (b"content-type", b"application/json"),
-                    (b"content-length", b"%d" % len(body)),
-                    *_HEADERS,
-                ]
-                await send({"type": "http.response.start", "status": 200, "headers": kind})
-                await send({"type": "http.response.body", "body": body})
-            else:
-                await self.app(scope, receive, reply)
+            await self.app(scope, receive, reply)
         except HTTPException as error:
             await JSONResponse({"detail": error.detail}, error.status_code, error.headers)(
                 scope, receive, reply
@@ -80,10 +67,10 @@ class Gate:
         except UnavailableError as error:
             await unavailable(error)(scope, receive, reply)
         finally:
-            self.live.answering -= 1
-            self.live.last_answer = ended = perf_counter()
-            route = route or getattr(scope.get("route"), "path", "other")
-            self.timer(method if method in _METHODS else "other", route, status).observe(ended - began)
+            route = getattr(scope.get("route"), "path", "other")
+            self.seconds.labels(method if method in _METHODS else "other", route, status).observe(
+                perf_counter() - began
+            )
 
     def _admit(self, path: str, headers: dict[bytes, bytes], http_version: str) -> None:
         if self.key:
@@ -106,15 +93,6 @@ class Gate:
                 403, "Without an API key, a page from another origin may not use this service."
             )
 
-    def _plain_list(self, path: str, query: bytes) -> bytes | None:
-        if query not in _SHORT_LISTS or not (match := _LIST_PATH.fullmatch(path)):
-            return None
-        try:
-            user = path_id(match[1])
-        except ValueError:
-            return None  # The route words the refusal.
-        return self.live.top(user, _SHORT_LISTS[query])
-
 
 def unavailable(error: Exception) -> JSONResponse:
     """The store's address and the driver's words are for the log alone."""
@@ -123,7 +101,6 @@ def unavailable(error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail}, 503, {"Retry-After": "1"})
 
 
-@lru_cache(64)
 def _names_this_machine(host: bytes) -> bool:
     match = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host.decode("latin-1"))
     return bool(match and is_loopback(match[1] or match[2]))

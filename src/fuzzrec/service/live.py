@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 from pathlib import Path
-from time import perf_counter
 from typing import NamedTuple
 
 import polars as pl
@@ -15,14 +14,10 @@ from fuzzrec.models.base import Model
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.models.presets import load
 from fuzzrec.service.feedback import Fact, Feedback, Person, item_row, item_table, without
-from fuzzrec.service.schemas import USUAL_LIST
 from fuzzrec.service.shelf import NOBODY, Shelf
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
 
 log = logging.getLogger("fuzzrec")
-
-LULL = 0.05
-"""Seconds with no request after which a worker counts as idle."""
 
 
 class _Stock(NamedTuple):
@@ -85,7 +80,6 @@ class Live:
         self.loads = 0
         self.refused = False
         """Whether the model file as it now is could not be used."""
-        self.answering, self.last_answer = 0, perf_counter()
         self._spare = spare
         self._stamp: tuple[int, ...] | None = None
         self._updating = threading.Lock()
@@ -108,20 +102,6 @@ class Live:
 
     def person(self, user: str) -> Person:
         return self.feedback.people.get(user, NOBODY)
-
-    def top(self, user: str, n: int) -> bytes:
-        shelf, person = self.shelf, self.person(user)
-        return shelf.top(shelf.known(user, person), person, n)
-
-    async def list_ahead(self) -> None:
-        """While no request needs the worker, make the lists that first visits would wait for."""
-        while True:
-            began = perf_counter()
-            idle = not self.answering and began - self.last_answer > LULL
-            if user := idle and self.shelf.next_unlisted():
-                self.top(user, USUAL_LIST)
-                self.shelf.seconds_ahead += perf_counter() - began
-            await asyncio.sleep(0 if user else LULL)
 
     async def fresh(self) -> None:
         if not self.store.surely_at(self.revision):

@@ -17,7 +17,6 @@ from fuzzrec.data import ids
 from fuzzrec.models.lists import ListOptions
 
 LARGEST_BODY = 4 * 2**20
-USUAL_LIST = 10
 LONGEST_LIST = 1000
 LARGEST_BATCH = 10_000
 
@@ -66,7 +65,7 @@ class Search(Request):
 
 
 class Listing(Request):
-    n: Length = USUAL_LIST
+    n: Length = 10
     among: Ids | None = Field(None, description="Only these items.")
     exclude: Ids = Field([], description="Never these items.")
     where: Conditions = Field([], description="Conditions on catalog values, such as year>=1990.")

@@ -1,14 +1,12 @@
 """A model with the items now on offer, and the answers that it gives."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic_core import to_json
 
 from fuzzrec.arrays import Rows
 from fuzzrec.data.titles import search
@@ -21,9 +19,6 @@ from fuzzrec.service.feedback import Person, without
 
 Json = dict[str, Any]
 NOBODY = Person()
-LISTS_KEPT = 20_000
-SECONDS_AHEAD = 10
-"""The most work that goes into a shelf's lists before they are asked for."""
 
 
 class Shelf:
@@ -36,11 +31,6 @@ class Shelf:
         self.ids: list[str] = self.data.items.texts.to_list()
         self.titles: list[str | None] = self.data.catalog.table["title"].to_list()
         self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
-        # An lru_cache of a method would be a cycle, and keep a replaced model in memory.
-        self._lists: OrderedDict[tuple[str | None, Person, int], bytes] = OrderedDict()
-        busiest = np.argsort(-self.data.by_user.sizes, kind="stable")[:LISTS_KEPT]
-        self._unlisted: Iterator[str] = iter(self.data.users.texts.gather(busiest).to_list())
-        self.seconds_ahead = 0.0
         self._rivals: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
@@ -95,9 +85,6 @@ class Shelf:
         if len(self.offered):
             allowed = selection.allowed & self.offered if len(selection.allowed) else self.offered
             selection = selection._replace(allowed=allowed)
-        return self._rows(model, profile, selection)
-
-    def _rows(self, model: Model, profile: Profiles, selection: Selection) -> list[Json]:
         lists = model.rank(profile, selection)
         ids, titles = self.ids, self.titles
         rows = zip(
@@ -119,23 +106,6 @@ class Shelf:
             }
             for rank, (item, score, share, reason) in enumerate(rows, 1)
         ]
-
-    def top(self, known: str | None, person: Person, n: int) -> bytes:
-        """An unfiltered list as JSON, kept until the person's feedback changes. For one thread only."""
-        if (body := self._lists.pop(key := (known, person, n), None)) is None:
-            profile = self.model.profile(known, self.newer(person) or None)
-            selection = Selection(min(n, len(self.ids)), self.offered, False, 0)
-            body = to_json({"items": self._rows(self.model, profile, selection)})
-            if len(self._lists) >= LISTS_KEPT:
-                self._lists.popitem(last=False)
-        self._lists[key] = body
-        return body
-
-    def next_unlisted(self) -> str | None:
-        """Whose list to make before it is asked for: the most active user's first, within two bounds."""
-        if len(self._lists) >= LISTS_KEPT or self.seconds_ahead > SECONDS_AHEAD:
-            return None
-        return next(self._unlisted, None)
 
     def similar(self, item: str, n: int, options: ListOptions) -> list[Json]:
         self.position(item)
