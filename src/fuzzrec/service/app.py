@@ -1,4 +1,4 @@
-"""The application: the gate, the routes, the page, health and metrics, and errors as one line."""
+"""The application: the middleware, the routes, the page, health and metrics, and errors as one line."""
 
 import asyncio
 import os
@@ -19,8 +19,9 @@ from fuzzrec import __version__
 from fuzzrec.compute import one_blas_thread
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.service import schemas
-from fuzzrec.service.gate import PAGE, Gate, unavailable
+from fuzzrec.service.access import PAGE
 from fuzzrec.service.live import Live
+from fuzzrec.service.middleware import Middleware, unavailable
 from fuzzrec.service.routes import router
 from fuzzrec.service.store import UnavailableError
 
@@ -51,7 +52,7 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
         exception_handlers={FuzzrecError: _refused, RequestValidationError: _invalid, 404: _no_route},
     )
     app.state.live = live
-    # The gate checks the key. This only puts it in the OpenAPI document.
+    # The middleware checks the key. This only puts it in the OpenAPI document.
     app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
 
     registry = prometheus.CollectorRegistry()
@@ -78,7 +79,7 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
 
     for path in PAGE:
         app.get(path, include_in_schema=False)(_page)
-    return Gate(app, live, key, seconds)
+    return Middleware(app, live, key, seconds)
 
 
 async def _watch(live: Live) -> None:

@@ -37,7 +37,7 @@ class Fact(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Person:
+class UserFeedback:
     """One user's feedback. Never changed in place, so that threads can share it."""
 
     forgotten: bool = False
@@ -48,28 +48,28 @@ class Person:
 class Feedback:
     """The facts so far, by user and by item."""
 
-    people: dict[str, Person] = field(default_factory=dict)
+    by_user: dict[str, UserFeedback] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
     withdrawals: dict[str, bool] = field(default_factory=dict)
     forgotten: set[str] = field(default_factory=set)
 
     def add(self, facts: Iterable[Fact]) -> "Feedback":
         """Take in facts, oldest first."""
-        changed: dict[str, Person] = {}
+        changed: dict[str, UserFeedback] = {}
         for kind, user, item, number, text, *_ in facts:
             if kind == "rating":
                 if user not in changed:
-                    old = self.people.get(user, Person())
-                    changed[user] = Person(old.forgotten, dict(old.ratings))
+                    old = self.by_user.get(user, UserFeedback())
+                    changed[user] = UserFeedback(old.forgotten, dict(old.ratings))
                 changed[user].ratings[item] = number
             elif kind == "forgotten":
-                changed[user] = Person(forgotten=True)
+                changed[user] = UserFeedback(forgotten=True)
                 self.forgotten.add(user)
             elif kind == "description":
                 self.descriptions[item] = str(text)
             elif kind == "withdrawn":
                 self.withdrawals[item] = bool(number)
-        self.people.update(changed)
+        self.by_user.update(changed)
         return self
 
     def withdrawn(self, before: Iterable[str]) -> frozenset[str]:

@@ -13,41 +13,41 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.models.base import Model
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.models.presets import load
-from fuzzrec.service.feedback import Fact, Feedback, Person, item_row, item_table, without
-from fuzzrec.service.shelf import NOBODY, Shelf
+from fuzzrec.service.feedback import Fact, Feedback, UserFeedback, item_row, item_table, without
+from fuzzrec.service.snapshot import NO_FEEDBACK, Snapshot
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
 
 log = logging.getLogger("fuzzrec")
 
 
-class _Stock(NamedTuple):
-    """A shelf, and what it was made from.
+class _State(NamedTuple):
+    """A snapshot, and what it was made from.
 
     Its model is always derived from the loaded one in a single step. Adding one change after another
     would make lists depend on the order of the changes, and on when this worker started.
     """
 
-    shelf: Shelf
+    snapshot: Snapshot
     loaded: Model
     withdrawn_in_model: tuple[str, ...]
     rows: dict[tuple[str, str], pl.DataFrame]
     """By item and stored description, the catalog row, which is slow to parse."""
 
     @classmethod
-    def of(cls, model: Model) -> "_Stock":
-        """The shelf takes over the model's withdrawn items, so that they can be offered again."""
-        shelf = Shelf(model.offering_all())
-        shelf.warm()
-        # This copy has all that warming learned, but none of the tables that the shelf's model derived.
-        return cls(shelf, shelf.model.offering_all(), model.data.withdrawn, {})
+    def of(cls, model: Model) -> "_State":
+        """The snapshot filters out the items that the model had withdrawn, so they can be offered again."""
+        snapshot = Snapshot(model.offering_all())
+        snapshot.warm()
+        # This copy has all that warming learned, but none of the tables that the snapshot's model derived.
+        return cls(snapshot, snapshot.model.offering_all(), model.data.withdrawn, {})
 
-    def updated(self, feedback: Feedback) -> "_Stock":
-        shelf, model, catalog = self.shelf, self.shelf.model, self.loaded.data.catalog
+    def updated(self, feedback: Feedback) -> "_State":
+        snapshot, model, catalog = self.snapshot, self.snapshot.model, self.loaded.data.catalog
         rows = {
             pair: self.rows[pair] if pair in self.rows else item_row(catalog, *pair)
             for pair in feedback.descriptions.items()
         }
-        if rows.keys() != self.rows.keys() or not shelf.forgotten <= feedback.forgotten:
+        if rows.keys() != self.rows.keys() or not snapshot.forgotten <= feedback.forgotten:
             changed = [row for row in rows.values() if not _holds(self.loaded.data, row)]
             model = (
                 self.loaded.with_items(item_table(catalog, changed))
@@ -58,9 +58,9 @@ class _Stock(NamedTuple):
         # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
         if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
             model = model.restored(data, {})
-        if (model, withdrawn, forgotten) != (shelf.model, shelf.withdrawn, shelf.forgotten):
-            shelf = Shelf(model, withdrawn, forgotten)
-        return self._replace(shelf=shelf, rows=rows)
+        if (model, withdrawn, forgotten) != (snapshot.model, snapshot.withdrawn, snapshot.forgotten):
+            snapshot = Snapshot(model, withdrawn, forgotten)
+        return self._replace(snapshot=snapshot, rows=rows)
 
 
 def _holds(data: Dataset, row: pl.DataFrame) -> bool:
@@ -71,7 +71,7 @@ def _holds(data: Dataset, row: pl.DataFrame) -> bool:
 class Live:
     """The state of one worker. After `await fresh()` it reflects every write acknowledged by any worker."""
 
-    _stock: _Stock
+    _state: _State
 
     def __init__(self, source: Model | Path, store: Store, spare: Path | None = None) -> None:
         """`spare` is where workers keep the last good model, for one that starts while the file is bad."""
@@ -83,7 +83,7 @@ class Live:
         self._spare = spare
         self._stamp: tuple[int, ...] | None = None
         self._updating = threading.Lock()
-        self._restocking = threading.Lock()
+        self._changing_items = threading.Lock()
         self._one_reader = asyncio.Lock()
         self._next_read: asyncio.Task[None] | None = None
         if isinstance(source, Model):
@@ -97,11 +97,11 @@ class Live:
             self._serve(load(source), self._stamp)
 
     @property
-    def shelf(self) -> Shelf:
-        return self._stock.shelf
+    def snapshot(self) -> Snapshot:
+        return self._state.snapshot
 
-    def person(self, user: str) -> Person:
-        return self.feedback.people.get(user, NOBODY)
+    def feedback_of(self, user: str) -> UserFeedback:
+        return self.feedback.by_user.get(user, NO_FEEDBACK)
 
     async def fresh(self) -> None:
         if not self.store.surely_at(self.revision):
@@ -112,20 +112,20 @@ class Live:
             except TimeoutError:
                 raise UnavailableError(f"The store {self.store.name} does not answer.") from None
 
-    def restock(self, facts: list[Fact]) -> None:
+    def change_items(self, facts: list[Fact]) -> None:
         """Store facts about an item, having first shown that the model can take them.
 
         This worker goes on answering meanwhile. Others make their requests wait while they do the same.
         """
-        with self._restocking:
-            old, told = self._stock, self.feedback
+        with self._changing_items:
+            old, told = self._state, self.feedback
             trial = Feedback({}, dict(told.descriptions), dict(told.withdrawals), set(told.forgotten))
             new = old.updated(trial.add(facts))
-            new.shelf.warm_lists()
+            new.snapshot.warm_lists()
             with self._updating:
                 self.store.write(facts)
-                if self._stock is old:
-                    self._stock = new
+                if self._state is old:
+                    self._state = new
 
     def catch_up(self) -> None:
         with self._updating:
@@ -135,7 +135,7 @@ class Live:
                 feedback, (revision, facts) = Feedback(), self.store.read()
             feedback.add(facts)
             if feedback is not self.feedback or any(f.kind != "rating" for f in facts):
-                self._stock = self._stock.updated(feedback)
+                self._state = self._state.updated(feedback)
             self.feedback, self.revision = feedback, revision
 
     def reload(self) -> None:
@@ -157,15 +157,15 @@ class Live:
     def _serve(self, model: Model, stamp: tuple[int, ...] = ()) -> None:
         """Requests go on being answered while the slow part, outside the lock, is done."""
         known = Feedback().add(self.store.about(model.data))
-        plain = _Stock.of(model)
-        if (stock := plain.updated(known)).shelf is not plain.shelf:
-            stock.shelf.warm()
+        plain = _State.of(model)
+        if (state := plain.updated(known)).snapshot is not plain.snapshot:
+            state.snapshot.warm()
         self.fingerprint = self.store.claim(model.data)
         if not self.loads:
-            self._stock = stock
+            self._state = state
         self.catch_up()
         with self._updating:
-            self._stock = stock.updated(self.feedback)
+            self._state = state.updated(self.feedback)
         self._keep_spare(model, stamp)
         self.loads += 1
 

@@ -1,4 +1,4 @@
-"""The API's routes. Each runs on a thread, after the gate has brought the service up to date."""
+"""The API's routes. Each runs on a thread, after the middleware has brought the service up to date."""
 
 import json
 from typing import Annotated, Any
@@ -33,64 +33,66 @@ router = APIRouter(
 @router.get("/users/{user}/recommendations", response_model=schemas.Picks)
 def recommend(live: Service, user: PathId, listing: Listing) -> Any:
     """A user's best items. An unknown user gets popular ones, with the source "popular"."""
-    shelf, person = live.shelf, live.person(user)
-    profile = shelf.model.profile(shelf.known(user, person), shelf.newer(person))
-    return {"items": shelf.picks(shelf.model, profile, listing.n, listing.options())}
+    snapshot, feedback = live.snapshot, live.feedback_of(user)
+    profile = snapshot.model.profile(snapshot.known(user, feedback), snapshot.newer(feedback))
+    return {"items": snapshot.picks(snapshot.model, profile, listing.n, listing.options())}
 
 
 @router.post("/recommendations", response_model=schemas.Picks)
 def recommend_to_visitor(live: Service, visitor: schemas.VisitorListing) -> Any:
     """The best items for these ratings and tastes. Nothing is stored."""
-    shelf = live.shelf
-    model = shelf.rival(visitor.model)
+    snapshot = live.snapshot
+    model = snapshot.method(visitor.model)
     profile = model.profile(None, visitor.ratings, visitor.prefer, visitor.avoid)
-    return {"items": shelf.picks(model, profile, visitor.n, visitor.options())}
+    return {"items": snapshot.picks(model, profile, visitor.n, visitor.options())}
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
 def explain(live: Service, user: PathId, item: PathId) -> Any:
     """Why an item has its score for a user."""
-    shelf, person = live.shelf, live.person(user)
-    return shelf.explanation(shelf.model, shelf.known(user, person), item, ratings=shelf.newer(person))
+    snapshot, feedback = live.snapshot, live.feedback_of(user)
+    return snapshot.explanation(
+        snapshot.model, snapshot.known(user, feedback), item, ratings=snapshot.newer(feedback)
+    )
 
 
 @router.post("/explanations", response_model=schemas.Explanation)
 def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
     """Why an item has its score for these ratings and tastes. Nothing is stored."""
-    shelf, stated = live.shelf, visitor.model_dump(include={"ratings", "prefer", "avoid"})
-    return shelf.explanation(shelf.rival(visitor.model), None, visitor.item, **stated)
+    snapshot, stated = live.snapshot, visitor.model_dump(include={"ratings", "prefer", "avoid"})
+    return snapshot.explanation(snapshot.method(visitor.model), None, visitor.item, **stated)
 
 
 @router.post("/predictions", response_model=schemas.Predictions)
 def predict(live: Service, body: schemas.Pairs) -> Any:
     """Predicted ratings, in the order asked. `source` names the fallback for an unknown user or item."""
     users, items = [pair.user for pair in body.pairs], [pair.item for pair in body.pairs]
-    return {"items": live.shelf.predictions(users, items, live.feedback.people)}
+    return {"items": live.snapshot.predictions(users, items, live.feedback.by_user)}
 
 
 @router.get("/items", response_model=schemas.Items)
 def search_items(live: Service, search: Annotated[schemas.Search, Query()]) -> Any:
     """Items by id, title or attribute value, the best match first."""
-    return live.shelf.search(search.q, search.offset, search.n)
+    return live.snapshot.search(search.q, search.offset, search.n)
 
 
 @router.get("/items/{item}", response_model=schemas.Item)
 def get_item(live: Service, item: PathId) -> Any:
     """An item's attributes and fuzzy memberships."""
-    shelf = live.shelf
-    return shelf.item(shelf.position(item))
+    snapshot = live.snapshot
+    return snapshot.item(snapshot.position(item))
 
 
 @router.get("/items/{item}/similar", response_model=schemas.Picks)
 def similar_items(live: Service, item: PathId, listing: Listing) -> Any:
     """The items most similar to this one."""
-    return {"items": live.shelf.similar(item, listing.n, listing.options())}
+    return {"items": live.snapshot.similar(item, listing.n, listing.options())}
 
 
 @router.put("/items/{item}", response_model=schemas.Stored)
 def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
     """Add an item, or replace its description. An empty object offers a withdrawn item again as it was."""
-    data, facts = live.shelf.data, [Fact("withdrawn", item_id=item, number=0)]
+    data, facts = live.snapshot.data, [Fact("withdrawn", item_id=item, number=0)]
     if body.model_fields_set:
         attributes = (body.model_extra or {}) | body.attributes
         data.catalog.row(item, body.title, attributes)
@@ -98,29 +100,29 @@ def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
         facts.append(Fact("description", item_id=item, text=text))
     elif data.items.find(item) < 0:
         raise FuzzrecError(f"The item {item!r} is new, so it needs a title or attributes.")
-    live.restock(facts)
+    live.change_items(facts)
     return {"stored": 1}
 
 
 @router.delete("/items/{item}", status_code=204)
 def withdraw_item(live: Service, item: PathId) -> None:
     """Take an item out of every list."""
-    shelf = live.shelf
-    if item not in shelf.withdrawn:
-        position(shelf.data, item)
+    snapshot = live.snapshot
+    if item not in snapshot.withdrawn:
+        position(snapshot.data, item)
         live.store.write([Fact("withdrawn", item_id=item, number=1)])
 
 
 @router.get("/users/{user}/ratings", response_model=schemas.RatedItems)
 def get_ratings(live: Service, user: PathId) -> Any:
     """A user's ratings, from the model's data and the store together."""
-    return {"items": live.shelf.ratings(user, live.person(user))}
+    return {"items": live.snapshot.ratings(user, live.feedback_of(user))}
 
 
 @router.put("/users/{user}/ratings/{item}", response_model=schemas.Stored)
 def put_rating(live: Service, user: PathId, item: PathId, body: schemas.Stars) -> Any:
     """Store a rating. It counts from the next request on."""
-    live.shelf.check(item, body.rating)
+    live.snapshot.check(item, body.rating)
     live.store.write([Fact("rating", user, item, body.rating)])
     return {"stored": 1}
 
@@ -128,10 +130,10 @@ def put_rating(live: Service, user: PathId, item: PathId, body: schemas.Stars) -
 @router.post("/ratings", response_model=schemas.Stored)
 def post_ratings(live: Service, body: schemas.Ratings) -> Any:
     """Store all of these ratings or none. Of two for the same user and item, the later counts."""
-    shelf = live.shelf
+    snapshot = live.snapshot
     for row, each in enumerate(body.ratings):
         try:
-            shelf.check(each.item, each.rating)
+            snapshot.check(each.item, each.rating)
         except FuzzrecError as error:
             raise FuzzrecError(f"ratings.{row}: {error} Nothing was stored.") from None
     live.store.write([Fact("rating", each.user, each.item, each.rating) for each in body.ratings])
@@ -141,8 +143,8 @@ def post_ratings(live: Service, body: schemas.Ratings) -> Any:
 @router.delete("/users/{user}/ratings/{item}", status_code=204)
 def delete_rating(live: Service, user: PathId, item: PathId) -> None:
     """Take a rating back, whether it came from the store or from the model's data."""
-    if item not in live.person(user).ratings:
-        position(live.shelf.data, item)
+    if item not in live.feedback_of(user).ratings:
+        position(live.snapshot.data, item)
     live.store.write([Fact("rating", user, item)])
 
 
@@ -161,7 +163,7 @@ def forget_user_in_body(live: Service, body: schemas.User) -> None:
 @router.get("/model", response_model=schemas.About)
 def describe_model(live: Service) -> Any:
     """The model, and the data that it was fitted on."""
-    model = live.shelf.model
+    model = live.snapshot.model
     data = model.data
     return {
         "model": model.name,

@@ -19,8 +19,8 @@ from starlette.types import ASGIApp
 
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.models.base import Model
+from fuzzrec.service.access import is_loopback
 from fuzzrec.service.app import create_app
-from fuzzrec.service.gate import is_loopback
 from fuzzrec.service.live import Live
 from fuzzrec.service.store import Store
 
@@ -67,7 +67,7 @@ def serve(
     def start(opened: Store, spare: Path | None = None) -> Live:
         live = Live(source, opened, spare)
         tell(f"Feedback is kept in {opened.name}.")
-        tell(f"Serving {live.shelf.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+        tell(f"Serving {live.snapshot.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
         return live
 
     if workers == 1:

@@ -15,14 +15,14 @@ from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 from fuzzrec.models.lists import FALLBACK, ListOptions, Selection, confidence, listed
 from fuzzrec.models.profiles import Profiles, position
-from fuzzrec.service.feedback import Person, without
+from fuzzrec.service.feedback import UserFeedback, without
 
 Json = dict[str, Any]
-NOBODY = Person()
+NO_FEEDBACK = UserFeedback()
 
 
-class Shelf:
-    """What it offers never changes: a request keeps the shelf that it began with."""
+class Snapshot:
+    """What it offers never changes: a request keeps the snapshot that it began with."""
 
     def __init__(
         self, model: Model, withdrawn: frozenset[str] = frozenset(), forgotten: frozenset[str] = frozenset()
@@ -31,7 +31,7 @@ class Shelf:
         self.ids: list[str] = self.data.items.texts.to_list()
         self.titles: list[str | None] = self.data.catalog.table["title"].to_list()
         self.offered = Selection.of(self.data, 1, {"exclude": withdrawn or None}).allowed
-        self._rivals: dict[str, Model] = {}
+        self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
     def warm(self) -> None:
@@ -50,22 +50,22 @@ class Shelf:
         first = self.data.users.texts[0] if len(self.data.users) else None
         self.picks(self.model, self.model.profile(first), 10, {})
 
-    def rival(self, name: str | None) -> Model:
+    def method(self, name: str | None) -> Model:
         """A paper's method on the same data, fitted when first asked for; or with no name, the model."""
         if name is None:
             return self.model
         with self._fitting:
-            if name not in self._rivals:
-                self._rivals[name] = presets.model(name).fit(without(self.data, self.forgotten))
-        return self._rivals[name]
+            if name not in self._methods:
+                self._methods[name] = presets.model(name).fit(without(self.data, self.forgotten))
+        return self._methods[name]
 
-    def known(self, user: str, person: Person) -> str | None:
+    def known(self, user: str, feedback: UserFeedback) -> str | None:
         """The user, if the model's own ratings for them count."""
-        return None if person.forgotten or self.data.users.find(user) < 0 else user
+        return None if feedback.forgotten or self.data.users.find(user) < 0 else user
 
-    def newer(self, person: Person) -> dict[str, float | None]:
+    def newer(self, feedback: UserFeedback) -> dict[str, float | None]:
         """The stored ratings that this model can use."""
-        return {item: rating for item, rating in person.ratings.items() if self.data.items.find(item) >= 0}
+        return {item: rating for item, rating in feedback.ratings.items() if self.data.items.find(item) >= 0}
 
     def position(self, item: str) -> int:
         if item in self.withdrawn:
@@ -117,13 +117,15 @@ class Shelf:
         return asdict(model.explain(user, item, **visitor))
 
     def predictions(
-        self, users: Sequence[str], items: Sequence[str], people: dict[str, Person]
+        self, users: Sequence[str], items: Sequence[str], by_user: dict[str, UserFeedback]
     ) -> list[Json]:
         if not users:
             return []
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
-        persons = ((user, people.get(user, NOBODY)) for user in rows)
-        each = [self.model.profile(self.known(user, person), self.newer(person)) for user, person in persons]
+        own = ((user, by_user.get(user, NO_FEEDBACK)) for user in rows)
+        each = [
+            self.model.profile(self.known(user, feedback), self.newer(feedback)) for user, feedback in own
+        ]
         together = Profiles(
             Rows.stack([one.ratings for one in each]),
             None if self.data.time is None else np.concatenate([np.asarray(one.times) for one in each]),
@@ -135,8 +137,8 @@ class Shelf:
         )
         return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()
 
-    def ratings(self, user: str, person: Person) -> list[Json]:
-        own = self.model.profile(self.known(user, person)).ratings
+    def ratings(self, user: str, feedback: UserFeedback) -> list[Json]:
+        own = self.model.profile(self.known(user, feedback)).ratings
         fitted = {self.ids[item]: r for item, r in zip(own.column.tolist(), own.value.tolist(), strict=True)}
         return [
             {
@@ -144,7 +146,7 @@ class Shelf:
                 "title": self.titles[at] if (at := self.data.items.find(item)) >= 0 else None,
                 "rating": r,
             }
-            for item, r in (fitted | person.ratings).items()
+            for item, r in (fitted | feedback.ratings).items()
             if r is not None
         ]
 
