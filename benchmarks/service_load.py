@@ -23,8 +23,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-import fuzzrec
 from fuzzrec.service.shelf import LISTS_KEPT
+
+import fuzzrec
 
 CONNECTIONS = 16
 IDLE = 10

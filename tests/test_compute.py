@@ -14,8 +14,10 @@ from threadpoolctl import threadpool_info
 
 import fuzzrec
 from fuzzrec import compute
-from fuzzrec.models import base, content, neighborhood
-from fuzzrec.models.hybrid import relation
+from fuzzrec.models import fitted
+from fuzzrec.rating import votes
+from fuzzrec.signals import relation
+from fuzzrec.similarity import ratings as search
 
 
 def test_results_come_in_order_from_the_threads_asked_for():
@@ -105,9 +107,9 @@ def client():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(base, "SCORES_AT_ONCE", 2**15)
-    monkeypatch.setattr(content, "SCORES_AT_ONCE", 2**17)
-    monkeypatch.setattr(neighborhood, "WORK_AT_ONCE", 2**20)
+    monkeypatch.setattr(fitted, "SCORES_AT_ONCE", 2**15)
+    monkeypatch.setattr(votes, "SCORES_AT_ONCE", 2**17)
+    monkeypatch.setattr(search, "WORK_AT_ONCE", 2**20)
     monkeypatch.setattr(relation, "WORK_AT_ONCE", 2**20)
     monkeypatch.setattr(relation, "DENSE_ITEMS", 200)
 

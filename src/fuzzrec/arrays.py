@@ -35,8 +35,18 @@ class Rows(NamedTuple):
         """Rows from entries in any order, each row sorted by column. Repeated cells add up."""
         from scipy.sparse import coo_array
 
+        if shape[0] == 1:  # For one person's row, SciPy's checks would take ten times as long as this.
+            columns, place = np.unique(column, return_inverse=True)
+            return cls.of_sizes([len(columns)], columns, np.bincount(place, value).astype(value.dtype))
         table = coo_array((value, (row, column)), shape=shape).tocsr()
         return cls.of_sizes(np.diff(table.indptr), table.indices, table.data)
+
+    @classmethod
+    def asking(cls, row: Ints, column: Ints, height: int) -> tuple["Rows", Ints]:
+        """Cells that may repeat, as rows without values, and where each entry stood among the cells."""
+        order = np.argsort(row, kind="stable")
+        sizes = np.bincount(row, minlength=height)
+        return cls.of_sizes(sizes, column[order], np.zeros(len(row), np.float32)), order
 
     @classmethod
     def dense(cls, table: Floats, columns: Ints | None = None) -> "Rows":
@@ -95,7 +105,7 @@ class Rows(NamedTuple):
         peaks[filled] = np.maximum.reduceat(self.value, self.start[:-1][filled])
         return peaks
 
-    def holding(self, values: Floats | Bools) -> "Rows":
+    def with_values(self, values: Floats | Bools) -> "Rows":
         """The same cells with other values, in the single precision that kernels take."""
         return Rows(self.start, self.column, values.astype(np.float32, copy=False))
 
@@ -145,4 +155,4 @@ class Rows(NamedTuple):
 
     def padded(self, height: int) -> "Rows":
         """With empty rows added at the end, up to `height`."""
-        return Rows(np.pad(self.start, (0, height - self.height), "edge"), self.column, self.value)
+        return self._replace(start=np.append(self.start, np.full(height - self.height, self.start[-1])))

@@ -111,14 +111,13 @@ class _OneBlasThread:
     """While any caller is inside, BLAS starts no threads of its own to compete with the pool's."""
 
     def __init__(self) -> None:
-        self._lock, self._callers = Lock(), 0
-        self._limit: Any = None
+        self._lock, self._callers, self._limit = Lock(), 0, ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._callers:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
             self._callers += 1
         try:
             yield
@@ -126,7 +125,7 @@ class _OneBlasThread:
             with self._lock:
                 self._callers -= 1
                 if not self._callers:
-                    self._limit.restore_original_limits()
+                    self._limit.close()
 
 
 one_blas_thread = _OneBlasThread()

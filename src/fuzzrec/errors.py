@@ -1,5 +1,6 @@
 """The errors that a user can cause, each with a one-line message."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -9,9 +10,34 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
+_VALUE = r'[ =]("[^"]+"|\w+=\w+|(?:\w+:)+\w+|[\w.:-]*\d|day-first)'
+_NAMES = "column|event|attribute|items|scale|unrated|dates|encoding|query|relevant"
+_OPTION = re.compile(rf"(?<![\w'-])--({_NAMES})\b(?:{_VALUE}(?: --\1{_VALUE})*)?")
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    keyword = found[1] + "s" * (found[1] in ("column", "event", "attribute"))
+    values = [value.strip(' ="') for value in found[0].split(f"--{found[1]}")[1:]]
+    return (
+        f"{keyword}={json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False) * any(values)}"
+    )
+
 
 class FuzzrecError(ValueError):
-    """Something about the input or the request is wrong. The message says what, and how to fix it."""
+    """Something about the input or the request is wrong. The message says what, and how to fix it.
+
+    A message is written with the command line's options. Python's callers are told of keywords instead.
+
+    >>> print(FuzzrecError("Say which: --dates day-first, or --column user=1 --column item=2."))
+    Say which: dates="day-first", or columns=["user=1", "item=2"].
+    """
+
+    def __str__(self) -> str:
+        return _OPTION.sub(_as_keyword, self.for_command)
+
+    @property
+    def for_command(self) -> str:
+        return super().__str__()
 
 
 class NotFoundError(FuzzrecError):

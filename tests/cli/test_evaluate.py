@@ -8,9 +8,9 @@ import pytest
 
 import fuzzrec
 from fuzzrec.cli import main
-from fuzzrec.data.sample import tables
 from fuzzrec.evaluation import comparison
 from fuzzrec.evaluation.studies import collaborative, content
+from fuzzrec.io.sample import tables
 
 
 @pytest.fixture

@@ -23,12 +23,12 @@ def rows(file):
 
 @pytest.fixture
 def refusal():
-    """The one line with which a call is refused."""
+    """The one line with which a call is refused, as a command would print it."""
 
     def message(call, *arguments, **options):
         with pytest.raises(FuzzrecError) as error:
             call(*arguments, **options)
         assert "\n" not in str(error.value)
-        return str(error.value)
+        return error.value.for_command
 
     return message

@@ -5,6 +5,7 @@ import pytest
 
 from fuzzrec import read
 from fuzzrec.data.catalog import Attribute
+from fuzzrec.io.inference.descriptions import catalog_row
 
 
 @pytest.fixture
@@ -205,8 +206,8 @@ def test_a_bad_condition(catalog, refusal, condition, words):
 
 def test_a_new_row_takes_the_catalogs_spellings(file, refusal):
     data = read(items=file(FILMS))
-    row = data.catalog.row(
-        9, " New ", {"Genres": "war|Noir|WAR", "year": "2024", "tags": {"FUN": 0.5, "odd": 0}}
+    row = catalog_row(
+        data.catalog, 9, " New ", {"Genres": "war|Noir|WAR", "year": "2024", "tags": {"FUN": 0.5, "odd": 0}}
     )
     assert data.with_items(row).catalog.table.row(-1) == (
         "9",
@@ -215,7 +216,7 @@ def test_a_new_row_takes_the_catalogs_spellings(file, refusal):
         2024,
         [{"value": "fun", "grade": 0.5}],
     )
-    assert data.catalog.row("x", None, {"genres": {"War": 0.2, "Comedy": 1}, "tags": []}).row(0) == (
+    assert catalog_row(data.catalog, "x", None, {"genres": {"War": 0.2, "Comedy": 1}, "tags": []}).row(0) == (
         "x",
         None,
         ["Comedy", "War"],
@@ -229,7 +230,7 @@ def test_a_new_row_takes_the_catalogs_spellings(file, refusal):
         ({"tags": {"a": -1}}, "below 0"),
         ({"genres": [["War"]]}, "text"),
     ]:
-        assert words in refusal(data.catalog.row, 9, "New", values)
+        assert words in refusal(catalog_row, data.catalog, 9, "New", values)
 
 
 def test_a_language_code_serves_filters_only(file):
@@ -251,4 +252,4 @@ def test_a_new_items_text_is_read_as_the_catalogs_was(file, name, text, values):
     catalog = read(
         items=file('id,authors,genres / 1,"Ann Lee, Bo Ray","Spy|Crime, True" / 2,Bo Ray,Spy')
     ).catalog
-    assert catalog.row(3, None, {name: text})[name].to_list() == [values]
+    assert catalog_row(catalog, 3, None, {name: text})[name].to_list() == [values]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fuzzrec import read
-from fuzzrec.data import limits
+from fuzzrec.io import limits
 
 CLEAN = [(1, 7, 4.5), (2, 8, 3.0)]
 

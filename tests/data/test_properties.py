@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fuzzrec import FuzzrecError, read
-from fuzzrec.data.writing import write
+from fuzzrec.io.writing import write
 
 # Ids are trimmed, and a column of `12.0` or `NA` among numbers has rules of its own.
 ids = st.one_of(

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from fuzzrec import Scale, read
-from fuzzrec.data.reading import read_ids, read_lists, read_pairs, read_predictions, read_split
 from fuzzrec.fuzzy.membership import engagement
+from fuzzrec.io.reading import read_ids, read_lists, read_pairs, read_predictions, read_split
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,12 @@ def test_rows_outside_a_declared_scale(file, refusal):
     assert "--unrated=0" in message
     data = read(path, scale=(1, 10), unrated="0")
     assert (data.frame().rows(), data.scale) == ([(1, "b", 7)], Scale(1, 10))
-    assert (data.unrated.row.tolist(), data.unrated.column.tolist()) == ([0, 1], [0, 0])
+    assert data.events().filter(pl.col("rating").is_null())["user", "item"].rows() == [
+        (1, "a"),
+        (2, "a"),
+        (1, "b"),
+    ]
+    assert data.summary().unrated == 2
 
 
 @pytest.mark.parametrize(
@@ -242,8 +247,8 @@ def test_a_pair_is_never_in_both_train_and_test(file):
     )
     data, is_test = read_split(train, test, file("id,genres / b,X", "items.csv"), unrated=0)
     assert data.frame().rows() == [(2, "a", 2), (3, "b", 3), (1, "c", 4)]
-    assert is_test.tolist() == [False, False, True]
-    assert (data.unrated.row.tolist(), data.unrated.column.tolist()) == ([1], [3])
+    assert is_test.tolist() == [False, False, False, True]
+    assert data.events().row(1) == (2, "z", None)
     assert data.catalog.table["genres"].to_list() == [None, ["X"], None, None]
     assert "1 test rating" in data.notes[0]
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fuzzrec.data.sample import tables
+from fuzzrec.io.sample import tables
 
 
 @pytest.fixture(scope="module")

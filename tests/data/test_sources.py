@@ -23,7 +23,8 @@ import xlsxwriter
 from scipy import sparse
 
 from fuzzrec import read
-from fuzzrec.data import files, limits
+from fuzzrec.io import limits
+from fuzzrec.io.formats import files
 
 FRAME = pl.DataFrame(
     {"user": [1, 2], "item": ["007", "7"], "rating": [4.5, 0], "date": [datetime(2024, 1, 31)] * 2}

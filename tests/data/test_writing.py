@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 
 from fuzzrec import read
-from fuzzrec.data.writing import FORMATS, atomic, guard, printable, write
+from fuzzrec.io.writing import FORMATS, atomic, guard, write
+from fuzzrec.text import printable
 
 FRAME = pl.DataFrame({"user": [1, 2], "item": ["007", "7"], "title": ['A,\n"b"', None], "score": [0.5, -1.0]})
 
@@ -63,7 +64,7 @@ def test_a_failed_run_leaves_the_old_file(file, tmp_path, format):
 
 STALLED = """
 import sys, polars
-from fuzzrec.data.writing import write
+from fuzzrec.io.writing import write
 def blocks():
     yield polars.DataFrame({"user": [1]})
     print(flush=True)

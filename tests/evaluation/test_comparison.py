@@ -40,7 +40,7 @@ def test_test_ratings_reach_no_model(data):
     folds = fuzzrec.split(data)
     rating = data.rating.copy()
     rating[(folds.fold == 0) & (rating >= 4)] = 100
-    wild = replace(data, rating=rating)
+    wild = replace(data, log=replace(data.log, rating=rating))
     assert fuzzrec.split(wild)[0].train.scale == data.scale
     plain, moved = (fuzzrec.evaluate(each, only="lists").results for each in (data, wild))
     assert_frame_equal(plain.select(FIGURES), moved.select(FIGURES))
@@ -80,7 +80,7 @@ def test_implicit_feedback_gets_list_metrics_only(tables):
     events = tables[0].select("user", "item")
     report = fuzzrec.evaluate(events, "item-neighbors")
     assert "rmse" not in report.results
-    assert report.per_user["user"].n_unique() == len(set(fuzzrec.split(events)[0].test.user))
+    assert report.per_user["user"].n_unique() == len(set(fuzzrec.split(events)[0].test.pairs.user))
     with pytest.raises(fuzzrec.FuzzrecError, match="implicit"):
         fuzzrec.evaluate(events, only="ratings")
 

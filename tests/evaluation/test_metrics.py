@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 import fuzzrec
-from fuzzrec.evaluation.statistics import Estimate, anova
+from fuzzrec.evaluation.statistics import Estimate, anova, holm
 
 
 def row(report, model):
@@ -112,6 +112,13 @@ def test_intervals_and_p_values_match_a_paired_t_test(data):
     )
     own = row(report, gap["model"])
     assert (own["ndcg_low"], own["ndcg_high"]) == pytest.approx(stats.ttest_1samp(a, 0).confidence_interval())
+
+
+def test_holms_correction_matches_statsmodels():
+    from statsmodels.stats.multitest import multipletests
+
+    p = np.random.default_rng(0).random(12).round(1) ** 3
+    assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])
 
 
 def test_a_few_users_who_agree_are_no_proof():

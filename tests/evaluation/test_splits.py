@@ -22,7 +22,7 @@ def test_every_rating_is_in_one_part_and_the_seed_decides_which(data, method):
 
 def test_random_follows_its_documented_rule(tables):
     ratings, _ = tables
-    [(_, test)] = fuzzrec.split(ratings)
+    [(_, test)] = fuzzrec.split(ratings, "random")
     held = ratings.filter(np.random.default_rng(0).random(len(ratings)) < 0.2)
     assert test.frame().select("user", "item").rows() == held.select("user", "item").rows()
 
@@ -38,19 +38,21 @@ def test_k_fold_tests_each_rating_once(data):
 def test_latest_holds_out_the_end_of_each_history(data, size):
     [(train, test)] = fuzzrec.split(data, f"latest:{size}")
     for user in range(len(data.users)):
-        count = (data.user == user).sum()
+        count = (data.pairs.user == user).sum()
         expected = {"2": 2, "0.25": np.ceil(count / 4), "1000": count - 1}[size]
-        assert (test.user == user).sum() == expected
-        assert train.time[train.user == user].max() <= test.time[test.user == user].min()
+        assert (test.pairs.user == user).sum() == expected
+        assert (
+            train.pairs.time[train.pairs.user == user].max() <= test.pairs.time[test.pairs.user == user].min()
+        )
 
 
 @pytest.mark.parametrize("size", ["0.2", "0.99", "2023-12-04T22:13:20"])
 def test_rows_at_the_cut_stay_together(data, size):
     [(train, test)] = fuzzrec.split(data, f"time:{size}")
-    assert train.time.max() < test.time.min()
-    assert (test.time == test.time.min()).sum() > 1
+    assert train.pairs.time.max() < test.pairs.time.min()
+    assert (test.pairs.time == test.pairs.time.min()).sum() > 1
     if "T" in size:
-        assert test.time.min() == 1_700_000_000 + 20 * 86_400
+        assert test.pairs.time.min() == 1_700_000_000 + 20 * 86_400
 
 
 @pytest.mark.parametrize("method", ["time", "latest"])
@@ -62,15 +64,15 @@ def test_a_time_split_needs_a_time_order(tables, method):
 
 def test_given_leaves_tested_users_n_ratings(data):
     [(train, test)] = fuzzrec.split(data, "given:3")
-    tested = np.unique(test.user)
+    tested = np.unique(test.pairs.user)
     assert len(tested) == 16
     assert (train.by_user.sizes[tested] == 3).all()
 
 
 def test_new_items_have_no_training_rating(data):
     [(train, test)] = fuzzrec.split(data, "new-items")
-    assert len(set(test.item)) == 18
-    assert not set(test.item) & set(train.item)
+    assert len(set(test.pairs.item)) == 18
+    assert not set(test.pairs.item) & set(train.pairs.item)
 
 
 @pytest.mark.parametrize(

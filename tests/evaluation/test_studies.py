@@ -26,7 +26,7 @@ def by_id(data, rows, row):
 
 @pytest.mark.parametrize("name", ["fprs", "cvrs", "fwrs1", "mdw", "user-neighbors"])
 def test_one_search_predicts_as_the_model_does_at_each_k(data, name):
-    train = data.subset(data.user >= 5)
+    train = data.subset(data.pairs.user >= 5)
     known, test = collaborative._hidden(data.by_user, np.arange(5), np.random.default_rng(0))
     assert known.sizes[:5].tolist() == [round(0.34 * size) for size in data.by_user.sizes[:5]]
     ks = (1, 4, 30)
@@ -65,7 +65,7 @@ def test_a_samples_figures_are_pooled_except_for_mae(data):
     random, parts = np.random.default_rng(0), []
     for number in range(5):
         known, test = collaborative._hidden(data.by_user, users[fold == number], random)
-        model = fuzzrec.model("mdw", k=20).fit(data.subset(fold[data.user] != number))
+        model = fuzzrec.model("mdw", k=20).fit(data.subset(fold[data.pairs.user] != number))
         for user in users[fold == number]:
             truth = by_id(data, test, user)
             made = model.predict(list(truth), ratings=by_id(data, known, user))
@@ -209,10 +209,10 @@ def test_what_a_study_cannot_run_is_refused(data, tables):
         ("contnet", data, (), "Did you mean 'content'"),
         ("content", data, "fprs", "takes content models"),
         ("content", tables[0], (), "needs a catalog"),
-        ("content", data.subset(data.item < 20), (), "more than 30 ratings"),
+        ("content", data.subset(data.pairs.item < 20), (), "more than 30 ratings"),
         ("collaborative", data, "fprs", "already runs"),
-        ("collaborative", data.subset(data.user < 9), (), "at least 20 users"),
-        ("collaborative", data.subset(data.item < 8), (), "five items in common"),
+        ("collaborative", data.subset(data.pairs.user < 9), (), "at least 20 users"),
+        ("collaborative", data.subset(data.pairs.item < 8), (), "five items in common"),
         ("collaborative", replace(data, implicit=True), (), "need ratings"),
     ]:
         with pytest.raises(fuzzrec.FuzzrecError, match=message):

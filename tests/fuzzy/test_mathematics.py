@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fuzzrec import FuzzrecError, Partition, Scale
 from fuzzrec.fuzzy.membership import engagement, label, liked, liking, nearness, possibilities, ranked
 from fuzzrec.fuzzy.partition import PARTITIONS
-from fuzzrec.fuzzy.similarity import SIMILARITIES, SetPairs, Sizes
+from fuzzrec.similarity.sets import SIMILARITIES, SetPairs, Sizes
 from tests.reference import formulas
 
 

@@ -50,7 +50,8 @@ def test_pruning_keeps_the_largest_and_breaks_ties_by_id(random, k):
 def test_spreading_and_its_terms(random):
     weights, relation = table(random, 3, 8), table(random, 8, 9)
     terms = np.where((weights[:, :, None] < 0) & (relation < 0), 0, weights[:, :, None] * relation)
-    assert scoring.product(sparse(weights), sparse(relation), 9) == pytest.approx(terms.sum(axis=1))
+    scoring.spread(sparse(weights), sparse(relation), scores := np.zeros((3, 9), np.float32))
+    assert scores == pytest.approx(terms.sum(axis=1))
     assert scoring.dense_product(sparse(weights), relation) == pytest.approx(weights @ relation)
     targets = random.permutation(9)[:4].astype(np.int32)
     found = scoring.contributions(Rows.dense(weights[:1]), sparse(relation), targets, 9)

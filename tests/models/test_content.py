@@ -6,8 +6,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import fuzzrec
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
-from fuzzrec.fuzzy.similarity import SIMILARITIES
-from fuzzrec.models import likeness
+from fuzzrec.similarity import attributes
+from fuzzrec.similarity.sets import SIMILARITIES
 from tests.reference import formulas, generated
 
 RATINGS, CATALOG = generated.ratings(), generated.catalog()
@@ -107,8 +107,8 @@ def test_ties_of_max_min_go_by_weighted_sum_then_id():
 @pytest.mark.parametrize("similarity", ["jaccard", "proximity"])
 def test_a_catalog_too_large_for_a_table_scores_the_same(monkeypatch, similarity):
     with_table = fuzzrec.Content(similarity=similarity).fit(DATA).recommend_all(40).sort("user", "item")
-    monkeypatch.setattr(likeness, "LARGEST_TABLE", 0)
-    monkeypatch.setattr(likeness, "CELLS_AT_ONCE", 64)
+    monkeypatch.setattr(attributes, "LARGEST_TABLE", 0)
+    monkeypatch.setattr(attributes, "CELLS_AT_ONCE", 64)
     without = fuzzrec.Content(similarity=similarity).fit(DATA).recommend_all(40).sort("user", "item")
     assert without.equals(with_table)
 
@@ -131,7 +131,7 @@ def test_predictions_are_the_mean_plus_damped_deviations():
 
 
 def test_it_needs_a_catalog_but_no_ratings():
-    with pytest.raises(fuzzrec.FuzzrecError, match="--items"):
+    with pytest.raises(fuzzrec.FuzzrecError, match="items="):
         fuzzrec.Content().fit(RATINGS)
     alone = fuzzrec.Content().fit(fuzzrec.read(items=CATALOG)).similar(1)
     assert alone.equals(fuzzrec.Content().fit(DATA).similar(1))

@@ -12,6 +12,8 @@ import pytest
 
 import fuzzrec
 from fuzzrec import FuzzrecError
+from fuzzrec.io.inference.descriptions import catalog_row
+from fuzzrec.models.base import with_items
 from fuzzrec.models.presets import PRESETS
 from tests.reference import generated
 
@@ -206,7 +208,9 @@ def test_variety_trades_score_for_unlike_items(model):
         pairs = lists.join(lists, on="user").filter(pl.col("item") < pl.col("item_right"))
         assert len(pairs) == 90 * 6
         assert lists.filter(rank=1)["item"].equals(model.recommend_all(1)["item"])
-        return model.alike(pairs["item"].to_numpy() - 1, pairs["item_right"].to_numpy() - 1).mean()
+        return model.fitted.known.similarities(
+            pairs["item"].to_numpy() - 1, pairs["item_right"].to_numpy() - 1
+        ).mean()
 
     assert likeness(0.9) < likeness(0.3) < likeness(0)
 
@@ -269,7 +273,7 @@ def test_implicit_feedback_gives_lists_and_no_ratings(name):
 
 def test_an_item_added_after_fitting(model):
     model.predict(PAIRS)
-    grown = model.with_items(model.data.catalog.row("new", "New", {"genres": CATALOG["genres"][0]}))
+    grown = with_items(model, catalog_row(model.data.catalog, "new", "New", {"genres": CATALOG["genres"][0]}))
     assert grown.recommend(1, among=["new"])["title"].to_list() == ["New"]
     assert grown.predict(pl.DataFrame({"user": [1], "item": ["new"]}))["prediction"].is_between(1, 5).all()
     assert len(grown.recommend(ratings={"new": 5})) == 10

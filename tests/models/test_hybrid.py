@@ -3,8 +3,10 @@ import polars as pl
 import pytest
 
 import fuzzrec
-from fuzzrec.models.hybrid import head_start, relation, young
-from fuzzrec.models.hybrid.inverse import inverse
+from fuzzrec.kernels.inverse import inverse
+from fuzzrec.models.base import with_items
+from fuzzrec.signals import attributes, relation
+from fuzzrec.signals.training import ESTABLISHED
 from tests.reference import formulas, generated
 
 ALIEN, ALIENS, TOY_STORY, DUNE, DUNE_TWO = 96, 130, 211, 415, 423
@@ -36,8 +38,8 @@ def test_the_inverse_is_lapacks_on_any_number_of_threads(size):
 
 def test_scores_are_a_ridge_regression_of_each_item_on_the_rest():
     data = fuzzrec.read(generated.ratings(density=0.8))
-    likings, sizes = np.zeros(data.shape), np.bincount(data.user)
-    likings[data.user, data.item] = (data.rating - 1) / 4
+    likings, sizes = np.zeros(data.shape), np.bincount(data.pairs.user)
+    likings[data.pairs.user, data.pairs.item] = (data.rating - 1) / 4
     x = likings**2 * (sizes / (sizes @ sizes / sizes.sum()))[:, None] ** -0.15
     weights = formulas.ridge_on_the_rest(x, 3 * np.sqrt((x**2).sum(axis=0) + 1))
     model = fuzzrec.Hybrid(ridge=3, sharpness=2, novelty=0, dislikes=False).fit(data)
@@ -96,8 +98,11 @@ def test_new_items_are_scored_from_their_attributes(model):
     new = range(418, 424)
     assert model.recommend(ratings={DUNE: 5}, among=new)["item"][0] == DUNE_TWO
     assert model.similar(DUNE_TWO)["item"][0] == DUNE
-    train = model.data.subset(model.data.item % 5 != 0)
-    test, new = model.data.subset(model.data.item % 5 == 0).frame(), model.data.items.values.gather_every(5)
+    train = model.data.subset(model.data.pairs.item % 5 != 0)
+    test, new = (
+        model.data.subset(model.data.pairs.item % 5 == 0).frame(),
+        model.data.items.values.gather_every(5),
+    )
     with_content, without = (
         hits(fuzzrec.Hybrid(content=c).fit(train), test, among=new) for c in (True, False)
     )
@@ -106,19 +111,19 @@ def test_new_items_are_scored_from_their_attributes(model):
 
 def test_an_item_added_later_is_scored_as_if_it_had_been_there(model):
     twin = model.data.catalog.table.filter(item=str(DUNE_TWO)).with_columns(item=pl.lit("999"))
-    scores = model.with_items(twin).recommend(42, among=[DUNE_TWO, 999])["score"]
+    scores = with_items(model, twin).recommend(42, among=[DUNE_TWO, 999])["score"]
     assert scores[0] != 0
     assert scores[0] == pytest.approx(scores[1], rel=0.05)
 
 
 def test_content_hands_over_to_ratings_without_a_cliff(model):
     data, alien = model.data, model.data.items.find(ALIEN)
-    own = np.flatnonzero(data.item == alien)
+    own = np.flatnonzero(data.pairs.item == alien)
     fans = data.frame().filter(item=ALIENS, rating=5)["user"]
     means = []
-    for count in (0, 1, 5, 10, young.GROWN - 1, young.GROWN, 60):
+    for count in (0, 1, 5, 10, ESTABLISHED - 1, ESTABLISHED, 60):
         fitted = fuzzrec.Hybrid(**model.recipe._asdict()).fit(
-            data.subset(np.delete(np.arange(len(data)), own[count:]))
+            data.with_events(np.delete(np.arange(len(data)), own[count:]))
         )
         means.append(fitted.recommend_all(users=fans, among=[ALIEN], allow_seen=True)["score"].mean())
     assert min(np.divide(means[1:], means[:-1])) > 0.7
@@ -144,18 +149,10 @@ def test_a_long_profile_of_unrated_items_still_counts(model):
 
 
 def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, monkeypatch):
-    monkeypatch.setattr(head_start, "SHORTLIST", 100)
+    monkeypatch.setattr(attributes, "SHORTLIST", 100)
     large = fuzzrec.Hybrid(**model.recipe._asdict()).fit(model.data)
     full, short = (m.recommend(ratings={ALIEN: 5}, n=500).sort("item") for m in (model, large))
     assert 50 < (full["score"] - short["score"]).abs().lt(1e-7).sum() < 400
     for item in large.recommend(ratings={ALIEN: 5}, n=20)["item"]:
         why = large.explain(item=item, ratings={ALIEN: 5})
         assert sum(part.contribution for part in why.parts) == pytest.approx(why.score, abs=1e-6)
-
-
-def test_a_batch_that_bounds_young_items_lists_what_scoring_them_would(model):
-    sparse = fuzzrec.Hybrid().fit(model.data.subset(np.arange(0, len(model.data), 9)))
-    lists = sparse.recommend_all()
-    assert lists.equals(sparse.recommend_all(exclude=[]))
-    counts = np.bincount(sparse.data.item, minlength=423)
-    assert 0 < (counts[lists["item"] - 1] < young.GROWN).mean() < 1

@@ -6,8 +6,8 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_similarity
 
 import fuzzrec
-from fuzzrec.models import neighborhood
-from fuzzrec.models.center import DAMPING, Center
+from fuzzrec.rating.center import DAMPING, Center
+from fuzzrec.similarity import ratings as search
 from tests.reference import formulas, generated
 
 PRESETS = ["cbrs", "fprs", "fprs1", "cvrs", "fcrs", "fcrs1", "fwrs", "fwrs1", "mdw"]
@@ -80,7 +80,7 @@ def test_surprise_predicts_the_same_where_definitions_coincide(by_user):
 
 def test_the_liking_similarity_is_scikit_learns_cosine():
     table = np.zeros((60, 40))
-    table[DATA.user, DATA.item] = (DATA.rating - 1) / 4
+    table[DATA.pairs.user, DATA.pairs.item] = (DATA.rating - 1) / 4
     found = fuzzrec.ItemNeighbors(partition=None, shrinkage=0, power=1).fit(DATA).neighbors()
     assert len(found) == 40 * 39
     expected = cosine_similarity(table.T)[found["item"] - 1, found["neighbor"] - 1]
@@ -88,10 +88,12 @@ def test_the_liking_similarity_is_scikit_learns_cosine():
 
 
 def test_biases_are_scikit_learns_ridge():
-    design = np.hstack([np.eye(60)[DATA.user], np.eye(40)[DATA.item]])
+    design = np.hstack([np.eye(60)[DATA.pairs.user], np.eye(40)[DATA.pairs.item]])
     mean = DATA.rating.mean()
     expected = mean + Ridge(DAMPING, fit_intercept=False).fit(design, DATA.rating - mean).predict(design)
-    assert Center.baseline(DATA).expected(DATA.by_user, DATA.user, DATA.item) == pytest.approx(expected)
+    assert Center.baseline(DATA).expected(DATA.by_user, DATA.pairs.user, DATA.pairs.item) == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,7 @@ def test_explanations_speak_of_neighbors_only_in_aggregate():
 
 @pytest.mark.parametrize("name", ["user-neighbors", "fprs", "mdw"])
 def test_computing_each_pair_once_finds_the_same_neighbors(monkeypatch, name):
-    monkeypatch.setattr(neighborhood, "WORK_AT_ONCE", 3000)
+    monkeypatch.setattr(search, "WORK_AT_ONCE", 3000)
     model = fuzzrec.model(name, k=7).fit(DATA)
     everyone = model.neighbors()
     for user in (1, 30, 60):

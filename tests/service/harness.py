@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,7 +11,6 @@ import time
 from contextlib import closing, contextmanager, suppress
 
 import httpx
-import pytest
 import uvicorn
 
 from fuzzrec.service.app import create_app
@@ -93,27 +91,3 @@ def command(*arguments, cwd=None):
         process.wait()
         reader.join()
         process.stderr.close()
-
-
-@contextmanager
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (
-        path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    ):
-        pytest.skip("Chromium is not on the PATH")
-    with (
-        playwright.sync_playwright() as driver,
-        closing(driver.chromium.launch(executable_path=path)) as browser,
-    ):
-        yield browser
-
-
-def rate(page, title, stars):
-    page.get_by_role("searchbox").fill(title)
-    group = page.locator("#found").get_by_role("toolbar", name=f"Rate {title}", exact=True)
-    group.get_by_role("button", name=f"{stars} of 5").click()
-
-
-def settled(page):
-    page.wait_for_selector("[aria-busy]", state="detached")

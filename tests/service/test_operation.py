@@ -15,6 +15,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.cli import main
+from fuzzrec.models.fitted import Fitted
 from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
 
 
@@ -208,10 +209,9 @@ def test_options_that_a_refit_would_not_honor_are_refused(saved, options, advice
 def test_a_replaced_model_is_freed_without_the_garbage_collector(
     model, saved, file, name, monkeypatch, request
 ):
-    def watched(*arguments):
-        made = restored(*arguments)
-        references.extend(map(weakref.ref, [made, made.data, made.data.catalog]))
-        return made
+    def watched(made, *arguments, original=Fitted.__init__, **keywords):
+        original(made, *arguments, **keywords)
+        references.extend(map(weakref.ref, [made, made.known.data, made.known.data.catalog]))
 
     def change_and_ask(item):
         assert client.put(f"/items/{item}", json={"genres": ["Horror"]}).is_success
@@ -232,10 +232,10 @@ def test_a_replaced_model_is_freed_without_the_garbage_collector(
         return [type(found).__name__ for reference in references if (found := reference()) is not None]
 
     fuzzrec.model(name).fit(model.data).save(saved)
-    references, restored = [], fuzzrec.Model.restored
+    references = []
     with serving(saved, file) as client:
         change_and_ask(1)  # Compiling a kernel leaves garbage of its own.
-        monkeypatch.setattr(fuzzrec.Model, "restored", watched)
+        monkeypatch.setattr(Fitted, "__init__", watched)
         request.addfinalizer(gc.enable)
         gc.disable()
         for loads in (2, 3):

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import fuzzrec
+from fuzzrec.io.inference.descriptions import catalog_row
 from tests.service.browsers import PROGRAMS, double_click, launched, rate, settled
 from tests.service.harness import serving
 
@@ -227,7 +228,7 @@ def test_ratings_belong_to_their_data(blank, model, file, tmp_path):
 
 def test_a_rating_of_an_item_that_a_refit_dropped_does_not_block_the_picks(blank, file):
     books = bookshop(1, 2, 3, 4, 5)
-    with serving(books.with_items(books.data.catalog.row("99", "Pamphlet", {})), file) as client:
+    with serving(books.with_items(catalog_row(books.data.catalog, "99", "Pamphlet", {})), file) as client:
         blank.goto(str(client.base_url))
         rate(blank, "Pamphlet", 5)
         rate(blank, "Saga 1", 5)

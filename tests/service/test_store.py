@@ -57,7 +57,7 @@ def test_folding_equals_replaying_and_can_be_repeated(steps):
     frame = pl.DataFrame(
         {"user": [7, 7, 8, 8], "item": [1, 2, 1, 3], "rating": [0.5, None, 4, None], "time": 9}
     )
-    data = Dataset.build(frame)
+    data = Dataset.of(frame)
     expected, facts = {(str(u), str(i)): r for u, i, r, _ in frame.rows()}, {}
     for user, item, step in steps:
         if step == "forget":

@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         return _fail(error.format_message().replace("Value error, ", ""), error.exit_code)
     except FuzzrecError as error:
-        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        return _fail(error.for_command, 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
         _drop_output()
         return PIPE_CLOSED

@@ -45,7 +45,7 @@ class PersonOptions:
 
 
 @dataclass(frozen=True)
-class ListOptions:
+class ListFlags:
     """What every list takes."""
 
     n: Annotated[int, option(LIST, "-n N", "How many items.")] = 10
@@ -71,7 +71,7 @@ class ListOptions:
     def keywords(self, data: "Dataset", reading: DataOptions, for_people: bool) -> dict[str, Any]:
         """For `recommend` and `similar`, checked now so that a mistake does not wait for the fit."""
         from fuzzrec.cli import items
-        from fuzzrec.models.lists import Selection
+        from fuzzrec.ranking.selection import Selection
 
         options: Any = {
             "among": items.listed(data, self.among, **reading.of_any_table),

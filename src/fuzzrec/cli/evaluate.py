@@ -40,13 +40,14 @@ class TestOptions:
     """What is held out, and what counts as a hit."""
 
     split: Annotated[
-        str,
+        str | None,
         option(
             TEST,
             "--split NAME[:SIZE]",
-            "random:0.2, k-fold:5, latest:0.2 (or a count), time:0.2 (or a date), given:5 or new-items:0.2.",
+            "random:0.2, k-fold:5, latest:0.2 (or a count), time:0.2 (or a date), given:5 or new-items:0.2. "
+            "By default time:0.2 with a clock, latest:1 with only steps, else random:0.2.",
         ),
-    ] = "random"
+    ] = None
     test: Annotated[
         str | None, option(TEST, "--test FILE", "Your own test ratings; SOURCE is for training.")
     ] = None
@@ -58,12 +59,12 @@ class TestOptions:
     ] = None
 
     def folds(self, source: str | None, reading: DataOptions, saved: "Model | None") -> "Folds":
-        from fuzzrec.data.reading import read_split
         from fuzzrec.evaluation.splits import given_by_user, split
+        from fuzzrec.io.reading import read_split
 
         if self.test is None:
             return split(saved.data if saved else reading.read(source), self.split, seed=self.seed)
-        if source is None or saved or self.split != "random":
+        if source is None or saved or self.split not in (None, "random"):
             raise UsageError("--test needs a file of training ratings as SOURCE, and no --split.")
         data, held = read_split(source, self.test, **reading.keywords)
         terminal.note(*data.notes)
@@ -180,13 +181,11 @@ def tune(
     """Search a model's settings on validation data, test the winner, and print the command that fits it."""
     from fuzzrec.evaluation import tuning
 
-    grid = {}
-    for key, equals, values in (text.partition("=") for text in tries or ()):
-        if not equals:
-            raise UsageError(f"--try takes KEY=A,B, such as k=10,40, not {key!r}.")
-        # A value that itself holds commas, such as a table, is parted from the next by a semicolon.
-        parts = values.split(";" if ";" in values else ",")
-        grid[key.strip().lower().replace("-", "_")] = [part.strip() for part in parts if part.strip()]
+    # A value that itself holds commas, such as a table, is parted from the next by a semicolon.
+    grid = {
+        key: [part.strip() for part in values.split(";" if ";" in values else ",") if part.strip()]
+        for key, values in settings(tries, "--try", "A,B, such as k=10,40").items()
+    }
     inputs = [*reading.inputs(source), held.test]
     out.check(inputs)
     with work.applied():
@@ -243,7 +242,8 @@ def _models(
     texts: list[str] | None, setting_texts: list[str] | None, saved: "Model | None"
 ) -> "list[Model] | None":
     """`--set` applies to each model that has the setting, unless the model names its own."""
-    from fuzzrec.evaluation.entrants import changed, unfitted
+    from fuzzrec.evaluation.systems import unfitted
+    from fuzzrec.models.base import changed
 
     shared = settings(setting_texts)
     if not texts:

@@ -22,7 +22,7 @@ def inspect(
     threads: Threads = None,
 ) -> None:
     """Show what was understood about the data, and a saved model's settings."""
-    from fuzzrec.data.writing import printable
+    from fuzzrec.text import printable
 
     if format is None and output not in (None, "-"):
         if not str(output).lower().endswith((".json", ".txt")):
@@ -34,9 +34,7 @@ def inspect(
     summary = (model.data if model else reading.read(source, quiet=True)).summary()
     about, lines = {}, [str(summary)]
     if model:
-        from fuzzrec.evaluation.entrants import chosen
-
-        settings = model.settings | (own := chosen(model))
+        settings = model.settings | (own := model.chosen)
         about = {"model": model.name, "settings": settings, "chosen": list(own)}
         width = max(map(len, settings), default=0)
         lines += ["", printable(f"Model: {model.name}")]

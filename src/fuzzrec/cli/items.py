@@ -41,7 +41,7 @@ def listed(data: Dataset, typed: list[str] | None, **reading: Any) -> pl.Series 
 
 
 def is_file(text: str) -> bool:
-    from fuzzrec.data.files import locate
+    from fuzzrec.io.formats.files import locate
 
     path = locate(text)[0]
     try:
@@ -65,7 +65,7 @@ def _listed(data: Dataset, text: str, reading: dict[str, Any]) -> pl.Series:
 
 
 def _in_file(data: Dataset, path: str, reading: dict[str, Any]) -> pl.Series:
-    from fuzzrec.data.reading import read_ids
+    from fuzzrec.io.reading import read_ids
 
     ids = texts(read_ids(path, **reading))
     titles = data.catalog.table.select("item", key=pl.col("title").str.to_lowercase())

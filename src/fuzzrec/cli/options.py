@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
@@ -98,7 +99,7 @@ class DataOptions:
 
         Its data was read long ago, so an option is refused unless it serves the command's other tables.
         """
-        from fuzzrec.models.storage import is_model_file
+        from fuzzrec.io.model_file import is_model_file
 
         if source is None or not is_model_file(path := os.path.expanduser(source)):  # noqa: PTH111
             return None
@@ -109,7 +110,7 @@ class DataOptions:
                     f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
                     "Leave it out, or give the ratings instead."
                 )
-        from fuzzrec.models.presets import load
+        from fuzzrec.models.loading import load
 
         model = load(path)
         terminal.note(*(() if quiet else model.data.notes))
@@ -119,11 +120,18 @@ class DataOptions:
         """The data in `source`, a model file's included. Its notes go to standard error."""
         if model := self.saved(source, quiet=quiet):
             return model.data
-        from fuzzrec.data.reading import read
+        from fuzzrec.io.reading import read
 
         data = read(source, **self.keywords)
         terminal.note(*(() if quiet else data.notes))
         return data
+
+    def newer(self, file: str, data: "Dataset") -> "Dataset":
+        from fuzzrec.io.reading import read_newer
+
+        events = read_newer(file, data, **self.of_any_table)
+        terminal.note(*events.notes)
+        return events
 
 
 class Prepared(NamedTuple):
@@ -133,20 +141,23 @@ class Prepared(NamedTuple):
     fitted: Callable[[], "Model"]
 
 
+Newer = Annotated[
+    list[str] | None, option(DATA, "--newer FILE", "Later events, which count at once with no refit.")
+]
 SettingTexts = Annotated[
     list[str] | None, option(MODEL, "--set KEY=VALUE", "A setting of the model, such as k=40.")
 ]
 
 
-def settings(texts: list[str] | None) -> dict[str, str]:
+def settings(
+    texts: list[str] | None, flag: str = "--set", form: str = "VALUE, such as k=40"
+) -> dict[str, str]:
     """`--set` options by key. The model checks and converts the values."""
     pairs = [text.partition("=") for text in texts or ()]
     for key, equals, _ in pairs:
         if not equals:
-            raise UsageError(f"--set takes KEY=VALUE, such as k=40, not {key!r}.")
-    return by_key(
-        "--set", ((key.strip().lower().replace("-", "_"), value.strip()) for key, _, value in pairs)
-    )
+            raise UsageError(f"{flag} takes KEY={form}, not {key!r}.")
+    return by_key(flag, ((key.strip().lower().replace("-", "_"), value.strip()) for key, _, value in pairs))
 
 
 @dataclass(frozen=True)
@@ -173,16 +184,28 @@ class ModelOptions:
             return model(self.model_name, **changes)
         return model(saved.name, **saved.settings | changes) if saved else model(**changes)
 
-    def prepared(self, source: str | None, reading: DataOptions, *, other_tables: bool = False) -> Prepared:
-        """A saved model as it is, or one to be fitted on the spot."""
-        saved = reading.saved(source, other_tables=other_tables)
-        if saved and self == ModelOptions():
-            return Prepared(saved.data, lambda: saved)
-        model = self.unfitted(saved)
-        if saved:
+    def prepared(
+        self,
+        source: str | None,
+        reading: DataOptions,
+        newer: list[str] | None = None,
+        *,
+        other_tables: bool = False,
+    ) -> Prepared:
+        """A saved model as it is, or one to be fitted on the spot; either with the `newer` files' events."""
+        saved = reading.saved(source, other_tables=other_tables or bool(newer))
+        model = None if saved and self == ModelOptions() else self.unfitted(saved)
+        if saved and model:
             terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
         data = saved.data if saved else reading.read(source)
-        return Prepared(data, lambda: model.fit(data))
+        later = [reading.newer(file, data) for file in newer or ()]
+
+        def fitted() -> "Model":
+            made = model.fit(data) if model else saved
+            assert made
+            return reduce(type(made).updated, later, made)
+
+        return Prepared(reduce(type(data).updated, later, data), fitted)
 
     def fitted(self, source: str | None, reading: DataOptions) -> "Model":
         return self.prepared(source, reading).fitted()

@@ -19,7 +19,7 @@ OUTPUT = "Output"
 
 def check_target(path: str, inputs: Iterable[object]) -> None:
     """Refuse, before the long work, a file that cannot be written or that is one of the inputs."""
-    from fuzzrec.data.writing import atomic, guard
+    from fuzzrec.io.writing import atomic, guard
 
     guard(path, inputs)
     try:
@@ -61,7 +61,7 @@ class OutputOptions:
 
     def check(self, inputs: Iterable[object]) -> None:
         """Call this before the long work."""
-        from fuzzrec.data.writing import format_of
+        from fuzzrec.io.writing import format_of
 
         if self.format == "parquet" and self._to_terminal:
             raise UsageError("Parquet is not text. Write it to a file with -o.")
@@ -74,7 +74,7 @@ class OutputOptions:
         """One table, whole or in batches."""
         import polars as pl
 
-        from fuzzrec.data.writing import write
+        from fuzzrec.io.writing import write
 
         batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
         # A bad request fails in the first batch, and so before any file is opened.
@@ -100,7 +100,7 @@ class OutputOptions:
 
     def print(self, texts: Iterable[str]) -> None:
         """Pieces of text that are already `printable`, each of whole lines."""
-        from fuzzrec.data.writing import atomic
+        from fuzzrec.io.writing import atomic
 
         if self.path is not None:
             with atomic(self.path) as temporary, temporary.open("w", encoding="utf-8") as file:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fuzzrec.cli import terminal
-from fuzzrec.cli.asking import PERSON, ListOptions, PersonOptions
-from fuzzrec.cli.options import DataOptions, ModelOptions, Source, UsageError, WorkOptions, option
+from fuzzrec.cli.asking import PERSON, ListFlags, PersonOptions
+from fuzzrec.cli.options import DataOptions, ModelOptions, Newer, Source, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, OutputOptions
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fuzzrec.models.explanation import Explanation
+    from fuzzrec.explain.explanation import Explanation
 
 
 def recommend(
@@ -20,8 +20,9 @@ def recommend(
     *,
     everyone: Annotated[bool, option(PERSON, "--all", "Every user in the data.")] = False,
     person: PersonOptions,
-    listing: ListOptions,
+    listing: ListFlags,
     out: OutputOptions,
+    newer: Newer = None,
     choice: ModelOptions,
     reading: DataOptions,
     work: WorkOptions,
@@ -35,8 +36,8 @@ def recommend(
     if not everyone and not person:
         raise UsageError("Say for whom: --user ID, --like ITEM, --prefer CONDITION or --all.")
     with work.applied():
-        out.check([*reading.inputs(source), *listing.files])
-        data, fitted = choice.prepared(source, reading, other_tables=bool(listing.files))
+        out.check([*reading.inputs(source), *(newer or ()), *listing.files])
+        data, fitted = choice.prepared(source, reading, newer, other_tables=bool(listing.files))
         asked = listing.keywords(data, reading, out.for_people)
         if everyone:
             out.write(fitted().recommend_batches(**asked))
@@ -49,8 +50,9 @@ def similar(
     source: Source = None,
     *,
     basket: Annotated[list[str], option(None, "--item ITEM", "An id or title. Repeat it for a basket.")],
-    listing: ListOptions,
+    listing: ListFlags,
     out: OutputOptions,
+    newer: Newer = None,
     choice: ModelOptions,
     reading: DataOptions,
     work: WorkOptions,
@@ -59,8 +61,8 @@ def similar(
     from fuzzrec.cli import items
 
     with work.applied():
-        out.check([*reading.inputs(source), *listing.files])
-        data, fitted = choice.prepared(source, reading, other_tables=bool(listing.files))
+        out.check([*reading.inputs(source), *(newer or ()), *listing.files])
+        data, fitted = choice.prepared(source, reading, newer, other_tables=bool(listing.files))
         ids = [items.item(data, text) for text in basket]
         asked = listing.keywords(data, reading, out.for_people)
         out.write(_noting_empty(fitted().similar(ids, **asked)))
@@ -72,6 +74,7 @@ def explain(
     item: Annotated[str, option(None, "--item ITEM", "An id or title.")],
     person: PersonOptions,
     out: OutputOptions,
+    newer: Newer = None,
     choice: ModelOptions,
     reading: DataOptions,
     work: WorkOptions,
@@ -85,8 +88,8 @@ def explain(
     from fuzzrec.cli import items
 
     with work.applied():
-        out.check(reading.inputs(source))
-        data, fitted = choice.prepared(source, reading)
+        out.check([*reading.inputs(source), *(newer or ())])
+        data, fitted = choice.prepared(source, reading, newer)
         target, asked = items.item(data, item), person.keywords(data)
         explanation = fitted().explain(item=target, **asked)
         if out.for_people:
@@ -103,17 +106,18 @@ def predict(
     *,
     parts: Annotated[bool, option(OUTPUT, "--parts", "Add the amounts that each prediction sums.")] = False,
     out: OutputOptions,
+    newer: Newer = None,
     choice: ModelOptions,
     reading: DataOptions,
     work: WorkOptions,
 ) -> None:
     """Predict the rating of each pair of a user and an item."""
-    from fuzzrec.data.reading import read_pairs
+    from fuzzrec.io.reading import read_pairs
 
     with work.applied():
-        out.check([*reading.inputs(source), pairs])
+        out.check([*reading.inputs(source), *(newer or ()), pairs])
         table = read_pairs(pairs, **reading.of_any_table)
-        model = choice.prepared(source, reading, other_tables=True).fitted()
+        model = choice.prepared(source, reading, newer, other_tables=True).fitted()
         predicted = model.predict(table, parts=parts)
         out.write(predicted)
     total, fallbacks = len(predicted), (predicted["source"] != model.name).sum()

@@ -42,7 +42,7 @@ def serve(
 
     A saved model is replaced, with no pause, whenever its file is.
     """
-    from fuzzrec.models.storage import is_model_file
+    from fuzzrec.io.model_file import is_model_file
 
     with needs_extra("serve"):
         from fuzzrec.service import server

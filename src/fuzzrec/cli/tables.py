@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.cells import cell_len
 
-from fuzzrec.data.writing import printable
+from fuzzrec.text import printable
 
 ROWS_PER_HEADER = 500
 ROOMY = 110

@@ -16,7 +16,7 @@ LONG_SECONDS = 0.5
 
 def note(*lines: str) -> None:
     """Tell the user something that is not a result."""
-    from fuzzrec.data.writing import printable
+    from fuzzrec.text import printable
 
     hide_progress()
     for line in lines:

@@ -1,1 +1,1 @@
-"""Any table in, a Dataset out."""
+"""Events, catalogs and ids, as models see them. Nothing here parses a file."""

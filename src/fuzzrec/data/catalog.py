@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools
-from fuzzrec.data import cells, limits, lists
-from fuzzrec.data.columns import key
 from fuzzrec.data.ids import Ids, text
 from fuzzrec.data.privacy import is_private
+from fuzzrec.data.roles import key
 from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.text import words
 
 Kind = Literal["ranked", "set", "graded", "number"]
 
@@ -28,6 +28,8 @@ COLUMN_TYPES: dict[Kind, pl.DataType] = {
 
 Conditions = str | Iterable[str] | Mapping[str, Any]
 
+LARGEST = 1e30
+"""No number that is read may reach this, which leaves room for sums in single precision."""
 _ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -78,27 +80,11 @@ class Catalog:
     def values(self, attribute: Attribute) -> pl.DataFrame:
         """The `row`, `value` and lower-case `key` of each value of an attribute that is not a number."""
         if attribute.name not in self._values:
-            long = lists.exploded(self.table[attribute.name])
+            long = exploded(self.table[attribute.name])
             if attribute.kind == "graded":
                 long = long.with_columns(value=pl.col("value").struct["value"])
             self._values[attribute.name] = long.with_columns(key=pl.col("value").str.to_lowercase())
         return self._values[attribute.name]
-
-    def row(
-        self, item: object, title: str | None = None, values: Mapping[str, Any] | None = None
-    ) -> pl.DataFrame:
-        """A one-row table for `Dataset.with_items`, in the spellings that the catalog already has.
-
-        A value is a list, text such as "A|B" or "A, B", a dict from value to grade, or a number.
-        """
-        if not text(item):
-            raise FuzzrecError("An item needs an id.")
-        given = {self.attribute(name): value for name, value in (values or {}).items()}
-        row = {"item": pl.Series([text(item)]), "title": _words([title])}
-        for attribute in self.attributes:
-            cell = self._cell(attribute, given.get(attribute))
-            row[attribute.name] = pl.Series([cell], dtype=COLUMN_TYPES[attribute.kind])
-        return pl.DataFrame(row)
 
     def matching(self, conditions: Conditions) -> Bools:
         """Which items meet every condition: "genres=Horror|Comedy", "genres!=War", "year>=1990".
@@ -107,7 +93,7 @@ class Catalog:
         """
         if isinstance(conditions, Mapping):
             parsed = [
-                (str(name), "=", tuple(map(text, _listed(value)))) for name, value in conditions.items()
+                (str(name), "=", tuple(map(text, alternatives(value)))) for name, value in conditions.items()
             ]
         else:
             parsed = [
@@ -131,59 +117,20 @@ class Catalog:
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (self.table, self.attributes, self.named)
 
-    def _cell(self, attribute: Attribute, given: Any) -> Any:
-        if given is None or (isinstance(given, str) and not given.strip()):
-            return None
-        if attribute.kind == "number":
-            return _number(attribute, given)
-        if isinstance(given, str):
-            given = self._split(attribute, _words([given]))
-        parts = _listed(given)
-        limits.check(f"{attribute.name!r} has more than {{}} values", len(parts), limits.VALUES_PER_ITEM)
-        if not all(isinstance(part, str | int | float) for part in parts):
-            raise FuzzrecError(f"{attribute.name!r} takes text, a list of texts, or a grade for each text.")
-        grades = (
-            [_number(attribute, grade) for grade in given.values()] if isinstance(given, Mapping) else None
-        )
-        if grades and min(grades) < 0:
-            raise FuzzrecError(f"A grade of {attribute.name!r} cannot be below 0.")
-        long = pl.DataFrame({"value": _words(parts)}).with_columns(
-            row=0, grade=pl.Series(grades, dtype=pl.Float64) if grades else None
-        )
-        long = lists.cleaned(long.cast({"grade": pl.Float64}))
-        if grades:
-            long = long.filter(pl.col("grade") > 0).sort("grade", descending=True, maintain_order=True)
-        lower = long["value"].str.to_lowercase()
-        known = self.values(attribute).filter(pl.col("key").is_in(lower.implode())).unique("key")
-        spelled = lower.replace_strict(known["key"], known["value"], default=long["value"])
-        gathered = lists.gathered(long.with_columns(value=spelled), attribute.kind == "graded")
-        return gathered["value"][0].to_list() if len(gathered) else None
 
-    def _split(self, attribute: Attribute, cell: pl.Series) -> list[str] | dict[str, float]:
-        """Text as a catalog file would hold it. A value that is already known stays whole."""
-        if (self.values(attribute)["key"] == cell.str.to_lowercase()).any():
-            return cell.to_list()
-        long = lists.split(cell, attribute.name, attribute.kind == "graded")
-        return long["value"].to_list() if long["grade"].has_nulls() else dict(long["value", "grade"].rows())
+def exploded(lists: pl.Series) -> pl.DataFrame:
+    return lists.to_frame("value").with_row_index("row").explode("value").drop_nulls()
 
 
-def _words(values: Iterable[object]) -> pl.Series:
-    texts = [None if value is None else text(value).encode(errors="replace").decode() for value in values]
-    limits.check(
-        "A text is longer than {} bytes", max((len(t or "") for t in texts), default=0), limits.FIELD_BYTES
-    )
-    return cells.words(pl.Series(texts, dtype=pl.String))
-
-
-def _listed(value: Any) -> list[Any]:
+def alternatives(value: Any) -> list[Any]:
     if isinstance(value, str):
         return list(value.split("|"))
     return list(value) if isinstance(value, Iterable) else [value]
 
 
-def _number(attribute: Attribute, value: Any) -> float:
+def as_number(attribute: Attribute, value: Any) -> float:
     try:
-        if abs(number := float(value)) < cells.LARGEST:
+        if abs(number := float(value)) < LARGEST:
             return number
     except (TypeError, ValueError, OverflowError):
         pass
@@ -206,12 +153,17 @@ def _meeting(catalog: Catalog, name: str, relation: str, wanted: tuple[str, ...]
             f"{relation} compares a numeric attribute with one number. Use = or != for {name!r}."
         )
     if attribute.kind == "number":
-        column, numbers = catalog.table[attribute.name].to_numpy(), [_number(attribute, w) for w in wanted]
+        column, numbers = catalog.table[attribute.name].to_numpy(), [as_number(attribute, w) for w in wanted]
         matches: Bools = (
             _ORDERS[relation](column, numbers[0]) if relation in _ORDERS else np.isin(column, numbers)
         )
     else:
-        long, keys = catalog.values(attribute), _words(wanted).fill_null("").str.to_lowercase()
+        long, keys = (
+            catalog.values(attribute),
+            words(pl.Series([w.encode(errors="replace").decode() for w in wanted], dtype=pl.String))
+            .fill_null("")
+            .str.to_lowercase(),
+        )
         found = long.filter(pl.col("key").is_in(keys.implode()))
         if (absent := ~keys.is_in(found["key"].implode())).any():
             commonest = long["value"].value_counts(sort=True)["value"].head(20_000)

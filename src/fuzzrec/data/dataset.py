@@ -1,79 +1,62 @@
-"""Ratings and a catalog, in the form that models learn from."""
+"""Events and a catalog, and the ratings that follow from them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.summary import Summary, headline
-from fuzzrec.data.table import Origin
+from fuzzrec.data.origin import Origin
+from fuzzrec.data.summary import Summary, described, headline, histogram, period
 from fuzzrec.forks import refuses_if_forked
+from fuzzrec.fuzzy.membership import liked, liking
 from fuzzrec.fuzzy.scale import Scale
+
+ID_TABLES = {"user": "users", "item": "items", "kind": "kinds", "basket": "baskets"}
+"""The columns of events that hold positions, and the field of a data set that has the ids for them."""
 
 
 @refuses_if_forked
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Ratings in file order, at most one per user and item, with a catalog row for every item."""
+    """Every event in the order read, with a catalog row for every item. `fuzzrec.read` makes one."""
 
     users: Ids
     items: Ids
-    user: Ints
-    """Each rating's position in `users`."""
-    item: Ints
-    """Each rating's position in `items`."""
-    rating: Floats
-    """For implicit feedback, the pair's membership in "liked", on a scale of 0 to 1."""
-    time: Floats | None
-    """Seconds since 1970. None without timestamps."""
-    unrated: Rows
-    """By user, the items that were seen but not rated."""
+    log: Events
     catalog: Catalog
     declared_scale: Scale | None = None
     implicit: bool = False
-    notes: tuple[str, ...] = field(default=())
+    """Whether ratings are derived from purchases or plays, as memberships in "liked" from 0 to 1."""
+    kinds: Ids = field(default_factory=Ids.empty)
+    baskets: Ids = field(default_factory=Ids.empty)
+    notes: tuple[str, ...] = ()
     """What every command should tell its user about this data, a line each."""
     withdrawn: tuple[str, ...] = ()
     """Ids of items that no list may hold. Their ratings still say what their raters like."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """What the user said about the columns, so that a later file of events is read like the first."""
     origins: tuple[Origin, ...] = ()
     """How each table was read. A model file does not keep this."""
 
     @classmethod
-    def build(
-        cls,
-        ratings: pl.DataFrame,
-        catalog: Catalog | None = None,
-        scale: Scale | None = None,
-        implicit: bool = False,
-    ) -> "Dataset":
-        """From a clean frame: `user`, `item`, `rating` (null: seen but unrated) and optionally `time`."""
+    def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
+        """From a clean table of `user`, `item` and any columns of numbers that `Events` has."""
         catalog = catalog or Catalog.empty()
         users = Ids.sorted(ratings["user"])
         items = Ids.sorted(pl.concat([ratings["item"].unique().cast(pl.String), catalog.table["item"]]))
-        user, item = users.find_all(ratings["user"]), items.find_all(ratings["item"])
-        rated = ratings["rating"].is_not_null().to_numpy()
-        rating = ratings["rating"].cast(pl.Float64).to_numpy()
-        return cls(
-            users,
-            items,
-            user[rated],
-            item[rated],
-            rating[rated],
-            ratings["time"].cast(pl.Float64).to_numpy()[rated] if "time" in ratings.columns else None,
-            Rows.group(
-                user[~rated], item[~rated], np.ones((~rated).sum(), np.float32), (len(users), len(items))
-            ),
-            catalog.aligned(items),
-            Scale(0, 1) if implicit else scale,
-            implicit,
-        )
+        numbers = {column.name: column.cast(pl.Float64).to_numpy() for column in ratings.drop("user", "item")}
+        log = Events(users.find_all(ratings["user"]), items.find_all(ratings["item"]), **numbers)
+        return cls(users, items, log, catalog.aligned(items), **facts)
 
     def __len__(self) -> int:
-        return len(self.rating)
+        return len(self.pairs)
 
     def __repr__(self) -> str:
         return f"<Dataset: {headline(len(self), *self.shape, self.implicit)}>"
@@ -81,13 +64,81 @@ class Dataset:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    def events(self) -> pl.DataFrame:
+        """Every event in the order read, repeats and returns included.
+
+        Returns:
+            `user`, `item`, and those that the data has of `rating`, `event` (the kind), `count`, `time`
+            (in seconds since 1970), `step` and `basket`.
+
+        >>> import fuzzrec
+        >>> fuzzrec.read({"user": [1, 1], "item": ["tea", "tea"], "quantity": [2, 1]}).events().rows()
+        [(1, 'tea', 2.0), (1, 'tea', 1.0)]
+        """
+        table = self.table(self.log).rename({"kind": "event"}, strict=False)
+        return table.select(
+            c for c in ("user", "item", "rating", "event", "count", "time", "step", "basket") if c in table
+        )
+
+    def frame(self) -> pl.DataFrame:
+        """The ratings, at most one for each user and item.
+
+        Returns:
+            `user`, `item`, `rating`, and `time` if there are timestamps.
+
+        >>> import fuzzrec
+        >>> fuzzrec.read({"user": [1, 1], "item": ["tea", "tea"], "quantity": [2, 5]}).frame().rows()
+        [(1, 'tea', 0.875)]
+        """
+        return self.table(replace(self.pairs, step=None, basket=None))
+
     def summary(self) -> Summary:
-        """What was understood: columns, scale, counts, attributes, and rows merged or left out."""
-        return Summary.of(self)
+        """What was understood: columns, scale, counts, attributes, and rows merged or left out.
+
+        >>> import fuzzrec
+        >>> fuzzrec.read().summary().to_dict()["users"]
+        1500
+        """
+        catalog = self.catalog
+        valued = (catalog.table[attribute.name].is_not_null().to_numpy() for attribute in catalog.attributes)
+        return Summary(
+            len(self),
+            *self.shape,
+            events=len(self.log),
+            implicit=self.implicit,
+            scale=(self.scale.low, self.scale.high),
+            scale_declared=self.declared_scale is not None and not self.implicit,
+            unrated=len(self.merged) - len(self),
+            withdrawn=len(self.withdrawn),
+            items_without_ratings=int((self.item_counts == 0).sum()),
+            items_without_attributes=len(self.items) - int(np.count_nonzero(sum(valued))),
+            period=period(self.log.time),
+            histogram=histogram(self.rating),
+            attributes=[described(catalog, attribute) for attribute in catalog.attributes],
+            tables=[origin.plain() for origin in self.origins],
+            notes=[note for note in self.notes if not (self.origins and note.startswith("Left out of"))],
+        )
+
+    @cached_property
+    def merged(self) -> Events:
+        """One event for each user and item that they had, whether or not they rated it."""
+        return self.log.merged(self.implicit)
+
+    @cached_property
+    def pairs(self) -> Events:
+        """One event for each user and item with a rating, in the order read."""
+        unrated = np.isnan(np.asarray(self.merged.rating))
+        return self.merged.take(~unrated) if unrated.any() else self.merged
+
+    @property
+    def rating(self) -> Floats:
+        """The rating of each of `pairs`."""
+        assert self.pairs.rating is not None
+        return self.pairs.rating
 
     @cached_property
     def scale(self) -> Scale:
-        return self.declared_scale or Scale.holding(self.rating)
+        return Scale(0, 1) if self.implicit else self.declared_scale or Scale.holding(self.rating)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -96,12 +147,24 @@ class Dataset:
     @cached_property
     def item_counts(self) -> Ints:
         """How many ratings each item has."""
-        return np.bincount(self.item, minlength=len(self.items))
+        return np.bincount(self.pairs.item, minlength=len(self.items))
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """For each item, the share of users who like it, each counted by how much."""
+        rows = self.by_user
+        total = np.bincount(rows.column, liked(liking(rows.value, self.scale)), len(self.items))
+        return (total / max(len(self.users), 1)).astype(np.float32)
 
     @cached_property
     def by_user(self) -> Rows:
         """A row of ratings per user, sorted by item."""
-        return Rows.group(self.user, self.item, self.rating, self.shape)
+        return Rows.group(self.pairs.user, self.pairs.item, self.rating, self.shape)
+
+    @cached_property
+    def likings(self) -> Rows:
+        """`by_user` as degrees of liking."""
+        return self.by_user.with_values(liking(self.by_user.value, self.scale))
 
     @cached_property
     def by_item(self) -> Rows:
@@ -109,14 +172,27 @@ class Dataset:
         return self.by_user.transposed(len(self.items))
 
     @cached_property
-    def times_by_user(self) -> Floats | None:
-        """The time of each entry of `by_user`."""
-        return None if self.time is None else Rows.group(self.user, self.item, self.time, self.shape).value
+    def events_by_user(self) -> Rows:
+        """A row per user, whose columns are the places of their events in the log."""
+        places = np.arange(len(self.log), dtype=np.int32)
+        return Rows.group(
+            self.log.user, places, np.ones(len(places), np.float32), (len(self.users), len(places))
+        )
 
-    def subset(self, keep: Bools | Ints) -> "Dataset":
-        """Some of the ratings, with the same ids and catalog. An undeclared scale is inferred anew."""
-        time = None if self.time is None else self.time[keep]
-        return replace(self, user=self.user[keep], item=self.item[keep], rating=self.rating[keep], time=time)
+    def with_events(self, keep: Bools | Ints | slice) -> "Dataset":
+        """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""
+        return replace(self, log=self.log.take(keep))
+
+    def spread(self, values: NDArray[Any], otherwise: int) -> NDArray[Any]:
+        """For each event, the value of its pair, given one for each of `pairs`."""
+        stands = np.flatnonzero(self.log.latest == np.arange(len(self.log)))
+        each = np.full(len(self.log), otherwise, values.dtype)
+        each[stands[~np.isnan(np.asarray(self.merged.rating))]] = values
+        return each[self.log.latest]
+
+    def subset(self, keep: Bools) -> "Dataset":
+        """The events behind some of the ratings, and those behind no rating."""
+        return self.with_events(self.spread(keep, True))
 
     def with_items(self, table: pl.DataFrame) -> "Dataset":
         """With these rows of a catalog's table added, or put in place of the same items' rows."""
@@ -124,13 +200,38 @@ class Dataset:
         merged = pl.concat([self.catalog.table, table], how="diagonal").unique("item", keep="last")
         return replace(self, items=items, catalog=replace(self.catalog, table=merged).aligned(items))
 
-    def frame(self) -> pl.DataFrame:
-        """The ratings as a table: `user`, `item`, `rating`, and `time` if there are timestamps."""
-        return pl.DataFrame(
-            {
-                "user": self.users.take(self.user),
-                "item": self.items.take(self.item),
-                "rating": self.rating,
-                **({} if self.time is None else {"time": self.time}),
-            }
+    def updated(self, newer: "Dataset") -> "Dataset":
+        """With later events. New ids come last, so that every position stays valid."""
+        unknown = newer.catalog.table.select("item", "title").filter(
+            self.items.find_all(newer.items.values) < 0
+        )
+        grown = self.with_items(unknown) if len(unknown) else self
+        tables = {
+            name: getattr(self, name).extended(getattr(newer, name).values)
+            for name in ("users", "kinds", "baskets")
+        }
+        grown = replace(grown, **tables)
+        return replace(grown, log=self.log.then(newer._renumbered(grown)))
+
+    def sorted(self) -> "Dataset":
+        """As if read from one file: with ids in rising order, and no user who has no events."""
+        users, items = Ids.sorted(self.users.take(np.unique(self.log.user))), Ids.sorted(self.items.values)
+        target = replace(self, users=users, items=items, catalog=self.catalog.aligned(items))
+        return replace(target, log=self._renumbered(target))
+
+    def _renumbered(self, target: "Dataset") -> Events:
+        """The log with positions among another data set's ids."""
+        columns = self.log.columns()
+        for name in columns.keys() & ID_TABLES.keys():
+            own, theirs = (getattr(data, ID_TABLES[name]) for data in (self, target))
+            columns[name] = np.append(theirs.find_all(own.values), np.int32(-1))[columns[name]]
+        return Events(**columns)
+
+    def table(self, events: Events) -> pl.DataFrame:
+        """Events of this data set with the users' own ids."""
+        table = pl.DataFrame(events.columns(), nan_to_null=True)
+        return table.with_columns(
+            getattr(self, ID_TABLES[name]).values.gather(table[name].replace(-1, None)).alias(name)
+            for name in ID_TABLES
+            if name in table
         )

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -40,11 +41,15 @@ def narrowed(ids: pl.Series) -> pl.Series:
     return numbers if numbers.cast(pl.String).eq_missing(ids).all() else ids
 
 
+@dataclass(frozen=True, eq=False)
 class Ids:
     """Distinct ids in a fixed order. Ties in a list are broken by this order."""
 
-    def __init__(self, values: pl.Series) -> None:
-        self.values = values
+    values: pl.Series
+
+    @classmethod
+    def empty(cls) -> "Ids":
+        return cls(pl.Series(dtype=pl.Int64))
 
     @classmethod
     def sorted(cls, ids: pl.Series) -> "Ids":

@@ -6,18 +6,14 @@ from datetime import UTC, datetime
 from html import escape
 from itertools import groupby
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.catalog import Attribute, Catalog
-from fuzzrec.data.table import Remark, counted
-from fuzzrec.data.writing import printable
-
-if TYPE_CHECKING:
-    from fuzzrec.data.dataset import Dataset
+from fuzzrec.text import counted, printable
 
 _BAR = 30
 
@@ -29,11 +25,13 @@ class Summary:
     ratings: int
     users: int
     items: int
+    events: int
+    """Rows read, before a pair's repeats are merged."""
     implicit: bool
     scale: tuple[float, float]
     scale_declared: bool
     unrated: int
-    """Pairs that were seen but not rated."""
+    """Pairs that were seen but not rated, or bought and returned."""
     withdrawn: int
     items_without_ratings: int
     items_without_attributes: int
@@ -43,36 +41,6 @@ class Summary:
     tables: list[dict[str, Any]]
     """For each table read: its name, the use of each column, and what was merged or left out."""
     notes: list[str]
-
-    @classmethod
-    def of(cls, data: "Dataset") -> "Summary":
-        catalog = data.catalog
-        described = np.zeros(len(data.items), bool)
-        for attribute in catalog.attributes:
-            described |= catalog.table[attribute.name].is_not_null().to_numpy()
-        return cls(
-            len(data),
-            *data.shape,
-            implicit=data.implicit,
-            scale=(data.scale.low, data.scale.high),
-            scale_declared=data.declared_scale is not None and not data.implicit,
-            unrated=len(data.unrated.column),
-            withdrawn=len(data.withdrawn),
-            items_without_ratings=int((data.item_counts == 0).sum()),
-            items_without_attributes=int((~described).sum()),
-            period=_period(data.time),
-            histogram=_histogram(data.rating),
-            attributes=[_described(catalog, attribute) for attribute in catalog.attributes],
-            tables=[
-                {
-                    "name": origin.name,
-                    "columns": origin.columns,
-                    "remarks": list(map(_sentence, origin.remarks)),
-                }
-                for origin in data.origins
-            ],
-            notes=[note for note in data.notes if not (data.origins and note.startswith("Left out of"))],
-        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -87,8 +55,10 @@ class Summary:
             "Scale": scale
             if self.implicit
             else f"{scale} ({'declared' if self.scale_declared else 'inferred'})",
+            "Events": self.events > self.ratings + self.unrated and f"{self.events:,}",
             "Period": self.period and " to ".join(self.period),
-            "Seen but unrated": self.unrated and counted(self.unrated, "pair"),
+            "Had and returned" if self.implicit else "Seen but unrated": self.unrated
+            and counted(self.unrated, "pair"),
             "Withdrawn": self.withdrawn and counted(self.withdrawn, "item"),
             "No ratings": self.items_without_ratings and counted(self.items_without_ratings, "item"),
             "No attributes": self.attributes
@@ -149,11 +119,7 @@ def headline(ratings: int, users: int, items: int, implicit: bool) -> str:
     return f"{what}, {counted(users, 'user')}, {counted(items, 'item')}"
 
 
-def _sentence(remark: Remark) -> str:
-    return f"Left out {remark}" if remark.left_out else str(remark)
-
-
-def _period(time: Floats | None) -> tuple[str, str] | None:
+def period(time: Floats | None) -> tuple[str, str] | None:
     """None where the times are all alike, or are counters rather than dates."""
     if time is None or not len(time) or not (-2e9 < time.min() < time.max() and 1e8 < time.max() < 1e11):
         return None
@@ -161,20 +127,20 @@ def _period(time: Floats | None) -> tuple[str, str] | None:
     return first, last
 
 
-def _histogram(ratings: Floats) -> dict[str, int]:
+def histogram(ratings: Floats) -> dict[str, int]:
     values, counts = np.unique(ratings, return_counts=True)
     if len(values) <= 12 or np.isclose(values[0], values[-1]):
         labels = [f"{value:.4g}" for value in values]
     else:
         counts, edges = np.histogram(values, 10, weights=counts)
         labels = [f"{edges[at]:.4g} to {edges[at + 1]:.4g}" for at in range(10)]
-    histogram = dict.fromkeys(labels, 0)
+    bars = dict.fromkeys(labels, 0)
     for label, count in zip(labels, counts, strict=True):
-        histogram[label] += int(count)
-    return histogram
+        bars[label] += int(count)
+    return bars
 
 
-def _described(catalog: Catalog, attribute: Attribute) -> dict[str, Any]:
+def described(catalog: Catalog, attribute: Attribute) -> dict[str, Any]:
     column = catalog.table[attribute.name]
     if attribute.kind == "number":
         values = column.drop_nulls().unique().sort()

@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from fuzzrec.data.writing import printable
 from fuzzrec.errors import needs_extra
 from fuzzrec.evaluation.abbreviations import spelled_out
+from fuzzrec.text import printable
 
 # Okabe and Ito's colors, which stay apart for color-blind readers.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#888888")

@@ -11,22 +11,30 @@ import polars as pl
 
 from fuzzrec import compute
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.data.options import number
-from fuzzrec.data.table import counted
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.charts import Chart
-from fuzzrec.evaluation.entrants import Models, Outsider, labelled, run_model, settings_of, written
-from fuzzrec.evaluation.metrics import METRICS, Judge, Totals, estimate, least_relevant, per_user
+from fuzzrec.evaluation.metrics import (
+    METRICS,
+    Evaluator,
+    Totals,
+    estimate,
+    least_relevant,
+    per_user,
+    repeat_share,
+)
 from fuzzrec.evaluation.report import Report, Section, ends, figure, p_value, recorded, with_interval
 from fuzzrec.evaluation.splits import Folds, folds_of, whole
 from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
+from fuzzrec.evaluation.systems import Models, OtherProgram, labelled, run_model, settings_of, written
+from fuzzrec.io.inference.options import number
 from fuzzrec.models.base import Model
 from fuzzrec.models.popular import Popular
+from fuzzrec.text import counted
 
 LONGEST_LIST = 1000
 FEW_USERS = 30
 """Below this, Student's intervals are a poor guide for figures as skewed as these."""
-_COUNTS = {"lists": "list_users", "ratings": "rating_users"}
+_COUNTS = {"lists": "list_users", "lists with repeats": "users_with_repeats", "ratings": "rating_users"}
 _PER_FOLD = {
     "catalog_coverage": "Catalog coverage",
     "fit_seconds": "Fit (s)",
@@ -46,11 +54,11 @@ class Comparison(Report):
 
 
 @dataclass(frozen=True)
-class Contest:
-    """Entrants on folds. It holds all that a fold needs, so it can be sent to a cluster's workers."""
+class Experiment:
+    """Systems on folds. It holds all that a fold needs, so it can be sent to a cluster's workers."""
 
     folds: Folds
-    entrants: Mapping[str, Model | Outsider]
+    systems: Mapping[str, Model | OtherProgram]
     n: int
     relevant: float | None
     only: str | None
@@ -60,32 +68,32 @@ class Contest:
             raise unknown("choice for only", self.only, ["lists", "ratings"])
         if self.only == "ratings" and self.folds.data.implicit:
             raise FuzzrecError(
-                "This data is implicit feedback, with no ratings to predict. Judge lists instead."
+                "This data is implicit feedback, with no ratings to predict. Evaluator lists instead."
             )
 
     def __call__(self, fold: int) -> dict[str, tuple[Totals, dict[str, float]]]:
-        judge = Judge(self.folds[fold], self.n, self.relevant, self.folds.method == "new-items")
+        evaluator = Evaluator(self.folds[fold], self.n, self.relevant, self.folds.method == "new-items")
         tasks = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
         return {
-            label: run_model(each, judge, *tasks)
+            label: run_model(each, evaluator, *tasks)
             if isinstance(each, Model)
-            else (each.run(label, fold, judge, *tasks), {})
-            for label, each in self.entrants.items()
+            else (each.run(label, fold, evaluator, *tasks), {})
+            for label, each in self.systems.items()
         }
 
     def run(self) -> tuple[dict[str, Totals], dict[str, dict[str, list[float]]]]:
-        """Each entrant's totals over all folds, and the settings that it chose for itself in each fold."""
+        """Each system's totals over all folds, and the settings that it chose for itself in each fold."""
         folds = range(len(self.folds))
-        summed: dict[str, Totals] = {label: {} for label in self.entrants}
-        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in self.entrants}
+        summed: dict[str, Totals] = {label: {} for label in self.systems}
+        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in self.systems}
         # On one machine folds take turns, so that a model's times are its own, with every thread.
         for outcome in compute.run(self, folds, "Evaluating") if compute.on_cluster() else map(self, folds):
             for label, (totals, settings) in outcome.items():
                 summed[label] |= {name: summed[label].get(name, 0) + part for name, part in totals.items()}
                 for name, value in settings.items():
                     chosen[label][name].append(value)
-        if not any("lists" in totals or "ratings" in totals for totals in summed.values()):
-            raise FuzzrecError("No test rating is high enough to be relevant. Lower --relevant (relevant=).")
+        if not any(_COUNTS.keys() & totals.keys() for totals in summed.values()):
+            raise FuzzrecError("No test rating is high enough to be relevant. Lower --relevant.")
         return summed, chosen
 
 
@@ -93,7 +101,7 @@ def evaluate(
     data: Any = None,
     models: Models | None = None,
     *,
-    split: str = "random",
+    split: str | None = None,
     seed: int = 0,
     test: Any = None,
     n: int = 10,
@@ -105,15 +113,26 @@ def evaluate(
     """Compare models with each other and with the popularity baseline.
 
     Args:
-        data: A Dataset, anything that `read` takes, or the folds that `split` returned.
-        models: Names, models, or a dict of either by label. By default, one of each kind.
-        split: How to hold ratings out; see `fuzzrec.split`, also for `seed` and `test`.
+        data: A Dataset, anything that `read` takes, or the folds that `split` returned. By default,
+            the bundled sample.
+        models: Names such as "fprs k=20", models, or a dict of either by label. By default, one of
+            each kind. Each is fitted afresh on the training part.
+        split: How to hold ratings out, such as "k-fold:5" or "latest:1". `fuzzrec.split` lists the ways.
+        seed: The same seed holds out the same ratings.
+        test: Your own test ratings, in place of a split. All of `data` is then for training.
         n: The length of the lists.
         relevant: The lowest rating that makes an item relevant. By default, three quarters up the scale.
         only: "lists" or "ratings", to skip the other.
         predictions: Other programs' tables of user, item and prediction, by label.
         lists: Other programs' tables of user, item and rank or score, by label. With several folds, a
             table is a list of tables, or a path with `{fold}` in it.
+
+    Returns:
+        A report to print or `save`, with the tables `results`, `differences` and `per_user`.
+
+    >>> report = evaluate(models="item-neighbors", only="lists")
+    >>> report.differences.filter(metric="ndcg").select("model", "against", "real").row(0)
+    ('item-neighbors', 'popular', True)
     """
     ours = {} if models is None else labelled(models)
     if not all(isinstance(tables, Mapping | None) for tables in (predictions, lists)):
@@ -128,22 +147,23 @@ def evaluate(
         raise FuzzrecError("Lists cannot be scored where only ratings are judged. Give predictions instead.")
     if not any(isinstance(model, Popular) for model in ours.values()):
         ours["popular baseline" if "popular" in {*ours, *predictions, *lists} else "popular"] = Popular()
-    entrants: dict[str, Model | Outsider] = dict(ours)
+    systems: dict[str, Model | OtherProgram] = dict(ours)
     for label in {**predictions, **lists}:
         if label in ours:
-            raise FuzzrecError(f"Two entrants are called {label!r}. Give the table another label.")
-        entrants[label] = Outsider.read(
+            raise FuzzrecError(f"Two systems are called {label!r}. Give the table another label.")
+        systems[label] = OtherProgram.read(
             label, predictions.get(label), lists.get(label), folds.data, len(folds)
         )
-    contest = Contest(folds, entrants, *checked(n, relevant), only)
-    totals, chosen = contest.run()
+    experiment = Experiment(folds, systems, *checked(n, relevant), only)
+    totals, chosen = experiment.run()
     results, differences = _results(totals, len(folds)), _differences(totals)
     record = recorded(
         folds.data,
         folds.seed,
         split=folds.name,
-        n=contest.n,
-        relevant=least_relevant(folds[0].train) if relevant is None else contest.relevant,
+        n=experiment.n,
+        repeats=repeat_share(folds[0]),
+        relevant=least_relevant(folds[0].train) if relevant is None else experiment.relevant,
         threads=1 if compute.on_cluster() and len(folds) > 1 else compute.thread_count(),
         cluster=compute.on_cluster(),
         models={
@@ -236,13 +256,17 @@ def _sections(
 
     data = folds.data
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
-    about = f"{record['data']}; {(folds.fold >= 0).sum():,} tested by {cut}."
+    about = f"{record['data']}; {(folds.fold >= 0).sum():,} events tested by {cut}."
     about += f"\nIntervals are over users. fuzzrec {record['version']}."
     sections = []
     if "ndcg" in results:
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
         heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not data.implicit)
-        sections.append(ranking(heading, "ndcg"))
+        sections.append(ranking(heading + ", new to the user" * bool(record["repeats"]), "ndcg"))
+    if "ndcg_with_repeats" in results:
+        section = ranking(f"Lists of {record['n']} that allow repeats", "ndcg_with_repeats")
+        share = f"{record['repeats']:.0%} of the test events repeat an item that the user had in training."
+        sections.append(section._replace(text=f"{share}\n{section.text}"))
     if "rmse" in results:
         sections.append(ranking("Predicted ratings", "rmse"))
     where = f"on {counted(record['threads'], 'thread')}"

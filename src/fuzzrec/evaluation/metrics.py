@@ -10,6 +10,7 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.evaluation.splits import Fold
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.models.popular import Popular
+from fuzzrec.ranking.accuracy import accuracy, among, cells
 
 Totals = dict[str, Floats]
 """For each metric a sum per user, and under the name in `Metric.per`, how many things it sums."""
@@ -33,6 +34,9 @@ METRICS = {
     "f1": Metric("F1", "lists"),
     "mrr": Metric("MRR", "lists"),
     "hit_rate": Metric("Hit rate", "lists"),
+    "ndcg_with_repeats": Metric("nDCG with repeats", "lists with repeats"),
+    "precision_with_repeats": Metric("Precision with repeats", "lists with repeats"),
+    "recall_with_repeats": Metric("Recall with repeats", "lists with repeats"),
     "rmse": Metric("RMSE", "ratings", -1, np.inf),
     "mae": Metric("MAE", "ratings", -1, np.inf),
     "pcp": Metric("PCP", "ratings"),
@@ -73,43 +77,40 @@ def correct(errors: Floats, step: float) -> Bools:
     return (-step / 2 <= errors) & (errors < step / 2)
 
 
-def f1(hits: Floats, length: Ints | int, relevant: Ints) -> Floats:
-    """The harmonic mean of precision (hits / length) and recall (hits / relevant)."""
-    return 2 * hits / (length + relevant)
+def repeat_share(fold: Fold) -> float:
+    """The share of the test events that go back to an item which the user had in training."""
+    if not fold.test.implicit:
+        return 0.0
+    test = fold.test.log.take(fold.test.log.worth > 0)
+    return float(among(cells(test.user, test.item), _seen(fold.train)).sum() / max(len(test), 1))
 
 
-def ranking(hits: Rows, relevant: Ints, n: int) -> dict[str, Floats]:
-    """Each list's accuracy, from a 1 or 0 for each of its items and the number that were to be found."""
-    rank = np.arange(len(hits.value)) - hits.start[hits.row]
-    discount = 1 / np.log2(np.arange(n) + 2)
-    found, first = hits.sums(), np.zeros(hits.height)
-    np.maximum.at(first, hits.row, hits.value / (rank + 1))
-    return {
-        "ndcg": hits.sums(hits.value * discount[rank]) / np.cumsum(discount)[np.minimum(relevant, n) - 1],
-        "precision": found / n,
-        "recall": found / relevant,
-        "f1": f1(found, n, relevant),
-        "mrr": first,
-        "hit_rate": np.minimum(found, 1),
-    }
+def _seen(train: Dataset) -> Ints:
+    return np.sort(cells(train.merged.user, train.merged.item))
 
 
-class Judge:
+class Evaluator:
     """Scores anyone's predictions and lists against one fold's test part."""
 
     def __init__(self, fold: Fold, n: int, relevant: float | None, new_items: bool) -> None:
         self.train, self.test, self.n = fold.train, fold.test, n
         self.height, self.width = self.train.shape
         self.baseline = Popular().fit(self.train)
-        wanted = is_relevant(self.test.rating, self.train, relevant)
-        self._wanted = np.sort(self.cells(self.test.user[wanted], self.test.item[wanted]))
-        self.users, self._relevant = np.unique(self.test.user[wanted], return_counts=True)
-        """Who has a relevant test item, and so gets a list."""
-        self.candidates = np.unique(self.test.item) if new_items else None
-
-    def cells(self, user: Ints, item: Ints) -> Ints:
-        """One number per pair. An unknown user or item, at -1, matches no known pair."""
-        return user.astype(np.int64) * (self.width + 1) + item
+        self.seen, pairs = _seen(self.train), self.test.pairs
+        self.candidates = np.unique(pairs.item) if new_items else None
+        wanted, again = (
+            is_relevant(self.test.rating, self.train, relevant),
+            among(cells(pairs.user, pairs.item), self.seen),
+        )
+        self._wanted = {
+            repeats: Rows.group(
+                pairs.user[chosen], pairs.item[chosen], np.ones(chosen.sum()), self.train.shape
+            )
+            for repeats, chosen in ((False, wanted & ~again), (True, wanted & again.any()))
+            if chosen.any()
+        }
+        self.listed_users = {repeats: np.flatnonzero(rows.sizes) for repeats, rows in self._wanted.items()}
+        """Who has a relevant test item, by whether lists allow repeats, as they do if people repeat."""
 
     def ratings(self, predictions: Floats, covered: Bools) -> Totals:
         """From a prediction for every test rating, and which of them are no fallback."""
@@ -121,16 +122,19 @@ class Judge:
             "pcp": correct(errors, self._step),
             "coverage": covered,
         }
-        return {name: self._by_user(self.test.user, values) for name, values in each.items()}
+        return {name: self._by_user(self.test.pairs.user, values) for name, values in each.items()}
 
-    def lists(self, user: Ints, item: Ints) -> Totals:
-        """From the lists of `users` in that order, each from the best down. An unknown item is -1."""
-        hit = among(self.cells(user, item), self._wanted)
-        lists = Rows.of_sizes(np.bincount(user, minlength=self.height)[self.users], item, hit.astype(float))
-        each = {"lists": np.ones(len(self.users)), **ranking(lists, self._relevant, self.n)}
-        totals = {name: self._by_user(self.users, values) for name, values in each.items()}
+    def lists(self, user: Ints, item: Ints, repeats: bool = False) -> Totals:
+        """From the lists of `listed_users` in that order, each from the best down. An unknown item is -1."""
+        users, suffix = self.listed_users[repeats], "_with_repeats" * repeats
+        lists = Rows.of_sizes(np.bincount(user, minlength=self.height)[users], item, np.ones(len(item)))
+        figures = accuracy(lists, self._wanted[repeats].take(users), self.n)
+        totals = {name + suffix: self._by_user(users, values) for name, values in figures.items()}
+        totals["lists" + suffix.replace("_", " ")] = self._by_user(users, np.ones(len(users)))
+        if repeats:
+            return totals
         lists = lists.where(item >= 0)
-        owner = self.users[lists.row]
+        owner = users[lists.row]
         totals["listed items"] = self._by_user(owner, np.ones(len(owner)))
         totals["novelty"] = self._by_user(owner, self._novelty[lists.column])
         offered = self.width if self.candidates is None else len(self.candidates)
@@ -143,9 +147,11 @@ class Judge:
         row, pair = np.nonzero(lower < lists.sizes[rows, None])
         first = lists.start[rows[row]]
         ends = np.sort([lists.column[first + upper[pair]], lists.column[first + lower[pair]]], axis=0)
-        _, distinct, place = np.unique(self.cells(*ends), return_index=True, return_inverse=True)
-        alike = self.baseline.alike(*ends[:, distinct])[place] if len(place) else np.empty(0)
-        owner = self.users[rows[row]]
+        _, distinct, place = np.unique(cells(*ends), return_index=True, return_inverse=True)
+        alike = (
+            self.baseline.fitted.known.similarities(*ends[:, distinct])[place] if len(place) else np.empty(0)
+        )
+        owner = self.listed_users[False][rows[row]]
         return {
             "listed pairs": self._by_user(owner, np.ones(len(owner))),
             "diversity": self._by_user(owner, 1 - alike),
@@ -160,11 +166,5 @@ class Judge:
 
     @cached_property
     def _novelty(self) -> Floats:
-        raters = np.bincount(self.train.item, minlength=self.width)
+        raters = self.train.item_counts
         return -np.log2((raters + 1) / (np.count_nonzero(self.train.by_user.sizes) + 1))
-
-
-def among(cells: Ints, ordered: Ints) -> Bools:
-    """Which cells are in a sorted array that is not empty."""
-    found: Bools = ordered[np.minimum(np.searchsorted(ordered, cells), len(ordered) - 1)] == cells
-    return found

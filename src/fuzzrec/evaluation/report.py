@@ -17,11 +17,12 @@ from jinja2 import Environment, PackageLoader
 
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.summary import headline
-from fuzzrec.data.writing import atomic, guard, printable, write
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.abbreviations import used_in
 from fuzzrec.evaluation.charts import Chart, require_plots
 from fuzzrec.evaluation.statistics import Estimate
+from fuzzrec.io.writing import atomic, guard, write
+from fuzzrec.text import printable
 
 Cells = Sequence[Sequence[str]]
 """A header, then rows."""

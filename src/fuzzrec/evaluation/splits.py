@@ -1,23 +1,23 @@
-"""Ways to hold ratings out of training."""
+"""Ways to hold events out of training."""
 
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.data.reading import read, read_split
-from fuzzrec.data.writing import write
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.report import prepared
+from fuzzrec.io.reading import read, read_split
+from fuzzrec.io.writing import write
 
 Random = np.random.Generator
 MOST_FOLDS = 100
@@ -36,7 +36,7 @@ class Folds:
 
     data: Dataset
     fold: Ints
-    """For each rating, the fold that tests it, or -1."""
+    """For each event, the fold that tests it, or -1."""
     method: str
     size: str
     seed: int
@@ -46,14 +46,14 @@ class Folds:
 
     def __getitem__(self, number: int) -> Fold:
         held = self.fold == range(len(self))[number]
-        return Fold(self.data.subset(~held), self.data.subset(held))
+        return Fold(self.data.with_events(~held), self.data.with_events(held))
 
     @property
     def name(self) -> str:
         return f"{self.method}:{self.size}" if self.size else self.method
 
     def __repr__(self) -> str:
-        return f"<Folds: {self.name}, seed {self.seed}, {(self.fold >= 0).sum():,} ratings tested>"
+        return f"<Folds: {self.name}, seed {self.seed}, {(self.fold >= 0).sum():,} events tested>"
 
     def save(self, folder: str | os.PathLike[str], inputs: Iterable[object] = ()) -> list[Path]:
         """Write train-1.csv, test-1.csv and so on, unless that would replace one of `inputs`."""
@@ -64,22 +64,30 @@ class Folds:
         return paths
 
 
-def split(data: Any = None, method: str = "random", *, seed: int = 0, test: Any = None) -> Folds:
-    """Cut ratings into training and test parts.
+def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: Any = None) -> Folds:
+    """Cut events into training and test parts.
 
     Args:
         data: A Dataset, or anything that `read` takes.
         method: "random", "k-fold", "latest", "time", "given" or "new-items", each with an optional
             size after a colon: "random:0.1", "k-fold:10", "latest:1", "time:2024-01-31", "given:3".
+            By default "time:0.2" if the data has a clock, "latest:1" if it has only steps, else "random:0.2".
         seed: The same seed cuts the same file in the same way.
         test: Your own test table. `data` is then the training table.
+
+    >>> [(train, test)] = split({"user": [1, 1, 1], "item": ["tea", "jam", "tea"], "step": [1, 2, 3]})
+    >>> train.events()["item"].to_list(), test.events()["item"].to_list()
+    (['tea', 'jam'], ['tea'])
     """
     random = generator(seed)
     if test is not None:
-        if method != "random":
+        if method not in (None, "random"):
             raise FuzzrecError("Give a test table or a way to split, not both.")
         return given_by_user(*read_split(data, test), seed)
     data = dataset(data)
+    method = method or (
+        "time" if _varies(data.log.time) else "latest:1" if _varies(data.log.step) else "random"
+    )
     name, _, size = (part.strip() for part in str(method).partition(":"))
     name = name.lower().replace("_", "-").replace("kfold", "k-fold")
     if name not in METHODS:
@@ -89,6 +97,8 @@ def split(data: Any = None, method: str = "random", *, seed: int = 0, test: Any 
     cut, default = METHODS[name]
     fold = cut(data, size or default, random)
     fold = (fold.astype(np.int8) - 1) if fold.dtype == bool else fold.astype(np.int8)
+    if name not in ("latest", "time"):  # The others cut the ratings, and a pair's events stay together.
+        fold = data.spread(fold, -1)
     if (fold == fold[0]).all():
         part = "test" if fold[0] < 0 else "train"
         raise FuzzrecError(f"The split {method!r} leaves no rating to {part} on. Choose another, or a size.")
@@ -99,11 +109,11 @@ def given_by_user(data: Dataset, held: Bools, seed: int) -> Folds:
     return Folds(data, held.astype(np.int8) - 1, "files", "", seed)
 
 
-def folds_of(data: Any, method: str, seed: int, test: Any) -> Folds:
+def folds_of(data: Any, method: str | None, seed: int, test: Any) -> Folds:
     """What `evaluate` and `tune` take: ready folds, or the arguments of `split`."""
     if not isinstance(data, Folds):
         return split(data, method, seed=seed, test=test)
-    if method != "random" or test is not None or seed not in (0, data.seed):
+    if method not in (None, "random") or test is not None or seed not in (0, data.seed):
         raise FuzzrecError("These folds are already cut. Give the method, seed or test table to split().")
     return data
 
@@ -142,18 +152,20 @@ def _k_fold(data: Dataset, size: str, random: Random) -> Ints:
 
 
 def _latest(data: Dataset, size: str, random: Random) -> Bools:
-    """Each user's latest ratings, as a count or a share. Everyone keeps at least one for training."""
-    counts = np.bincount(data.user)
+    """Each user's latest occasions, as a count or a share. Everyone keeps at least one for training."""
+    occasion, user, last = _occasions(data, data.log.order)
+    counts = np.bincount(user)
     held = whole("The count", size, 1, 10**9) if size.isdecimal() else np.ceil(counts * _share(size) - 1e-9)
     # Files are often sorted by item, so their order must not decide between equal times.
-    return (
-        places(data.user, -_times(data), random.random(len(data))) < np.minimum(held, counts - 1)[data.user]
-    )
+    latest: Bools = places(user, -last, random.random(len(user))) < np.minimum(held, counts - 1)[user]
+    return latest[occasion]
 
 
 def _time(data: Dataset, size: str, random: Random) -> Bools:
-    """Everything from one moment on, given as a date or as the share of ratings that follow it."""
-    times = _times(data)
+    """Everything from one moment on, given as a date or as the share of events that follow it."""
+    # A basket counts from its end, so that training holds nothing from after the cut.
+    occasion, _, last = _occasions(data, data.log.time)
+    times = last[occasion]
     with suppress(ValueError):
         moment = datetime.fromisoformat(size)
         return times >= moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -166,12 +178,12 @@ def _time(data: Dataset, size: str, random: Random) -> Bools:
 def _given(data: Dataset, size: str, random: Random) -> Bools:
     """A fifth of the users who have more than N ratings keep just N; the others keep all."""
     known = whole("The number of given ratings", size, 0, 10**9)
-    tested = _some(np.bincount(data.user) > known, 0.2, random)
-    return tested[data.user] & (places(data.user, random.random(len(data))) >= known)
+    tested = _some(np.bincount(data.pairs.user) > known, 0.2, random)
+    return tested[data.pairs.user] & (places(data.pairs.user, random.random(len(data))) >= known)
 
 
 def _new_items(data: Dataset, size: str, random: Random) -> Bools:
-    return _some(np.bincount(data.item) > 0, _share(size), random)[data.item]
+    return _some(data.item_counts > 0, _share(size), random)[data.pairs.item]
 
 
 def _some(eligible: Bools, share: float, random: Random) -> Bools:
@@ -187,19 +199,40 @@ def _share(size: str, otherwise: str = "") -> float:
     raise FuzzrecError(f"This split takes a share between 0 and 1, such as 0.2{otherwise}, not {size!r}.")
 
 
-def _times(data: Dataset) -> Floats:
-    if data.time is None or data.time.min() == data.time.max():
-        cause = "have no timestamps" if data.time is None else "all have the same timestamp"
-        raise FuzzrecError(f"These ratings {cause}, so there is no time order. Use the random split.")
-    return data.time
+def _varies(values: Floats | None) -> TypeGuard[Floats]:
+    return values is not None and len(values) > 0 and bool(np.ptp(values))
+
+
+def _occasions(data: Dataset, order: Floats | None) -> tuple[Ints, Ints, Floats]:
+    """What a split by time never parts: a basket, a step, or a rating and those that it replaced.
+
+    Returns each event's occasion, and each occasion's user and end.
+    """
+    if not _varies(order):
+        cause = "have no timestamps" if data.log.time is None else "all have the same timestamp"
+        way = "latest" if _varies(data.log.step) else "random"
+        raise FuzzrecError(f"These ratings {cause}, so there is no time order. Use the {way} split.")
+    stands = np.arange(len(data.log)) if data.implicit else data.log.latest
+    log, first = data.log.take(stands), pl.col("first")
+    table = pl.DataFrame({"first": stands, "user": log.user, "basket": log.basket, "step": log.step})
+    if log.step is not None:
+        first = first.min().over("user", "step")
+    if log.basket is not None:
+        first = (
+            pl.when(pl.col("basket") >= 0).then(pl.col("first").min().over("user", "basket")).otherwise(first)
+        )
+    firsts, occasion = np.unique(table.select(first).to_series().to_numpy(), return_inverse=True)
+    np.maximum.at(last := np.full(len(firsts), -np.inf), occasion, order[stands])
+    return occasion, log.user[firsts], last
 
 
 def _exported(part: Dataset) -> pl.DataFrame:
-    frame = part.frame()
-    if part.implicit:
-        # The inverse of `engagement`: other programs expect counts, and so does reading it back.
-        totals = np.round(np.exp2(0.5 / (1 - part.rating) - 1) - 1, 6)
-        frame = frame.with_columns(rating=totals).rename({"rating": "count"})
+    """A rating per pair; or for implicit feedback every event, with a count that holds its kind's weight."""
+    frame = part.table(
+        replace(part.log, rating=None, kind=None, weight=None, count=part.log.worth)
+        if part.implicit
+        else part.pairs
+    )
     integral = [c.name for c in frame if c.dtype == pl.Float64 and ((c % 1 == 0) & (c.abs() < 1e15)).all()]
     return frame.cast(dict.fromkeys(integral, pl.Int64))
 
@@ -212,4 +245,4 @@ METHODS: dict[str, tuple[Callable[[Dataset, str, Random], Bools | Ints], str]] =
     "given": (_given, "5"),
     "new-items": (_new_items, "0.2"),
 }
-"""Each marks the test ratings, or gives every rating's fold; and its default size."""
+"""Each marks what is tested, or gives every rating's fold; and its default size."""

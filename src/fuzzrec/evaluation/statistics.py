@@ -76,6 +76,9 @@ class Estimate:
 def holm(p: Floats) -> Floats:
     """P-values that allow for all of them having been looked at (Holm, 1979).
 
+    statsmodels has this too, but every comparison needs it, and with pandas that would add 150 MB to
+    the smallest install for the sake of three lines.
+
     >>> holm(np.array([0.04, 0.01, 0.03]))
     array([0.06, 0.03, 0.06])
     """
@@ -90,6 +93,10 @@ def anova(y: Floats, level: Ints, covariate: Floats, factors: list[str]) -> pl.D
     Each row of `y` belongs to one `level` of the first factor and has one covariate. Its other axes
     are the other factors, fully crossed. The effects are then orthogonal, so their sums of squares
     come from centered means, with no design matrix.
+
+    statsmodels builds that matrix, with a column for each of the content study's 720 cells. For one
+    metric and the paper's 100 users it took 15 s of CPU and 1.5 GB, against 0.01 s here. The tests
+    hold this function to its results.
     """
     axes, cell = range(1, y.ndim), y[0].size
     _, level, sizes = np.unique(level, return_inverse=True, return_counts=True)

@@ -13,17 +13,17 @@ import polars as pl
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation import splits
-from fuzzrec.evaluation.comparison import Comparison, Contest, checked, evaluate, lead
-from fuzzrec.evaluation.entrants import changed, differing, unfitted, written
+from fuzzrec.evaluation.comparison import Comparison, Experiment, checked, evaluate, lead
 from fuzzrec.evaluation.metrics import METRICS, estimate
 from fuzzrec.evaluation.report import Report, Section, figure
 from fuzzrec.evaluation.splits import Folds
 from fuzzrec.evaluation.statistics import TIE
+from fuzzrec.evaluation.systems import differing, unfitted, written
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.partition import PARTITIONS
-from fuzzrec.fuzzy.similarity import SIMILARITIES
-from fuzzrec.models.base import Model
-from fuzzrec.models.hybrid.validation import LADDERS
+from fuzzrec.models.base import Model, changed
+from fuzzrec.models.recipe import LADDERS
+from fuzzrec.similarity.sets import SIMILARITIES
 
 Grid = dict[str, list[Any]]
 Trial = dict[str, Any]
@@ -60,7 +60,7 @@ def tune(
     *,
     metric: str = "ndcg",
     trials: int = 50,
-    split: str = "random",
+    split: str | None = None,
     seed: int = 0,
     test: Any = None,
     n: int = 10,
@@ -71,12 +71,32 @@ def tune(
     """Search settings on validation data cut from the training part, then test the winner once.
 
     A grid that fits within `trials` is tried whole. Otherwise one setting moves at a time, for as
-    long as that helps. The other arguments are those of `evaluate`.
+    long as that helps.
 
     Args:
+        data: A Dataset, anything that `read` takes, or the folds that `split` returned. By default,
+            the bundled sample.
+        model: Where the search starts: a name such as "fprs k=20", or a model.
         grid: The values to try, by setting. By default, the model's main settings, except those
             that it was given and those named in `fixed`.
-        source: How the printed command names the data.
+        metric: What to improve, such as "ndcg", "recall", "rmse" or "mae".
+        trials: The most settings to try, counting the model's own.
+        split: How to hold out the test part, and the validation data from the rest. `fuzzrec.split`
+            lists the ways.
+        seed: The same seed holds out the same ratings.
+        test: Your own test ratings, in place of a split. Validation data is then cut at random.
+        n: The length of the lists.
+        relevant: The lowest rating that makes an item relevant. By default, three quarters up the scale.
+        fixed: Settings that the default grid must leave alone.
+        source: The words that name the data in the printed command.
+
+    Returns:
+        A report to print or `save`. Its `model` is the winner, not yet fitted, and `trials` has all
+        that were tried.
+
+    >>> tuned = tune(model="item-neighbors k=1", grid={"k": [40]})
+    >>> tuned.model.k
+    40
     """
     start, metric = unfitted(model), str(metric).lower().replace("-", "_")
     if metric not in METRICS:
@@ -103,13 +123,13 @@ def tune(
         return _with(start, trial, inner.data)
 
     def score(candidate: Model) -> float:
-        totals, _ = Contest(inner, {"": candidate}, n, relevant, only).run()
+        totals, _ = Experiment(inner, {"": candidate}, n, relevant, only).run()
         return estimate(totals[""], metric).value * METRICS[metric].better
 
     tried = _search(space, made, score, budget)
     winner = made(tried[0][0])
-    entrants = {f"{start.name} tuned": winner, f"{start.name} untuned": start}
-    tested = evaluate(outer, entrants, n=n, relevant=relevant, only=only)
+    systems = {f"{start.name} tuned": winner, f"{start.name} untuned": start}
+    tested = evaluate(outer, systems, n=n, relevant=relevant, only=only)
     table = pl.DataFrame(
         [
             {name: written(trial[name]) if name in trial else None for name in space}
@@ -142,7 +162,7 @@ def _nested(folds: Folds) -> tuple[Folds, Folds]:
 def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
     grid: Grid = {}
     if model.kind == "content":
-        used = changed(model).fit(data).likeness.weights
+        used = model._similarity(data.catalog).weights
         grid["similarity"] = list(SIMILARITIES)
         if only == "lists":
             grid["aggregation"] = list(AGGREGATIONS)
@@ -156,7 +176,7 @@ def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
             grid["fuzzy_weights"] = [True, False]
         else:
             grid |= {name: list(values) for name, values in LADDERS.items()} | {"links": [100, 300, 1000]}
-        if data.time is None:
+        if data.pairs.order is None:
             grid.pop("half_life", None)
     elif model.kind != "popular":
         grid = dict(_NEIGHBORS)
@@ -168,10 +188,10 @@ def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
 def _with(model: Model, trial: Trial, data: Dataset) -> Model:
     made = changed(model, **{name: value for name, value in trial.items() if not name.startswith(WEIGHT)})
     if weights := {name.removeprefix(WEIGHT): v for name, v in trial.items() if name.startswith(WEIGHT)}:
-        likeness = made.restored(data, {}).likeness
+        similarity = made._similarity(data.catalog)
         current = made.settings.get("attributes")
         if not isinstance(current, dict):
-            current = {attribute.name: attribute.weight for attribute in likeness.weights}
+            current = {attribute.name: attribute.weight for attribute in similarity.weights}
         pairs = (*current.items(), *weights.items())
         made = changed(made, attributes={data.catalog.attribute(name).name: weight for name, weight in pairs})
     return made

@@ -17,7 +17,7 @@ NOISE = np.float32(1e-6)
 UNWEIGHTED, FUZZY_INSIDE, FUZZY_OUTSIDE, DIFFERENCE_TABLE = range(4)
 
 
-class Side(NamedTuple):
+class Operand(NamedTuple):
     """Ratings as a measure sees them: the values to multiply, and the positions to weigh them by."""
 
     values: Rows
@@ -81,9 +81,9 @@ def fuzzy_weights(p: Floats, q: Floats) -> Floats:
 
 @kernel
 def _accumulate(
-    query: Side,
+    query: Operand,
     row: int,
-    index: Side,
+    index: Operand,
     begin: Ints,
     formula: Formula,
     sums: Floats,
@@ -151,7 +151,7 @@ def _finish_all(
 
 
 @kernel
-def onward(query: Side, first: int, index: Side, width: int, formula: Formula, norms: Floats) -> Floats:
+def onward(query: Operand, first: int, index: Operand, width: int, formula: Formula, norms: Floats) -> Floats:
     """The similarities of a run of rows, which begins at row `first`, to every row from `first` on."""
     start, other = index.values.start, index.values.column
     begin = start[:-1].copy()
@@ -216,7 +216,13 @@ def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> An
 
 @kernel
 def nearest(
-    query: Side, own: Ints, index: Side, width: int, formula: Formula, norms: tuple[Floats, Floats], k: int
+    query: Operand,
+    own: Ints,
+    index: Operand,
+    width: int,
+    formula: Formula,
+    norms: tuple[Floats, Floats],
+    k: int,
 ) -> Rows:
     """For each query row, the k most similar of `width` rows that `index` lists by column, leaving out `own`.
 

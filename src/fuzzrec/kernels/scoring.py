@@ -32,7 +32,7 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
 
 
 @kernel
-def spread(weights: Rows, relation: Rows, scores: Floats) -> None:
+def _spread_sparse(weights: Rows, relation: Rows, scores: Floats) -> None:
     """scores += weights @ relation, except that two negatives do not make a positive.
 
     That an item is unlike one that the user disliked is no reason to recommend it.
@@ -58,7 +58,7 @@ def spread(weights: Rows, relation: Rows, scores: Floats) -> None:
 
 
 @kernel
-def spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
+def _spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
     """scores += weights @ relation."""
     for row in range(len(scores)):
         for entry in range(weights.start[row], weights.start[row + 1]):
@@ -68,17 +68,17 @@ def spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
                     scores[row, t] += weight * relation[source, t]
 
 
-def product(weights: Rows, relation: Rows, width: int) -> Floats:
-    """`spread` into a new table."""
-    scores = np.zeros((weights.height, width), np.float32)
-    spread(weights, relation, scores)
-    return scores
+def spread(weights: Rows, relation: Rows | Floats, scores: Floats) -> None:
+    """scores += weights @ relation, for a sparse or a dense relation."""
+    if isinstance(relation, Rows):
+        _spread_sparse(weights, relation, scores)
+    else:
+        _spread_dense(weights, relation, scores)
 
 
 def dense_product(weights: Rows, relation: Floats) -> Floats:
-    """`spread_dense` into a new table."""
-    scores = np.zeros((weights.height, relation.shape[1]), np.float32)
-    spread_dense(weights, relation, scores)
+    """`spread` into a new table."""
+    spread(weights, relation, scores := np.zeros((weights.height, relation.shape[1]), np.float32))
     return scores
 
 

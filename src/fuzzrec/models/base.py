@@ -1,158 +1,151 @@
-"""What every model does. A model itself says only how it scores a profile, and where the score came from."""
+"""What every model does for its users. A model itself says only what it learns, and which signals it uses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from html import escape
-from itertools import islice
 from os import PathLike
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, Generic, Self, Unpack
 
 import numpy as np
 import polars as pl
+from typing_extensions import TypeVar
 
-from fuzzrec.arrays import Floats, Ints, Rows
-from fuzzrec.compute import blocks, require_memory, run
-from fuzzrec.data.catalog import Conditions
+from fuzzrec.arrays import Ints
+from fuzzrec.compute import require_memory
+from fuzzrec.data.catalog import Catalog, Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, narrowed, texts
-from fuzzrec.errors import FuzzrecError, NotFoundError
-from fuzzrec.fuzzy.membership import liked, liking
-from fuzzrec.fuzzy.similarity import jaccard
-from fuzzrec.kernels.scoring import NO_TIES, best_lists
-from fuzzrec.models import storage
-from fuzzrec.models.center import Center
-from fuzzrec.models.explanation import Evidence, Explanation, Narrator, Term
-from fuzzrec.models.likeness import Facet, Likeness
-from fuzzrec.models.lists import (
-    CANDIDATES_PER_PICK,
-    FALLBACK,
-    Items,
-    ListOptions,
-    Lists,
-    Selection,
-    conditions,
-    confidence,
-    listed,
-)
-from fuzzrec.models.profiles import Profiles, Ratings, Taste, position
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.explain.explanation import Explanation
+from fuzzrec.forks import refuses_if_forked
+from fuzzrec.io import model_file
+from fuzzrec.models.fitted import Fitted, Known
 from fuzzrec.models.settings import Settings
-from fuzzrec.models.tastes import taste_terms
+from fuzzrec.ranking.query import Ratings, position
+from fuzzrec.ranking.ranker import Ranker
+from fuzzrec.ranking.selection import Items, ListOptions, listed
+from fuzzrec.rating.predictor import Predictor
+from fuzzrec.similarity.attributes import AttributeSimilarity
 
-SCORES_AT_ONCE = 2**20
+Learned = TypeVar("Learned", default=Any)
+Parts = tuple[Mapping[str, Ranker], Predictor]
+"""A ranker for each goal, and the predictor of ratings."""
 
 
-@dataclass(kw_only=True, eq=False)
-class Model(Settings, ABC):
-    """A recommender: make it with its settings, `fit` it, then ask.
+@refuses_if_forked
+@dataclass(kw_only=True, eq=False, frozen=True)
+class Model(Settings, ABC, Generic[Learned]):
+    """A recommender: make it with its settings, `fit` it, then ask. Asking changes nothing in it.
 
-    A subclass keeps what is slow to learn in `_learned`, which is saved, and derives the rest in
-    cached properties.
+    Every list takes the keywords of `ListOptions`: `among`, `exclude`, `where`, `allow_seen` and `variety`.
     """
 
     kind: ClassVar[str]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.name = self.kind
-        """What `source` calls this model."""
-        self._data: Dataset | None = None
-        self._learned: storage.Learned = {}
-
-    def _learn(self) -> None:
-        """Fill `_learned` from `data`."""
+    def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Learned | None:
+        """What is slow to learn, and so is saved."""
+        return None
 
     @abstractmethod
-    def _score(self, profiles: Profiles) -> Floats:
-        """A row per profile and a column per item, in single precision. 0 means no evidence."""
+    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: Learned) -> Parts:
+        """Quick, since anything costly in the parts waits until it is needed."""
 
-    @abstractmethod
-    def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        """What one profile's scores for these items are made of."""
+    def _with_items(
+        self, learned: Learned, data: Dataset, similarity: AttributeSimilarity, changed: Ints
+    ) -> Learned:
+        """What was learned, for a catalog in which these items are new or are described anew."""
+        return learned
 
-    @abstractmethod
-    def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
-        """Named amounts to add to the center, for each pair of a profile and an item. NaN: no evidence."""
+    def _similarity(self, catalog: Catalog) -> AttributeSimilarity:
+        return AttributeSimilarity(catalog)
 
-    def _ties(self, profiles: Profiles) -> Floats:
-        """What decides between equal scores before the id does."""
-        return NO_TIES
+    @property
+    def name(self) -> str:
+        """What `source` calls this model: its kind, or the preset that made it."""
+        return str(vars(self).get("_name", self.kind))
 
-    @cached_property
-    def _similar(self) -> "Model":
-        """The model whose scores for a basket say what is similar to it."""
-        # Keeping `self` here would be a cycle, which holds a replaced model in memory.
-        return copy(self)
-
-    @cached_property
-    def _center(self) -> Center:
-        return Center.baseline(self.data)
-
-    @cached_property
-    def likeness(self) -> Likeness:
-        return Likeness(self.data.catalog)
+    @property
+    def fitted(self) -> Fitted:
+        """The model at work, for the rest of fuzzrec."""
+        if not isinstance(fitted := vars(self).get("_fitted"), Fitted):
+            raise FuzzrecError("This model has not been fitted. Call fit(data) first.")
+        return fitted
 
     @property
     def data(self) -> Dataset:
-        """What the model was fitted on."""
-        return self._require_fit()
+        """What the model was fitted on, and any events that it was updated with."""
+        return self.fitted.known.data
 
-    def _require_fit(self) -> Dataset:
-        if self._data is None:
-            raise FuzzrecError("This model has not been fitted. Call fit(data) first.")
-        return self._data
-
-    def _shown(self) -> dict[str, Any]:
-        return self.settings
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The settings that were left open, with the values that the fit gave them."""
+        return {}
 
     def _repr_html_(self) -> str:
-        rows = {**self._shown(), "ratings": "not fitted" if self._data is None else f"{len(self._data):,}"}
+        rows = self.settings | {"ratings": "not fitted"}
+        if "_fitted" in vars(self):
+            rows |= {name: f"{value:g} (chosen)" for name, value in self.chosen.items()} | {
+                "ratings": f"{len(self.data):,}"
+            }
         cells = "".join(
             f"<tr><th>{name}</th><td>{escape(str(value))}</td></tr>" for name, value in rows.items()
         )
         return f"<p><b>{escape(self.name)}</b></p><table>{cells}</table>"
 
     def fit(self, data: Any) -> Self:
-        """Learn from a Dataset, or from anything that `fuzzrec.read` takes."""
+        """Learn from events, forgetting any earlier fit.
+
+        Args:
+            data: A Dataset, or any one source that `fuzzrec.read` takes.
+
+        Returns:
+            The model itself.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Popular().fit({"user": [1, 2], "item": ["tea", "jam"]}).data
+        <Dataset: 2 interactions, 2 users, 2 items>
+        """
         if not isinstance(data, Dataset):
-            from fuzzrec.data.reading import read
+            from fuzzrec.io.reading import read
 
             data = read(data)
         require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
-        fitted = self.restored(data, {})
-        fitted._learn()
-        self.__dict__ = fitted.__dict__
+        similarity = self._similarity(data.catalog)
+        vars(self)["_fitted"] = assembled(self, data, data, similarity, self._learn(data, similarity)).fitted
         return self
 
-    def restored(self, data: Dataset, learned: storage.Learned) -> Self:
-        """A model with these settings, that data, and what was learned from it."""
-        model = replace(self)
-        model.name, model._data, model._learned = self.name, data, learned
-        return model
+    def updated(self, events: Any) -> Self:
+        """A copy that also knows later events, with no refit. They change only their own users' results.
 
-    def with_items(self, table: pl.DataFrame) -> Self:
-        """A copy that also knows these catalog rows, with no refit."""
-        data = self.data.with_items(table)
-        learned = dict(self._learned)
-        for name, part in learned.items():
-            if isinstance(part, Rows):
-                learned[name] = part.padded(len(data.items))
-            elif name.startswith("each_"):
-                learned[name] = np.pad(part, [(0, len(data.items) - len(part)), (0, 0)])
-        return self.restored(data, learned)
+        Args:
+            events: A Dataset, or any source that `fuzzrec.read` takes. It is read as the model's own data
+                was, and may hold new users and new items.
 
-    def warm(self) -> None:
-        """Make now the tables that only many questions would lead to, so that none of them waits."""
+        >>> import fuzzrec
+        >>> model = fuzzrec.Popular().fit({"user": [1, 2, 3], "item": ["tea", "tea", "jam"]})
+        >>> model.updated({"user": [4], "item": ["tea"]}).recommend(user=4)["item"].to_list()
+        ['jam']
+        """
+        from fuzzrec.io.reading import read_newer
 
-    def offering_all(self) -> Self:
-        """A copy with no item withdrawn."""
-        return self.restored(replace(self.data, withdrawn=()), self._learned)
+        return revised(
+            self, replace(self.data, declared_scale=self.data.scale).updated(read_newer(events, self.data))
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model, with its data, to one file."""
-        storage.write(path, storage.Stored(self.kind, self.name, self.settings, self.data, self._learned))
+        """Write the model, with its events, to one file that `fuzzrec.load` reads.
+
+        Args:
+            path: The file. It is replaced whole or not at all.
+
+        >>> import fuzzrec, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fuzzrec.Popular().fit(fuzzrec.read()).save(f"{folder}/films.fuzzrec")
+        """
+        fitted = self.fitted
+        stored = self.kind, self.name, self.settings, replace(self.data, origins=()), len(fitted.training.log)
+        model_file.write(path, model_file.Stored(*stored), fitted.learned, fitted.known.similarity)
 
     def recommend(
         self,
@@ -165,11 +158,29 @@ class Model(Settings, ABC):
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
-        """The best n items for a known user, for a visitor's ratings and tastes, or for both together."""
-        profile = self.profile(user, ratings, prefer, avoid)
-        lists = self.rank(profile, Selection.of(self.data, n, options))
-        table = lists.table(self.data, self.name)
-        return _with_reasons(table, self.reasons(profile, lists.items)) if reasons else table
+        """The best items for a known user, for a visitor, or for a user with more to say.
+
+        Args:
+            user: An id in the data. For someone new, leave it out.
+            n: How many items.
+            ratings: Ratings by item id, which count as the person's latest. None takes one back.
+            prefer: Stated tastes, as conditions such as "genres=Horror".
+            avoid: Stated distastes, likewise.
+            reasons: Whether to add a `reason` column.
+            **options: Filters and variety; see `ListOptions`.
+
+        Returns:
+            `rank`, `item`, `title`, `score`, `confidence` and `source`, best first.
+
+        >>> import fuzzrec
+        >>> model = fuzzrec.Hybrid().fit(fuzzrec.read())
+        >>> model.recommend(ratings={96: 5}, n=1)["title"].to_list()  # 96 is Alien.
+        ['Aliens (1986)']
+        """
+        fitted = self.fitted
+        return fitted.top(
+            "overall", fitted.known.query(user, ratings, prefer, avoid), fitted.selection(n, options), reasons
+        )
 
     def recommend_all(
         self,
@@ -179,11 +190,25 @@ class Model(Settings, ABC):
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
-        """The best n items for every user, or for `users`. An unknown one gets popular items."""
-        ids, selection = self._user_ids(users), Selection.of(self.data, n, options)
+        """A list for every user, each equal to what `recommend` gives them.
+
+        Args:
+            n: How many items for each.
+            users: Only these, in this order. An unknown one gets popular items.
+            reasons: Whether to add a `reason` column.
+            **options: Filters and variety; see `ListOptions`.
+
+        Returns:
+            `user`, then the columns of `recommend`.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Popular().fit(fuzzrec.read()).recommend_all(n=3, users=[1, 2]).shape
+        (6, 7)
+        """
+        ids, selection = self._users(users), self.fitted.selection(n, options)
         rows = len(ids) * selection.n
         require_memory(90 * rows, f"A table of {rows:,} recommendations (recommend_batches streams them)")
-        return pl.concat(self._tables(ids, selection, reasons))
+        return pl.concat(self.fitted.tables("overall", ids, selection, reasons))
 
     def recommend_batches(
         self,
@@ -193,20 +218,39 @@ class Model(Settings, ABC):
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> Iterator[pl.DataFrame]:
-        """The table of `recommend_all` in pieces, so that it need never be in memory at once."""
-        return self._tables(self._user_ids(users), Selection.of(self.data, n, options), reasons)
+        """The table of `recommend_all` in pieces, so that it need never be in memory at once.
+
+        Args:
+            n, users, reasons, **options: As for `recommend_all`.
+
+        >>> import fuzzrec
+        >>> sum(len(table) for table in fuzzrec.Popular().fit(fuzzrec.read()).recommend_batches(n=2))
+        3000
+        """
+        return self.fitted.tables("overall", self._users(users), self.fitted.selection(n, options), reasons)
 
     def similar(
         self, item: Items, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
     ) -> pl.DataFrame:
-        """The n items most similar to one item, or to a basket of them."""
-        model = self._similar
-        basket = model.profile(ratings=dict.fromkeys(listed(item), self.data.scale.high))
-        if not len(basket.ratings.column):
+        """The items most similar to one item, or to several together.
+
+        Args:
+            item: An id, or several.
+            n: How many items.
+            reasons: Whether to add a `reason` column.
+            **options: Filters and variety; see `ListOptions`.
+
+        Returns:
+            The columns of `recommend`.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Content().fit(fuzzrec.read()).similar(211, n=1)["title"].to_list()  # 211 is Toy Story.
+        ['Toy Story 2 (1999)']
+        """
+        query = self.fitted.known.query(ratings=dict.fromkeys(listed(item), self.data.scale.high))
+        if not len(query.ratings.column):
             raise FuzzrecError("Name at least one item to find similar ones.")
-        lists = model.rank(basket, Selection.of(self.data, n, options))
-        table = lists.table(self.data, self.name)
-        return _with_reasons(table, model.reasons(basket, lists.items, basket=True)) if reasons else table
+        return self.fitted.top("similar", query, self.fitted.selection(n, options), reasons)
 
     def explain(
         self,
@@ -217,171 +261,91 @@ class Model(Settings, ABC):
         prefer: Conditions | None = None,
         avoid: Conditions | None = None,
     ) -> Explanation:
-        """Why an item has the score that `recommend` gives it."""
-        profile, target = self.profile(user, ratings, prefer, avoid), position(self.data, item)
-        targets = np.array([target], np.int32)
-        scores = self.scores(profile)[0]
-        score = scores[targets]
-        scores[profile.seen.column] = 0
-        evidence = self._whole_evidence(profile, targets)
-        return Explanation(
-            self.data.items.values[target],
-            self._narrator.item(target).title,
-            float(score[0]),
-            float(confidence(score, scores.max(keepdims=True))[0]),
-            self.name if score[0] else FALLBACK,
-            evidence.rule,
-            self._narrator.reasons(evidence, profile.ratings, targets, score)[0],
-            self._narrator.parts(evidence, profile.ratings, target),
-            self.likeness.memberships(target),
-        )
+        """Why an item has the score that `recommend` gives it.
+
+        Args:
+            user, ratings, prefer, avoid: Who is asking, as for `recommend`.
+            item: The id of the item.
+
+        Returns:
+            An `Explanation`, whose parts add up to the score.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Content().fit(fuzzrec.read()).explain(item=130, ratings={96: 5}).parts[0].title
+        'Alien (1979)'
+        """
+        query = self.fitted.known.query(user, ratings, prefer, avoid)
+        return self.fitted.explanation("overall", query, position(self.data, item))
 
     def predict(self, pairs: Any, *, ratings: Ratings | None = None, parts: bool = False) -> pl.DataFrame:
-        """Predicted ratings for a frame or file of user and item; or, with a visitor's ratings, for items.
+        """The ratings that people would give.
 
-        `parts` adds a column for each amount in the sum, which is then clipped to the scale.
+        Args:
+            pairs: A frame or file with a user and an item in each row; or with `ratings`, just item ids.
+            ratings: A visitor's ratings by item id.
+            parts: Whether to add a column for each amount in the sum, which is then clipped to the scale.
+
+        Returns:
+            `user`, `item`, `prediction` and `source`, in the order given.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Popular().fit(fuzzrec.read()).predict({"user": [42], "item": [96]}).columns
+        ['user', 'item', 'prediction', 'source']
         """
         row: Ints
         if ratings is not None:
             table = narrowed(texts(listed(pairs))).to_frame("item")
-            profiles, row = self.profile(ratings=ratings), np.zeros(len(table), np.int32)
+            query, row = self.fitted.known.query(ratings=ratings), np.zeros(len(table), np.int32)
         else:
-            from fuzzrec.data.reading import read_pairs
+            from fuzzrec.io.reading import read_pairs
 
             table = read_pairs(pairs)
             users, row = np.unique(self.data.users.find_all(table["user"]), return_inverse=True)
-            profiles = self.profiles(users)
-        predicted = self.rate(profiles, row, self.data.items.find_all(table["item"]))
+            query = self.fitted.known.everyone.take(users)
+        predicted = self.fitted.predictions(query, row, self.data.items.find_all(table["item"]))
         return table.with_columns(predicted if parts else predicted.select("prediction", "source"))
 
-    # What follows works on positions rather than ids, for the service and for evaluation.
-
-    def profile(
-        self,
-        user: Id | None = None,
-        ratings: Ratings | None = None,
-        prefer: Conditions | None = None,
-        avoid: Conditions | None = None,
-    ) -> Profiles:
-        known = -1 if user is None else self.data.users.find(user)
-        if known < 0 and user is not None:
-            raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
-        profile = self.profiles(np.array([known]))
-        if ratings is not None:
-            profile = profile.updated(ratings, self.data)
-        if prefer is not None or avoid is not None:
-            stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]
-            profile = profile._replace(
-                tastes=tuple(Taste(c, self.likeness.belonging(c), w) for c, w in stated)
-            )
-        return profile
-
-    def profiles(self, users: Ints) -> Profiles:
-        """The profiles of users by position; -1 is someone unknown."""
-        return self._everyone.take(users)
-
-    def scores(self, profiles: Profiles) -> Floats:
-        """A row per profile and a column per item."""
-        scores = self._score(profiles)
-        if profiles.tastes:
-            scores += sum(term.values for term in taste_terms(profiles, scores[0], self.popularity))
-        return scores
-
-    def rank(self, profiles: Profiles, selection: Selection) -> Lists:
-        return self._best(self.scores(profiles), profiles, selection)
-
-    def _best(self, scores: Floats, profiles: Profiles, selection: Selection) -> Lists:
-        n, allowed, allow_seen, variety = selection
-        length = min(n * CANDIDATES_PER_PICK, len(self.data.items)) if variety else n
-        ties = self._ties(profiles)
-        lists = Lists(*best_lists(scores, ties, self.popularity, profiles.seen, allowed, allow_seen, length))
-        return lists.varied(n, variety, self.alike) if variety else lists
-
-    def reasons(self, profile: Profiles, items: Rows, basket: bool = False) -> list[str]:
-        """A short reason for each item of one profile's list."""
-        evidence = self._whole_evidence(profile, items.column)
-        return self._narrator.reasons(evidence, profile.ratings, items.column, items.value, basket)
-
-    def rate(self, profiles: Profiles, row: Ints, item: Ints) -> pl.DataFrame:
-        """`prediction`, `source` and the parts, for each pair of a profile's row and an item (or -1)."""
-        if self.data.implicit:
-            raise FuzzrecError(
-                "This data is implicit feedback, with no ratings to predict. Ask for lists instead."
-            )
-        center = self._center
-        parts = {center.name: center.expected(profiles.ratings, row, item)}
-        known = np.flatnonzero((item >= 0) & (profiles.ratings.sizes[row] > 0))
-        covered = np.zeros(len(row), bool)
-        if len(known):
-            for name, amounts in self._adjustments(profiles, row[known], item[known]).items():
-                parts[name] = np.zeros(len(row))
-                parts[name][known] = np.nan_to_num(amounts)
-                covered[known] |= ~np.isnan(amounts)
-        prediction = np.clip(sum(parts.values()), self.data.scale.low, self.data.scale.high)
-        source = np.where(covered, 0, np.where((profiles.ratings.sizes[row] > 0), 1, 2))
-        sources = pl.Series([self.name, center.name, "overall mean" if center.damping == 0 else center.name])
-        return pl.DataFrame({"prediction": prediction, "source": sources.gather(source), **parts})
-
-    def alike(self, left: Ints, right: Ints) -> Floats:
-        """The fuzzy similarity of pairs of items: by attributes, or without any, by who likes them."""
-        return (self.likeness or self._audiences).pairs(left, right)
-
-    @cached_property
-    def popularity(self) -> Floats:
-        """For each item, the share of users who like it, each counted by how much."""
-        rows = self.data.by_user
-        total = np.bincount(rows.column, liked(liking(rows.value, self.data.scale)), len(self.data.items))
-        return (total / max(len(self.data.users), 1)).astype(np.float32)
-
-    @cached_property
-    def _audiences(self) -> Facet:
-        rows = self.data.by_item
-        likings = liking(rows.value, self.data.scale)
-        return Facet(Rows(rows.start, rows.column, likings).where(likings > 0), jaccard)
-
-    @cached_property
-    def _everyone(self) -> Profiles:
-        return Profiles.everyone(self.data)
-
-    @cached_property
-    def _narrator(self) -> Narrator:
-        return Narrator(self.data, self.likeness)
-
-    def _user_ids(self, users: Items | None) -> pl.Series:
+    def _users(self, users: Items | None) -> pl.Series:
         return self.data.users.values if users is None else narrowed(texts(listed(users, "user")))
 
-    def _tables(self, ids: pl.Series, selection: Selection, reasons: bool) -> Iterator[pl.DataFrame]:
-        known = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
-        parts = blocks(np.full(len(known), len(self.data.items) + 256), SCORES_AT_ONCE)
-        # Derive everything once, here, rather than in each thread or worker.
-        self.rank(self.profiles(known[:32]), selection)
-        results = run(partial(self._rank_users, selection), [known[part] for part in parts], "Recommending")
-        done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
-        while batch := list(islice(results, per_table)):
-            lists = Lists.stack(batch)
-            table = lists.table(self.data, self.name).insert_column(
-                0, ids.gather(done + lists.items.row).alias("user")
-            )
-            if reasons:
-                each = (np.array([row]) for row in range(lists.items.height))
-                found = [
-                    self.reasons(self.profiles(known[done + row]), lists.items.take(row)) for row in each
-                ]
-                table = _with_reasons(table, [reason for own in found for reason in own])
-            done += lists.items.height
-            yield table
 
-    def _rank_users(self, selection: Selection, users: Ints) -> Lists:
-        return self.rank(self.profiles(users), selection)
-
-    def _whole_evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        evidence = self._evidence(profile, targets)
-        if not profile.tastes:
-            return evidence
-        tastes = taste_terms(profile, self._score(profile)[0], self.popularity)
-        terms = tuple(Term(kind, values[targets], list(text) * len(targets)) for kind, values, text in tastes)
-        return Evidence(evidence.by_rating, evidence.terms + terms)
+Made = TypeVar("Made", bound=Model)
 
 
-def _with_reasons(table: pl.DataFrame, reasons: list[str]) -> pl.DataFrame:
-    return table.insert_column(table.width, pl.Series("reason", reasons, pl.String))
+def changed(model: Made, name: str | None = None, fitted: Fitted | None = None, /, **settings: Any) -> Made:
+    """A copy with these settings in place of its own. It is unfitted unless it is given its fit."""
+    copy = replace(model, **settings)
+    vars(copy).update({"_name": name or model.name} | ({"_fitted": fitted} if fitted else {}))
+    return copy
+
+
+def assembled(
+    model: Made, training: Dataset, data: Dataset, similarity: AttributeSimilarity, learned: Any
+) -> Made:
+    """A fitted copy, from what was learned on `training`, that answers for the users in `data`."""
+    parts = model._assemble(training, similarity, learned)
+    return changed(
+        model, None, Fitted(model.name, training, learned, Known(data, similarity), *parts, data.withdrawn)
+    )
+
+
+def revised(model: Made, data: Dataset, described: Ints | None = None) -> Made:
+    """A copy for data that has more events, users or items than the model's, or items `described` anew."""
+    training, learned, similarity = model.fitted.training, model.fitted.learned, model.fitted.known.similarity
+    items = np.arange(len(training.items), len(data.items))
+    training = training_part(data, len(training.log))
+    if len(items := items if described is None else np.union1d(items, described)):
+        similarity = model._similarity(data.catalog)
+        learned = model._with_items(learned, training, similarity, items)
+    return assembled(model, training, data, similarity, learned)
+
+
+def training_part(data: Dataset, events: int) -> Dataset:
+    """The data as it was before any update."""
+    return data if events == len(data.log) else replace(data, log=data.log.take(slice(events)))
+
+
+def with_items(model: Made, table: pl.DataFrame) -> Made:
+    """A copy that also knows these catalog rows, with no refit."""
+    data = model.data.with_items(table)
+    return revised(model, data, data.items.find_all(table["item"]))

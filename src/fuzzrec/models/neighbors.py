@@ -1,26 +1,26 @@
 """Al-Shamri and Al-Ashwal's fuzzy-weighted collaborative filtering, by user and by item."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, cast
 
-import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, FiniteFloat
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Ints, Rows
+from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, Ids
 from fuzzrec.errors import FuzzrecError
-from fuzzrec.fuzzy.membership import liked, liking
 from fuzzrec.fuzzy.partition import PARTITIONS, Partition
-from fuzzrec.kernels.scoring import contributions, product
-from fuzzrec.models.base import Model
-from fuzzrec.models.center import Center
-from fuzzrec.models.explanation import Evidence, Term
-from fuzzrec.models.neighborhood import Measure, Neighborhood, RatingSimilarity, Residuals, ordered
-from fuzzrec.models.profiles import Profiles, Ratings
+from fuzzrec.lazy import Lazy
+from fuzzrec.models.base import Learned, Model, Parts
 from fuzzrec.models.settings import Count, NotNegative, Positive, one_of
+from fuzzrec.ranking.query import Ratings
+from fuzzrec.ranking.ranker import Ranker
+from fuzzrec.rating.center import Center, Residuals
+from fuzzrec.rating.votes import NeighborVotes
+from fuzzrec.signals.neighbors import AllNearItems, NearestItems, NearestUsers
+from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.ratings import Measure, RatingSimilarity, ordered
 
 MEASURES = ("auto", "pearson", "cosine", "mean-weight", "difference", "liking")
 
@@ -29,8 +29,8 @@ def _numbers(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
-@dataclass(kw_only=True, eq=False)
-class Neighbors(Model):
+@dataclass(kw_only=True, eq=False, frozen=True)
+class Neighbors(Model[Learned]):
     """Predicts center + sum(similarity * deviation) / (sum(similarity) + damping), after Resnick."""
 
     k: Count = 40
@@ -64,10 +64,6 @@ class Neighbors(Model):
         if self.similarity == "mean-weight" and self.partition is None:
             raise FuzzrecError("The mean-weight similarity needs a partition to take its weights from.")
 
-    def _learn(self) -> None:
-        if not len(self.data):
-            raise FuzzrecError("A neighbor model needs ratings. For a catalog alone, use the content model.")
-
     def _measure(self, for_lists: bool) -> Measure:
         partition = PARTITIONS[self.partition] if isinstance(self.partition, str) else self.partition
         similarity, shrinkage = self.similarity, self.shrinkage
@@ -78,146 +74,107 @@ class Neighbors(Model):
             similarity, partition, self.weighting, self.min_overlap, shrinkage, self.power, self.table
         )
 
-    @cached_property
-    def _residuals(self) -> Residuals:
-        return Residuals(self.data, self._center)
+    def _residuals(self, data: Dataset, of_users: bool) -> Residuals:
+        if not len(data):
+            raise FuzzrecError("A neighbor model needs ratings. For a catalog alone, use the content model.")
+        mean = Center.user_mean if of_users else Center.item_mean
+        return Residuals(data, mean if self.center == "mean" else Center.baseline)
 
-    @cached_property
-    def _list_residuals(self) -> Residuals:
-        return (
-            self._residuals if self._measure(for_lists=True).uses_deviations else Residuals(self.data, None)
+    def _parts(self, signal: NearestUsers | NearestItems, residuals: Residuals, items: Residuals) -> Parts:
+        """`items` is what similar items are found from."""
+        of_users, popularity = isinstance(signal, NearestUsers), items.data.popularity
+        similar = AllNearItems("similar items", items, Lazy(items.neighborhood, self._measure(True), False))
+        voters = Lazy(residuals.neighborhood, self._measure(False), of_users)
+        predictor = NeighborVotes(
+            residuals, voters, of_users, self.k, self.choose == "per-target", self.damping
         )
-
-    @cached_property
-    def _for_lists(self) -> Neighborhood:
-        return self._neighborhood(self._measure(for_lists=True), self._list_residuals)
-
-    @cached_property
-    def _for_ratings(self) -> Neighborhood:
-        return self._neighborhood(self._measure(for_lists=False), self._residuals)
-
-    @abstractmethod
-    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood: ...
-
-    def _resnick(self, total: Floats, weight: Floats) -> dict[str, Floats]:
-        mean = np.divide(total, weight + self.damping, out=np.full(len(total), np.nan), where=weight > 0)
-        return {"neighbors": self.data.scale.span * mean}
+        return {
+            "overall": Ranker((signal,), popularity),
+            "similar": Ranker((similar,), popularity),
+        }, predictor
 
 
-@dataclass(kw_only=True, eq=False)
-class UserNeighbors(Neighbors):
+@dataclass(kw_only=True, eq=False, frozen=True)
+class UserNeighbors(Neighbors[None]):
     """Asks the users whose ratings are most like yours. Lists rank by sum(similarity * liking) over them.
 
-    Neighbors are found when asked for, so a visitor is served exactly as a known user is.
+    Each setting is a keyword, described beside its field in `Neighbors`.
+
+    >>> import fuzzrec
+    >>> fuzzrec.UserNeighbors(k=20).fit(fuzzrec.read()).recommend(user=42)["source"][0]
+    'user-neighbors'
     """
 
     kind = "user-neighbors"
 
     def neighbors(self, user: Id | None = None, *, ratings: Ratings | None = None) -> pl.DataFrame:
-        """The k users behind someone's lists, whom explanations never name: `user`, `similarity`.
+        """The k users behind someone's lists, whom explanations never name.
 
-        With no argument, everyone's: `user`, `neighbor`, `similarity`.
+        Args:
+            user, ratings: Whose, as for `recommend`. With neither, everyone's.
+
+        Returns:
+            `user` and `similarity`, the nearest first; or for everyone, `user`, `neighbor` and `similarity`.
+
+        >>> import fuzzrec
+        >>> fuzzrec.UserNeighbors(k=5).fit(fuzzrec.read()).neighbors(42).shape
+        (5, 2)
         """
+        signal = cast(NearestUsers, self.fitted.rankers["overall"].signals[0])
         if user is None and ratings is None:
-            return _pairs(
-                self._for_lists.all_nearest(self._list_residuals.by_user, self.k), self.data.users, "user"
-            )
-        found = _pairs(ordered(self._nearest(self.profile(user, ratings))), self.data.users, "someone")
+            everyone = signal.residuals.rows(self._measure(True), True)
+            return _pairs(signal.neighborhood().all_nearest(everyone, self.k), self.data.users, "user")
+        found = _pairs(
+            ordered(signal.nearest(self.fitted.known.query(user, ratings))), self.data.users, "someone"
+        )
         return found.select(pl.col("neighbor").alias("user"), "similarity")
 
-    @cached_property
-    def _center(self) -> Center:
-        return Center.user_mean(self.data) if self.center == "mean" else Center.baseline(self.data)
-
-    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood:
-        return Neighborhood(measure, residuals.by_item, len(self.data.users), self.data.scale)
-
-    @cached_property
-    def _likings(self) -> Rows:
-        return self.data.by_user.holding(liking(self.data.by_user.value, self.data.scale))
-
-    def _nearest(self, profiles: Profiles) -> Rows:
-        return self._for_lists.nearest(self._list_residuals.of(profiles.ratings), profiles.user, self.k)
-
-    def _score(self, profiles: Profiles) -> Floats:
-        return product(self._nearest(profiles), self._likings, len(self.data.items))
-
-    def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        nearest = self._nearest(profile)
-        votes = contributions(nearest, self._likings, targets, len(self.data.items))
-        # A count of one or two would all but point at somebody's own rating.
-        fans = (votes > nearest.value / 2).sum(axis=1).tolist()
-        texts = [
-            f"{n} people with similar taste liked it" if n > 2 else "known to people with similar taste"
-            for n in fans
-        ]
-        return Evidence(
-            np.zeros((len(targets), len(profile.ratings.column))),
-            (Term("neighbors", votes.sum(axis=1), texts),),
+    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: None) -> Parts:
+        residuals = self._residuals(data, True)
+        signal = NearestUsers(
+            "similar users", residuals, Lazy(residuals.neighborhood, self._measure(True), True), self.k
         )
-
-    def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
-        query, voters = self._residuals.of(profiles.ratings), self._residuals.by_item.deviations
-        per_target = self.choose == "per-target"
-        return self._resnick(
-            *self._for_ratings.votes(query, profiles.user, row, voters, item, self.k, per_target)
-        )
-
-    @cached_property
-    def _similar(self) -> Model:
-        return ItemNeighbors(**self.settings).restored(self.data, {})
+        return self._parts(signal, residuals, self._residuals(data, False))
 
 
-@dataclass(kw_only=True, eq=False)
-class ItemNeighbors(Neighbors):
+@dataclass(kw_only=True, eq=False, frozen=True)
+class ItemNeighbors(Neighbors[Rows]):
     """Looks at how you rated the items most like this one.
 
     Lists rank by sum(liking * similarity) over your liked items, each speaking for its k nearest.
+    Each setting is a keyword, described beside its field in `Neighbors`.
+
+    >>> import fuzzrec
+    >>> fuzzrec.ItemNeighbors(k=20).fit(fuzzrec.read()).recommend(user=42)["source"][0]
+    'item-neighbors'
     """
 
     kind = "item-neighbors"
 
     def neighbors(self) -> pl.DataFrame:
-        """Every item's k nearest: `item`, `neighbor`, `similarity`."""
-        self._require_fit()
-        return _pairs(cast(Rows, self._learned["nearest"]), self.data.items, "item")
+        """Every item's k nearest.
 
-    def _learn(self) -> None:
-        super()._learn()
-        self._learned["nearest"] = self._for_lists.all_nearest(self._list_residuals.by_item, self.k)
+        Returns:
+            `item`, `neighbor` and `similarity`, each item's nearest first.
 
-    @cached_property
-    def _center(self) -> Center:
-        return Center.item_mean(self.data) if self.center == "mean" else Center.baseline(self.data)
+        >>> import fuzzrec
+        >>> fuzzrec.ItemNeighbors(k=5).fit(fuzzrec.read()).neighbors().filter(item=96).shape
+        (5, 3)
+        """
+        return _pairs(self.fitted.learned, self.data.items, "item")
 
-    def _neighborhood(self, measure: Measure, residuals: Residuals) -> Neighborhood:
-        return Neighborhood(measure, residuals.by_user, len(self.data.items), self.data.scale)
+    def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Rows:
+        residuals, measure = self._residuals(data, False), self._measure(True)
+        return residuals.neighborhood(measure, False).all_nearest(residuals.rows(measure, False), self.k)
 
-    def _links(self, profiles: Profiles) -> tuple[Rows, Rows]:
-        """Weights on the rated items, and the relation to spread them through."""
-        weights = profiles.ratings.holding(liked(liking(profiles.ratings.value, self.data.scale)))
-        if "nearest" in self._learned:
-            return weights, cast(Rows, self._learned["nearest"])
-        # `similar` needs only a basket's rows, and whole, so that a filtered list is still refilled.
-        rows = self._for_lists.nearest(
-            self._list_residuals.by_item.take(weights.column), weights.column, len(self.data.items)
-        )
-        return Rows(weights.start, np.arange(rows.height, dtype=np.int32), weights.value), rows
+    def _with_items(
+        self, learned: Rows, data: Dataset, similarity: AttributeSimilarity, changed: Ints
+    ) -> Rows:
+        return learned.padded(len(data.items))
 
-    def _score(self, profiles: Profiles) -> Floats:
-        return product(*self._links(profiles), len(self.data.items))
-
-    def _evidence(self, profile: Profiles, targets: Ints) -> Evidence:
-        return Evidence(contributions(*self._links(profile), targets, len(self.data.items)))
-
-    @cached_property
-    def _similar(self) -> Model:
-        return self.restored(self.data, {})
-
-    def _adjustments(self, profiles: Profiles, row: Ints, item: Ints) -> dict[str, Floats]:
-        query, voters = self._residuals.by_item, self._residuals.of(profiles.ratings).deviations
-        own, per_target = np.arange(len(self.data.items)), self.choose == "per-target"
-        return self._resnick(*self._for_ratings.votes(query, own, item, voters, row, self.k, per_target))
+    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: Rows) -> Parts:
+        residuals = self._residuals(data, False)
+        return self._parts(NearestItems("similar items", learned), residuals, residuals)
 
 
 def _pairs(found: Rows, ids: Ids, name: str) -> pl.DataFrame:

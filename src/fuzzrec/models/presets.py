@@ -1,11 +1,9 @@
 """Models by name. A preset is a row of settings."""
 
-from os import PathLike
 from typing import Any
 
 from fuzzrec.errors import unknown
-from fuzzrec.models import storage
-from fuzzrec.models.base import Model
+from fuzzrec.models.base import Model, changed
 from fuzzrec.models.content import Content
 from fuzzrec.models.hybrid import Hybrid
 from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
@@ -44,18 +42,16 @@ PRESETS: dict[str, tuple[type[Model], dict[str, Any]]] = {
 
 
 def model(name: str = "hybrid", /, **settings: Any) -> Model:
-    """An unfitted model or paper preset by name, with any of its settings changed."""
+    """An unfitted model, or one of the papers' presets, by name.
+
+    Args:
+        name: "hybrid", "content", "user-neighbors", "item-neighbors", "popular", or a preset such as "fprs".
+        **settings: Any of its settings, in place of the usual ones.
+
+    >>> model("fprs", k=30).settings["k"]
+    30
+    """
     if (key := str(name).strip().lower().replace("_", "-")) not in PRESETS:
         raise unknown("model", name, PRESETS)
     cls, preset = PRESETS[key]
-    made = cls(**preset | settings)
-    made.name = key
-    return made
-
-
-def load(path: str | PathLike[str]) -> Model:
-    """A model that `save` wrote."""
-    stored = storage.read(path)
-    made = model(stored.kind, **stored.settings)
-    made.name = stored.name
-    return made.restored(stored.data, stored.learned)
+    return changed(cls(**preset | settings), key)

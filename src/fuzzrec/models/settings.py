@@ -39,9 +39,9 @@ Weights = Annotated[dict[str, NotNegative], BeforeValidator(_weights)]
 """Attributes as {"genres": 2, "cast": 1}, ["genres", "cast"] or "genres:2,cast"."""
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, frozen=True)
 class Settings:
-    """A dataclass whose fields are checked against their annotations as it is made."""
+    """A frozen dataclass whose fields are checked against their annotations as it is made."""
 
     def __new__(cls, /, *_: Any, **settings: Any) -> Self:
         for name in settings.keys() - _adapters(cls).keys():
@@ -53,7 +53,7 @@ class Settings:
             value = getattr(self, name)
             try:
                 empty = isinstance(value, str) and value.lower() == "none"
-                setattr(self, name, adapter.validate_python(None if empty else value))
+                object.__setattr__(self, name, adapter.validate_python(None if empty else value))
             except ValidationError as error:
                 problem = error.errors()[0]
                 if isinstance(cause := problem.get("ctx", {}).get("error"), FuzzrecError):

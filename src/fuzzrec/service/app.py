@@ -16,7 +16,6 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp
 
 from fuzzrec import __version__
-from fuzzrec.compute import one_blas_thread
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.service import schemas
 from fuzzrec.service.access import PAGE
@@ -34,10 +33,7 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
         watcher = asyncio.create_task(_watch(live))
-        # Only the main thread can limit BLAS. Without the limit, a model that another thread derived would be
-        # rounded differently from the same model after a restart.
-        with one_blas_thread():
-            yield
+        yield
         watcher.cancel()
 
     # FastAPI's documentation pages load scripts from another site.

@@ -12,8 +12,10 @@ import polars as pl
 
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.data.ids import Ids, narrowed
+from fuzzrec.data.ids import Ids
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.io.inference.descriptions import catalog_row
+from fuzzrec.ranking.accuracy import cells
 
 LANDMARKS = 64
 
@@ -83,16 +85,16 @@ def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
     """A stored description as a catalog row, less any attribute that this catalog no longer takes."""
     stated = json.loads(description)
     try:
-        return catalog.row(item, stated["title"], stated["attributes"])
+        return catalog_row(catalog, item, stated["title"], stated["attributes"])
     except FuzzrecError:
         usable = {}
         for name, value in stated["attributes"].items():
             try:
-                catalog.row(item, None, {name: value})
+                catalog_row(catalog, item, None, {name: value})
             except FuzzrecError:
                 continue
             usable[name] = value
-        return catalog.row(item, stated["title"], usable)
+        return catalog_row(catalog, item, stated["title"], usable)
 
 
 def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -115,52 +117,44 @@ def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 def without(data: Dataset, users: Iterable[str]) -> Dataset:
-    """The data less these users' ratings, with every position as it was."""
-    gone = np.isin(data.user, data.users.find_all(users))
-    return replace(data.subset(~gone), declared_scale=data.scale) if gone.any() else data
+    """The data less these users' events, with every position as it was."""
+    gone = np.isin(data.log.user, data.users.find_all(users))
+    # The scale is fixed, or losing the only half star would change it.
+    return replace(data.with_events(~gone), declared_scale=data.scale) if gone.any() else data
 
 
 def applied(data: Dataset, facts: list[Fact]) -> Dataset:
     """The data as the facts leave it. Applying them again changes nothing."""
-    feedback = Feedback().add(facts)
+    feedback, scale = Feedback().add(facts), data.scale
     if feedback.descriptions:
         rows = (item_row(data.catalog, *pair) for pair in feedback.descriptions.items())
         data = data.with_items(item_table(data.catalog, rows))
-    remembered = ~data.users.texts.is_in(list(feedback.forgotten)).to_numpy()
-
+    data = without(data, feedback.forgotten)
     stored = pl.DataFrame(
         [(f.user_id, f.item_id, f.number, f.time) for f in facts if f.kind == "rating"],
         {"user": pl.String, "item": pl.String, "rating": pl.Float64, "time": pl.Float64},
         orient="row",
     ).filter(pl.col("item").is_in(data.items.texts.implode()))
-    width = np.int64(len(data.items))
-    replaced = data.users.find_all(stored["user"]) * width + data.items.find_all(stored["item"])
-    stored = stored.drop_nulls("rating").sort("user", "item").drop(["time"] if data.time is None else [])
-
-    user = np.concatenate([data.user, data.unrated.row])
-    item = np.concatenate([data.item, data.unrated.column])
-    seen = {
-        "user": data.users.take(user[len(data) :]),
-        "item": data.items.take(item[len(data) :]),
-    }
-    kept = pl.concat([data.frame(), pl.DataFrame(seen)], how="diagonal").filter(
-        remembered[user] & ~np.isin(user * width + item, replaced)
+    pair, told = (
+        cells(data.log.user, data.log.item),
+        cells(data.users.find_all(stored["user"]), data.items.find_all(stored["item"])),
     )
-    ratings = pl.concat(
-        [kept, stored.with_columns(narrowed(stored["user"]), narrowed(stored["item"]))],
-        how="vertical_relaxed",
+    # A stored rating replaces the data's own. Taking one back also erases the purchases behind it.
+    rated = data.log.rating is not None and ~np.isnan(data.log.rating)
+    gone = (np.isin(pair, told) & rated) | np.isin(pair, told[stored["rating"].is_null().to_numpy()])
+    data = (
+        data.with_events(~gone).updated(Dataset.of(stored.drop_nulls("rating").sort("user", "item"))).sorted()
     )
-    # The scale is fixed, or taking back the only half star would change it.
-    folded = Dataset.build(ratings, data.catalog, data.scale, data.implicit)
-    return replace(folded, notes=data.notes, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
+    return replace(data, declared_scale=scale, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
 
 
 def landmarks(data: Dataset) -> list[Fact]:
     """A few ratings and titles, spread over the data."""
-    rows = np.arange(0, len(data), math.ceil(len(data) / LANDMARKS) or 1)
     titled = data.catalog.table.select("item", "title").drop_nulls()
     titled = titled.gather_every(math.ceil(len(titled) / LANDMARKS) or 1)
-    rated = data.subset(rows).frame().select("user", "item", "rating").rows()
+    rated = data.table(data.pairs.take(slice(0, None, math.ceil(len(data) / LANDMARKS) or 1)))[
+        "user", "item", "rating"
+    ].rows()
     return [Fact("landmark", str(user), str(item), rating) for user, item, rating in rated] + [
         Fact("landmark", "", item, text=title) for item, title in titled.rows()
     ]

@@ -10,9 +10,9 @@ import polars as pl
 
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
-from fuzzrec.models.base import Model
+from fuzzrec.models.base import Model, changed, revised, with_items
+from fuzzrec.models.loading import load
 from fuzzrec.models.neighbors import UserNeighbors
-from fuzzrec.models.presets import load
 from fuzzrec.service.feedback import Fact, Feedback, UserFeedback, item_row, item_table, without
 from fuzzrec.service.snapshot import NO_FEEDBACK, Snapshot
 from fuzzrec.service.store import PATIENCE, Store, UnavailableError
@@ -29,17 +29,14 @@ class _State(NamedTuple):
 
     snapshot: Snapshot
     loaded: Model
-    withdrawn_in_model: tuple[str, ...]
     rows: dict[tuple[str, str], pl.DataFrame]
     """By item and stored description, the catalog row, which is slow to parse."""
 
     @classmethod
     def of(cls, model: Model) -> "_State":
-        """The snapshot filters out the items that the model had withdrawn, so they can be offered again."""
-        snapshot = Snapshot(model.offering_all())
-        snapshot.warm()
+        (snapshot := Snapshot(model, frozenset(model.data.withdrawn))).warm()
         # This copy has all that warming learned, but none of the tables that the snapshot's model derived.
-        return cls(snapshot, snapshot.model.offering_all(), model.data.withdrawn, {})
+        return cls(snapshot, revised(model, model.data), {})
 
     def updated(self, feedback: Feedback) -> "_State":
         snapshot, model, catalog = self.snapshot, self.snapshot.model, self.loaded.data.catalog
@@ -48,16 +45,16 @@ class _State(NamedTuple):
             for pair in feedback.descriptions.items()
         }
         if rows.keys() != self.rows.keys() or not snapshot.forgotten <= feedback.forgotten:
-            changed = [row for row in rows.values() if not _holds(self.loaded.data, row)]
+            new = [row for row in rows.values() if not _holds(self.loaded.data, row)]
             model = (
-                self.loaded.with_items(item_table(catalog, changed))
-                if changed
-                else self.loaded.offering_all()
+                with_items(self.loaded, item_table(catalog, new))
+                if new
+                else revised(self.loaded, self.loaded.data)
             )
-        withdrawn, forgotten = feedback.withdrawn(self.withdrawn_in_model), frozenset(feedback.forgotten)
+        withdrawn, forgotten = feedback.withdrawn(self.loaded.data.withdrawn), frozenset(feedback.forgotten)
         # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
         if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
-            model = model.restored(data, {})
+            model = changed(model).fit(data)
         if (model, withdrawn, forgotten) != (snapshot.model, snapshot.withdrawn, snapshot.forgotten):
             snapshot = Snapshot(model, withdrawn, forgotten)
         return self._replace(snapshot=snapshot, rows=rows)

@@ -3,10 +3,12 @@
 import json
 from typing import Annotated, Any
 
+import polars as pl
 from fastapi import APIRouter, Depends, Query, Request
 
 from fuzzrec.errors import FuzzrecError
-from fuzzrec.models.profiles import position
+from fuzzrec.io.inference.descriptions import catalog_row
+from fuzzrec.ranking.query import position
 from fuzzrec.service import schemas
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.live import Live
@@ -30,37 +32,37 @@ router = APIRouter(
 )
 
 
+def _picks(table: pl.DataFrame) -> dict[str, Any]:
+    return {"items": table.to_dicts()}
+
+
 @router.get("/users/{user}/recommendations", response_model=schemas.Picks)
 def recommend(live: Service, user: PathId, listing: Listing) -> Any:
     """A user's best items. An unknown user gets popular ones, with the source "popular"."""
-    snapshot, feedback = live.snapshot, live.feedback_of(user)
-    profile = snapshot.model.profile(snapshot.known(user, feedback), snapshot.newer(feedback))
-    return {"items": snapshot.picks(snapshot.model, profile, listing.n, listing.options())}
+    snapshot = live.snapshot
+    asking = snapshot.asking(user, live.feedback_of(user))
+    return _picks(snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options()))
 
 
 @router.post("/recommendations", response_model=schemas.Picks)
 def recommend_to_visitor(live: Service, visitor: schemas.VisitorListing) -> Any:
     """The best items for these ratings and tastes. Nothing is stored."""
-    snapshot = live.snapshot
-    model = snapshot.method(visitor.model)
-    profile = model.profile(None, visitor.ratings, visitor.prefer, visitor.avoid)
-    return {"items": snapshot.picks(model, profile, visitor.n, visitor.options())}
+    model = live.snapshot.method(visitor.model)
+    return _picks(model.recommend(n=visitor.n, reasons=True, **visitor.stated(), **visitor.options()))
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
 def explain(live: Service, user: PathId, item: PathId) -> Any:
     """Why an item has its score for a user."""
-    snapshot, feedback = live.snapshot, live.feedback_of(user)
-    return snapshot.explanation(
-        snapshot.model, snapshot.known(user, feedback), item, ratings=snapshot.newer(feedback)
-    )
+    snapshot = live.snapshot
+    return snapshot.explanation(snapshot.model, item, **snapshot.asking(user, live.feedback_of(user)))
 
 
 @router.post("/explanations", response_model=schemas.Explanation)
 def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
     """Why an item has its score for these ratings and tastes. Nothing is stored."""
-    snapshot, stated = live.snapshot, visitor.model_dump(include={"ratings", "prefer", "avoid"})
-    return snapshot.explanation(snapshot.method(visitor.model), None, visitor.item, **stated)
+    snapshot = live.snapshot
+    return snapshot.explanation(snapshot.method(visitor.model), visitor.item, **visitor.stated())
 
 
 @router.post("/predictions", response_model=schemas.Predictions)
@@ -86,7 +88,8 @@ def get_item(live: Service, item: PathId) -> Any:
 @router.get("/items/{item}/similar", response_model=schemas.Picks)
 def similar_items(live: Service, item: PathId, listing: Listing) -> Any:
     """The items most similar to this one."""
-    return {"items": live.snapshot.similar(item, listing.n, listing.options())}
+    (snapshot := live.snapshot).position(item)
+    return _picks(snapshot.model.similar(item, listing.n, reasons=True, **listing.options()))
 
 
 @router.put("/items/{item}", response_model=schemas.Stored)
@@ -95,7 +98,7 @@ def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
     data, facts = live.snapshot.data, [Fact("withdrawn", item_id=item, number=0)]
     if body.model_fields_set:
         attributes = (body.model_extra or {}) | body.attributes
-        data.catalog.row(item, body.title, attributes)
+        catalog_row(data.catalog, item, body.title, attributes)
         text = json.dumps({"title": body.title, "attributes": attributes})
         facts.append(Fact("description", item_id=item, text=text))
     elif data.items.find(item) < 0:

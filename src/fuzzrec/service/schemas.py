@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from fuzzrec.data import ids
-from fuzzrec.models.lists import ListOptions
+from fuzzrec.ranking.selection import ListOptions
 
 LARGEST_BODY = 4 * 2**20
 LONGEST_LIST = 1000
@@ -88,6 +88,9 @@ class Visitor(Request):
     avoid: Conditions = []
     model: Literal["ftm", "fprs"] | None = Field(None, description="A paper's method, in place of the model.")
 
+    def stated(self) -> dict[str, Any]:
+        return self.model_dump(include={"ratings", "prefer", "avoid"})
+
 
 class VisitorListing(Visitor, Listing):
     pass
@@ -135,7 +138,7 @@ class Problem(BaseModel):
     detail: str
 
 
-class Pick(BaseModel):
+class Pick(BaseModel, coerce_numbers_to_str=True):
     rank: int
     item: str
     title: str | None
@@ -187,7 +190,7 @@ class Predictions(BaseModel):
     items: list[Prediction]
 
 
-class Part(BaseModel, coerce_numbers_to_str=True):
+class ScorePart(BaseModel, coerce_numbers_to_str=True):
     kind: str
     contribution: float
     text: str
@@ -205,7 +208,7 @@ class Explanation(BaseModel, coerce_numbers_to_str=True):
     source: str
     rule: str
     reason: str
-    parts: list[Part]
+    parts: list[ScorePart]
     memberships: dict[str, dict[str, float]]
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from fuzzrec.errors import unknown
-from fuzzrec.evaluation.entrants import Models, labelled
 from fuzzrec.evaluation.splits import dataset, whole
 from fuzzrec.evaluation.studies import collaborative, content
 from fuzzrec.evaluation.studies.claims import Study
+from fuzzrec.evaluation.systems import Models, labelled
 
 STUDIES = {"content": content, "collaborative": collaborative}
 
@@ -14,13 +14,25 @@ STUDIES = {"content": content, "collaborative": collaborative}
 def reproduce(
     study: str, data: Any = None, models: Models = (), *, seed: int = 0, users: int | None = None
 ) -> Study:
-    """Run the "content" study of Zenebe and Norcio (2009), or the "collaborative" one of
-    Al-Shamri and Al-Ashwal (2014).
+    """Run a paper's experiment, and say which of its claims hold.
 
     Args:
-        data: A Dataset, or anything that `read` takes. The papers use MovieLens 100K and 1M.
-        models: Your own, to run beside the paper's: content models, or user-neighbor models.
-        users: How many users to sample, if not the paper's 100 and 500.
+        study: "content" for Zenebe and Norcio (2009), or "collaborative" for Al-Shamri and
+            Al-Ashwal (2014).
+        data: A Dataset, or anything that `read` takes. The papers use MovieLens 100K and 1M. By
+            default, the bundled sample.
+        models: Your own, to run beside the paper's: content models, or user-neighbor models. They
+            appear in the tables and plots, and leave the claims alone.
+        seed: The same seed draws the same users and hides the same ratings.
+        users: How many users to sample, if not the papers' 100 and 500.
+
+    Returns:
+        A report to print or `save`. `results` has a row per cell of the experiment, and `claims` a
+        row per claim.
+
+    >>> study = reproduce("content", users=20)
+    >>> study.claims["claim"][0]
+    '1a. Fuzzy is more precise than crisp'
     """
     if (name := str(study).strip().lower()) not in STUDIES:
         raise unknown("study", study, STUDIES)

@@ -13,22 +13,24 @@ from scipy.optimize import Bounds, differential_evolution
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import run
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
-from fuzzrec.evaluation.entrants import changed, settings_of
 from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
 from fuzzrec.evaluation.report import Section, figure, gap_text, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.evaluation.systems import settings_of
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.kernels.neighbors import vote
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model
-from fuzzrec.models.neighborhood import Neighborhood
+from fuzzrec.models.base import Model, changed
 from fuzzrec.models.neighbors import UserNeighbors
+from fuzzrec.rating.predictor import damped_mean
+from fuzzrec.similarity.ratings import Neighborhood
 
 USERS, FOLDS, KNOWN = 500, 5, 0.34
 SAMPLES = 10
@@ -117,16 +119,8 @@ def _samples(rated: Ints, size: int, random: np.random.Generator) -> tuple[list[
 
 def _only(data: Dataset, users: Ints) -> Dataset:
     ratings = data.by_user.take(users)
-    return replace(
-        data,
-        users=Ids(data.users.take(users)),
-        user=ratings.row,
-        item=ratings.column,
-        rating=ratings.value,
-        time=None,
-        unrated=Rows.empty(len(users)),
-        declared_scale=data.scale,
-    )
+    log = Events(ratings.row, ratings.column, ratings.value)
+    return replace(data, users=Ids(data.users.take(users)), log=log, declared_scale=data.scale)
 
 
 def _experiment(
@@ -141,7 +135,7 @@ def _experiment(
     sample, fold = _only(data, users), fold[users]
     totals, tested = defaultdict(list), 0
     for number, table in enumerate(tables):
-        train = sample.subset(fold[sample.user] != number)
+        train = sample.with_events(fold[sample.log.user] != number)
         known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
         step, tested = rating_step(train), tested + len(test.value)
         for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
@@ -172,19 +166,23 @@ def predictions(
     One search serves every k. Row r is user r, whom the search leaves out.
     """
     model = cast(UserNeighbors, fitted)
-    scale, width, raters = model.data.scale, known.height, model._residuals.by_item
+    scale, width, raters = (
+        model.data.scale,
+        known.height,
+        (residuals := model.fitted.predictor.residuals).by_item(),
+    )
     measure, once = model._measure(for_lists=False), model.choose == "once"
     search = Neighborhood(
         measure if table is None else measure._replace(table=tuple(table)), raters, width, scale
     )
-    found = search.nearest(model._residuals.of(known), np.arange(width), max(ks) if once else width)
+    found = search.nearest(residuals.of(known), np.arange(width), max(ks) if once else width)
     place = (
         places(found.row, -found.value, found.column) if once and len(ks) > 1 else np.zeros(len(found.value))
     )
-    expected = model._center.expected(known, test.row, test.column)
+    expected = residuals.center().expected(known, test.row, test.column)
     for k in ks:
-        votes = vote(found.where(place < k), width, test.holding(test.value), raters.deviations, k)
-        [shift] = model._resnick(*votes).values()
+        votes = vote(found.where(place < k), width, test.with_values(test.value), raters.deviations, k)
+        shift = scale.span * damped_mean(*votes, model.damping)
         yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
 
 

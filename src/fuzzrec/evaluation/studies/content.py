@@ -14,16 +14,18 @@ from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
-from fuzzrec.evaluation.entrants import changed, settings_of
-from fuzzrec.evaluation.metrics import METRICS, f1, is_relevant, least_relevant
+from fuzzrec.evaluation.metrics import METRICS, is_relevant, least_relevant
 from fuzzrec.evaluation.report import Section, figure, gap_text, p_value, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import LEVEL, Estimate, anova
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.evaluation.systems import settings_of
 from fuzzrec.fuzzy.membership import Membership, liked, liking, ranked
 from fuzzrec.models import presets
-from fuzzrec.models.base import SCORES_AT_ONCE, Model
-from fuzzrec.models.profiles import Profiles
+from fuzzrec.models.base import Model, changed
+from fuzzrec.ranking.accuracy import f1
+from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.ranker import SCORES_AT_ONCE
 
 USERS, RUNS = 100, 10
 SIZES = (5, 10, 15, 20, 25, 30)
@@ -82,7 +84,7 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         "proximity-printed": presets.model("ftm", similarity="proximity-printed"),
     }
     methods |= own
-    attributes = list(changed(methods["jaccard"]).fit(data).likeness.weights)
+    attributes = list(changed(methods["jaccard"]).fit(data).fitted.known.similarity.weights)
     if not any(attribute.kind == "ranked" for attribute in attributes):
         data = replace(data, notes=(*data.notes, UNRANKED))
 
@@ -125,7 +127,7 @@ def _run(
     cases = ratings.take(np.repeat(np.arange(ratings.height), len(SIZES)))
     known = places(cases.row, random.random(len(cases.value))) < np.tile(SIZES, ratings.height)[cases.row]
     train, test = cases.where(known), cases.where(~known)
-    test = test.holding(is_relevant(test.value, data))
+    test = test.with_values(is_relevant(test.value, data))
     usable = (train.sums(liked(liking(train.value, data.scale))) > 0) & (test.sums() > 0)
 
     # Items with the same genres tie, and ids must not decide: in MovieLens 100K the low ones are the
@@ -137,7 +139,7 @@ def _run(
     ]:
         fitted = [changed(model, aggregation=name).fit(source) for name in AGGREGATIONS]
         scores = [_scores(each, train, test) for each in fitted]
-        unscored = ~fitted[0].likeness.described[test.column]
+        unscored = ~fitted[0].fitted.known.similarity.described[test.column]
         figures.append([_measured(test, unscored, -each, -scores[0], luck) for each in scores])
     figures.append([_measured(test, luck)] * len(AGGREGATIONS))
     table = np.array(figures).transpose(2, 3, 0, 1, 4) * usable[:, None, None, None]
@@ -147,10 +149,15 @@ def _run(
 
 def _scores(model: Model, train: Rows, test: Rows) -> Floats:
     """The score of each test entry, for visitors who gave the training ratings."""
-    visitors = Profiles(train, None, train, np.full(train.height, -1, np.int32))
+    visitors = Query.of_visitors(train, model.data.scale)
     parts = blocks(np.full(train.height, len(model.data.items)), 4 * SCORES_AT_ONCE)
     asked = ((part, test.take(part)) for part in parts)
-    return np.concatenate([model.scores(visitors.take(part))[own.row, own.column] for part, own in asked])
+    return np.concatenate(
+        [
+            model.fitted.rankers["overall"].scores(visitors.take(part))[own.row, own.column]
+            for part, own in asked
+        ]
+    )
 
 
 def _measured(test: Rows, *keys: Floats | Bools) -> Floats:

@@ -1,0 +1,123 @@
+"""What people did, as it was read. Ratings per user and item are derived from this."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fuzzrec.arrays import Bools, Floats, Ints
+from fuzzrec.fuzzy.membership import engagement
+
+_UNSTATED = {"rating": np.nan, "count": 1.0, "weight": 1.0, "kind": -1, "basket": -1}
+"""What stands in a column for events that came without it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """A column per fact, in the order read. A column that the source lacked is None.
+
+    Users, items, kinds and baskets are positions in a data set's tables of ids. All that is derived
+    here depends on one user's events alone, so any set of whole users is a partition that stands by itself.
+    """
+
+    user: Ints
+    item: Ints
+    rating: Floats | None = None
+    """NaN where the event states none."""
+    count: Floats | None = None
+    """A quantity or a number of plays. A return is negative."""
+    kind: Ints | None = None
+    weight: Floats | None = None
+    """What an event of its kind is worth."""
+    time: Floats | None = None
+    """Seconds since 1970."""
+    step: Floats | None = None
+    """A place in an order that has no clock."""
+    basket: Ints | None = None
+    """An order, invoice or session; -1 for none."""
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Those that there are, by name."""
+        return {name: c for name in self.__dataclass_fields__ if (c := getattr(self, name)) is not None}
+
+    def take(self, rows: Bools | Ints | slice) -> "Events":
+        return Events(**{name: column[rows] for name, column in self.columns().items()})
+
+    def then(self, newer: "Events") -> "Events":
+        """These events and then the newer ones, which are the latest unless they give their own times."""
+        old, new = self.columns(), newer.columns()
+        for name in old.keys() & {"time", "step"}:
+            last = old[name].max(initial=0)
+            if name not in new:
+                new[name] = np.full(len(newer), last + 1)
+            elif name == "step" and self._overlaps(newer):
+                new[name] = new[name] + (last + 1 - new[name].min())
+        for name, filler in _UNSTATED.items():
+            if name in old or name in new:
+                old.setdefault(name, np.full(len(self), filler))
+                new.setdefault(name, np.full(len(newer), filler))
+        return Events(**{name: np.concatenate([old[name], new[name]]) for name in old})
+
+    def _overlaps(self, newer: "Events") -> bool:
+        """Whether the newer steps were counted from the start again, as the rows of a second file are."""
+        assert self.step is not None and newer.step is not None  # noqa: PT018
+        last = np.full(max(self.user.max(initial=0), newer.user.max(initial=0)) + 1, -np.inf)
+        np.maximum.at(last, self.user, self.step)
+        return bool((newer.step <= last[newer.user]).any())
+
+    @property
+    def worth(self) -> Floats:
+        """What each event adds to its pair's total: its count times the weight of its kind."""
+        counts = np.ones(len(self)) if self.count is None else self.count
+        return counts if self.weight is None else counts * self.weight
+
+    @cached_property
+    def order(self) -> Floats | None:
+        """A number per event that is larger for later ones, by time and then by step. None with no order."""
+        keys = [key for key in (self.time, self.step) if key is not None and len(key) and np.ptp(key)]
+        if len(keys) < 2:
+            return keys[0] if keys else None
+        return pl.DataFrame(keys).to_struct().rank("dense").to_numpy().astype(float)
+
+    @cached_property
+    def latest(self) -> Ints:
+        """For each event, the one that stands for its pair: the last rating, else the last event."""
+        latest, width = np.arange(len(self), dtype=np.int32), int(self.item.max(initial=0)) + 1
+        narrowest = np.uint32 if (int(self.user.max(initial=0)) + 1) * width < 2**32 else np.uint64
+        pair = np.multiply(self.user, width, dtype=narrowest, casting="unsafe")
+        np.add(pair, self.item, out=pair, dtype=narrowest, casting="unsafe")
+        ordered = np.sort(pair)
+        if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return latest
+        # Sorting by several keys is slow, so a table of the repeated pairs' low bits rules out most rows.
+        suspect = np.zeros(min(32 << len(repeated).bit_length(), 2**26), bool)
+        suspect[repeated & (len(suspect) - 1)] = True
+        rows = np.flatnonzero(suspect[pair & (len(suspect) - 1)])
+        rated = None if self.rating is None else ~np.isnan(self.rating[rows])
+        keys = [pair[rows], rated, *(k if k is None else k[rows] for k in (self.time, self.step)), rows]
+        table = pl.DataFrame([key for key in keys if key is not None])
+        rows = table.sort(table.columns)[:, -1].to_numpy()
+        is_last = np.append(pair[rows[1:]] != pair[rows[:-1]], True)
+        latest[rows] = rows[is_last][np.cumsum(is_last) - is_last]
+        return latest
+
+    def merged(self, implicit: bool) -> "Events":
+        """One event per user and item, with their rating: NaN if they had the item but said nothing for it.
+
+        In implicit feedback a pair's events add up to a degree of liking, unless returns cancel them.
+        """
+        stands = self.latest == np.arange(len(self), dtype=np.int32)
+        rating = np.full(len(self), np.nan) if self.rating is None else self.rating
+        if implicit:
+            totals = np.bincount(self.latest, self.worth, len(self))
+            counted = np.flatnonzero((totals > 0) & np.isnan(rating))
+            rating = rating.copy()
+            rating[counted] = engagement(totals[counted].astype(float))
+        pairs = replace(self, rating=rating, count=None, kind=None, weight=None)
+        return pairs if stands.all() else pairs.take(stands)

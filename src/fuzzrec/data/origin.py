@@ -1,0 +1,29 @@
+"""A record of how a table was understood."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Remark(NamedTuple):
+    """Something that was done to a table, such as "2 rows with no rating", and on which lines."""
+
+    text: str
+    where: str = ""
+    left_out: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.where})" if self.where else self.text
+
+
+@dataclass
+class Origin:
+    """How one table was understood."""
+
+    name: str
+    columns: dict[str, str] = field(default_factory=dict)
+    """What each column was used as, or why it was not."""
+    remarks: list[Remark] = field(default_factory=list)
+
+    def plain(self) -> dict[str, Any]:
+        remarks = [f"Left out {remark}" if remark.left_out else str(remark) for remark in self.remarks]
+        return {"name": self.name, "columns": self.columns, "remarks": remarks}

@@ -1,0 +1,182 @@
+"""The systems in a comparison: fuzzrec's models, which are fitted here, and other programs' saved results."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numba.core import event
+
+from fuzzrec.arrays import Bools, Floats
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.errors import FuzzrecError, by_key
+from fuzzrec.evaluation.metrics import Evaluator, Totals
+from fuzzrec.evaluation.splits import places
+from fuzzrec.fuzzy.partition import Partition
+from fuzzrec.io.reading import read_lists, read_predictions
+from fuzzrec.models import presets
+from fuzzrec.models.base import Model, changed
+from fuzzrec.ranking.accuracy import among, cells
+
+Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
+"""Names, perhaps with settings as in "fprs k=20"; models; or either under labels of your own."""
+
+
+def unfitted(model: str | Model) -> Model:
+    if isinstance(model, Model):
+        return changed(model)
+    if not isinstance(model, str):
+        raise FuzzrecError(
+            f"A model is a name or an object such as Hybrid(), not {model!r}. To score another library, "
+            "run it on fuzzrec.split(data), and give evaluate its predictions= or lists=."
+        )
+    name, *settings = model.split() or [""]
+    if not all("=" in setting for setting in settings):
+        raise FuzzrecError(f'Write a model as its name and any settings, like "fprs k=20", not {model!r}.')
+    return presets.model(name, **by_key(repr(model), (setting.partition("=")[::2] for setting in settings)))
+
+
+def differing(model: Model) -> dict[str, Any]:
+    """The settings that the model's name does not imply."""
+    usual = presets.model(model.name if model.name in presets.PRESETS else model.kind).settings
+    return {name: value for name, value in model.settings.items() if value != usual.get(name)}
+
+
+def written(value: Any) -> str:
+    """A setting as it is typed on the command line, or in short if it cannot be typed.
+
+    >>> written({"genres": 2.0, "cast": 0.5}), written(None), written((1.0, -0.25))
+    ('genres:2,cast:0.5', 'none', '1,-0.25')
+    >>> written(Partition([(-4, -1), 0, (1, 4)], over="deviation"))
+    'deviation(-4..-1,0,1..4)'
+    """
+    if isinstance(value, Partition):
+        return f"{value.over}({','.join(written(core).replace(',', '..') for core in value.cores)})"
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}:{written(weight)}" for name, weight in value.items())
+    if isinstance(value, tuple | list):
+        return ",".join(map(written, value))
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value).lower() if isinstance(value, bool | None) else str(getattr(value, "__name__", value))
+
+
+def settings_of(model: Model) -> dict[str, str]:
+    return {"model": model.name} | {name: written(value) for name, value in model.settings.items()}
+
+
+def labelled(models: Models) -> dict[str, Model]:
+    if isinstance(models, Mapping):
+        return {str(label): unfitted(model) for label, model in models.items()}
+    found: dict[str, Model] = {}
+    for model in map(
+        unfitted, [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    ):
+        label = " ".join([model.name, *(f"{name}={written(v)}" for name, v in differing(model).items())])
+        if label in found and found[label].settings != model.settings:  # Two functions of one name.
+            label += f" ({len(found) + 1})"
+        found[label] = model
+    return found
+
+
+def run_model(
+    model: Model, evaluator: Evaluator, ratings: bool, lists: bool
+) -> tuple[Totals, dict[str, float]]:
+    """Fit a copy of the model on the training part. Returns its totals, and the settings it chose."""
+    totals: Totals = {}
+    # A copy of the data has none of the indexes that an earlier model paid for.
+    train, test = evaluator.train.with_events(slice(None)), evaluator.test
+    with _timed(totals, "fit_seconds"):
+        model = changed(model).fit(train)
+    offered = None if evaluator.candidates is None else train.items.take(evaluator.candidates)
+    for repeats, users in evaluator.listed_users.items() if lists else ():
+        with _timed(totals, "list_seconds"):
+            batches = model.recommend_batches(
+                evaluator.n, users=train.users.take(users), among=offered, allow_seen=repeats
+            )
+            table = pl.concat(batch.select("user", "item") for batch in batches)
+        totals |= evaluator.lists(
+            train.users.find_all(table["user"]), train.items.find_all(table["item"]), repeats
+        )
+    if ratings:
+        with _timed(totals, "predict_seconds"):
+            predictions = _predictions(model, test)
+        totals |= evaluator.ratings(*predictions)
+    return totals, model.chosen
+
+
+def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:
+    table = model.fitted.predictions(model.fitted.known.everyone, test.pairs.user, test.pairs.item)
+    return table["prediction"].to_numpy(), (table["source"] == model.name).to_numpy()
+
+
+@contextmanager
+def _timed(totals: Totals, name: str) -> Iterator[None]:
+    """Wall time, less that of compiling or loading kernels, which would fall on whoever came first."""
+    compiling: list[float] = []
+    started = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        yield
+    totals[name] = np.array(max(time.perf_counter() - started - sum(compiling), 0))
+
+
+@dataclass(frozen=True)
+class OtherProgram:
+    """Another program's predictions, lists or both: a table per fold, by position."""
+
+    predictions: list[pl.DataFrame]
+    lists: list[pl.DataFrame]
+
+    @classmethod
+    def read(cls, label: str, predictions: Any, lists: Any, data: Dataset, folds: int) -> "OtherProgram":
+        def tables(given: Any, reader: Any, shareable: bool) -> list[pl.DataFrame]:
+            if isinstance(given, str | os.PathLike) and "{fold}" in str(given):
+                given = [str(given).replace("{fold}", str(fold + 1)) for fold in range(folds)]
+            sources = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+            if len(sources) not in (0, folds, int(shareable)):
+                raise FuzzrecError(
+                    f"{label!r} needs a table for each of the {folds} folds. "
+                    "Put {fold} in the file's name, or give a list."
+                )
+            found = [_by_position(label, reader(source), data) for source in sources]
+            return found * folds if len(found) == 1 else found
+
+        # A pair is tested in one fold only, so one table can hold every fold's predictions.
+        return cls(tables(predictions, read_predictions, True), tables(lists, read_lists, False))
+
+    def run(self, label: str, fold: int, evaluator: Evaluator, ratings: bool, lists: bool) -> Totals:
+        totals: Totals = {}
+        if ratings and self.predictions:
+            asked = pl.DataFrame({"user": evaluator.test.pairs.user, "item": evaluator.test.pairs.item}).cast(
+                pl.Int32
+            )
+            made = self.predictions[fold].unique(["user", "item"], keep="last")
+            given = asked.join(made, ["user", "item"], "left", maintain_order="left")["prediction"].to_numpy()
+            if not (covered := ~np.isnan(given)).any():
+                raise FuzzrecError(f"{label!r} predicts no test rating. Was it run on this split and seed?")
+            fallback, _ = _predictions(evaluator.baseline, evaluator.test)
+            totals |= evaluator.ratings(np.where(covered, given, fallback), covered)
+        for repeats, users in evaluator.listed_users.items() if lists and self.lists else ():
+            user, item = self.lists[fold].sort("user", "rank").select("user", "item").to_numpy().T
+            # Our models may not list what was seen or is not on offer, so these cost no place either.
+            keep = np.isin(user, users) & (repeats | ~among(cells(user, item), evaluator.seen))
+            if evaluator.candidates is not None:
+                keep &= np.isin(item, evaluator.candidates)
+            user, item = user[keep], item[keep]
+            top = places(user) < evaluator.n
+            totals |= evaluator.lists(user[top], item[top], repeats)
+        return totals
+
+
+def _by_position(label: str, table: pl.DataFrame, data: Dataset) -> pl.DataFrame:
+    user, item = data.users.find_all(table["user"]), data.items.find_all(table["item"])
+    for name, found in (("user", user), ("item", item)):
+        if not (found >= 0).any():
+            raise FuzzrecError(
+                f"No {name} id in the table of {label!r} is in the data. Keep the original ids."
+            )
+    return table.with_columns(user=user, item=item)

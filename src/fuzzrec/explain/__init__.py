@@ -1,0 +1,1 @@
+"""Where a score came from, and how to say so."""

@@ -1,0 +1,53 @@
+"""A zero-order Takagi-Sugeno rule base: "if the history is short and this signal is high, add 0.7"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fuzzrec.arrays import Bools, Floats, Ints
+
+SETS = 8
+"""How many fuzzy sets a signal has, apart from "none" at 0, which adds nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleBase:
+    """A rule for every signal, fuzzy set of its value, and fuzzy set of the length of a person's history.
+
+    Both partitions are triangular, and a rule fires by the product of the two memberships. So a signal's
+    effect runs straight from peak to peak, and a score is the sum of the signals' effects.
+    """
+
+    signals: tuple[str, ...]
+    peaks: Floats
+    """By signal, the value at which each of its sets is full. Below 0, the first slope carries on."""
+    lengths: Floats
+    """The number of ratings at which each set of histories is full."""
+    effects: Floats
+    """What each rule adds, by signal, set of histories and set of values."""
+
+    @classmethod
+    def linear(cls, weights: Mapping[str, tuple[float, ...]], lengths: tuple[float, ...]) -> "RuleBase":
+        """Rules that multiply each signal by a weight, given one for each set of histories."""
+        # Powers of two keep the slopes exact. No signal comes near the last.
+        peaks = np.tile(np.exp2(np.arange(SETS) * 3.0 - 6), (len(weights), 1))
+        effects = np.reshape(list(weights.values()), (-1, len(lengths), 1)) * peaks[:, None]
+        return cls(tuple(weights), peaks.astype(np.float32), np.array(lengths, float), effects)
+
+    @cached_property
+    def bends(self) -> Floats:
+        """By how much the slope falls at each peak. An effect is then sum(bend * min(value, peak))."""
+        slopes = np.diff(self.effects, prepend=0) / np.diff(self.peaks.astype(float), prepend=0)[:, None]
+        return np.ascontiguousarray(-np.diff(slopes, append=0), np.float32)
+
+    def places(self, lengths: Ints) -> Floats:
+        """Where each history lies among the sets: 0.25 is 0.75 in the first and 0.25 in the next."""
+        return np.interp(lengths, self.lengths, np.arange(len(self.lengths)))
+
+    def fires(self, places: Floats) -> Bools:
+        """By signal and history, whether any rule with an effect can fire."""
+        used = np.count_nonzero(self.effects, axis=2) > 0
+        fires: Bools = used[:, np.floor(places).astype(int)] | used[:, np.ceil(places).astype(int)]
+        return fires

@@ -1,0 +1,1 @@
+"""Files, frames and databases in; results and model files out."""

@@ -1,0 +1,1 @@
+"""From bytes, frames and databases to a table of cells."""

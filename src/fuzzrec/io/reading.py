@@ -1,0 +1,266 @@
+"""The one way in for ratings, catalogs, tags and pairs."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools
+from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import narrowed
+from fuzzrec.data.origin import Origin
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.forks import refuse_if_forked
+from fuzzrec.io.formats.databases import is_query, read_query
+from fuzzrec.io.formats.files import Contents, fetch
+from fuzzrec.io.formats.sources import from_file, from_frame, is_file, open_table
+from fuzzrec.io.inference import cells, options
+from fuzzrec.io.inference.attributes import read_catalog
+from fuzzrec.io.inference.columns import assign, named
+from fuzzrec.io.inference.events import Rules, find_columns, read_events
+from fuzzrec.io.table import EmptyError, Table
+from fuzzrec.text import counted
+
+SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
+
+
+def read(
+    source: Any = None,
+    items: Any = None,
+    *,
+    tags: Any = None,
+    scale: options.ScaleLike | None = None,
+    attributes: options.Attributes | None = None,
+    columns: options.Assignments | None = None,
+    events: options.Assignments | None = None,
+    unrated: float | str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    query: str | None = None,
+) -> Dataset:
+    """Read ratings, a catalog, or both. With neither, read the bundled sample.
+
+    A table is a path, "-" for standard input, an open file, a data frame or a SciPy sparse matrix.
+
+    Args:
+        source: A table of ratings or events, a MovieLens zip, folder or name, or a database.
+        items: A table with a row per item. It replaces a data set's own catalog.
+        tags: A long table of item, value and perhaps weight.
+        scale: The lowest and highest rating, as `(1, 5)` or "1:5".
+        attributes: The columns that describe items, each as "COLUMN[:KIND[:WEIGHT]]".
+        columns: Columns by role, where the names do not tell: `{"rating": "Note"}` or "rating=Note".
+        events: The weight of each kind of event: `{"view": 1}` or "view=1".
+        unrated: The rating that stands for "seen but not rated".
+        dates: "day-first" or "month-first", for dates like 01/02/2024.
+        encoding: The encoding of text files, if not UTF-8.
+        query: The SQL that selects ratings from `source`. `items` and `tags` may then be SQL too.
+
+    >>> read({"customer": ["ann", "ann", "bob"], "sku": ["tea", "tea", "jam"], "quantity": [1, 2, 1]})
+    <Dataset: 2 interactions, 2 users, 2 items>
+    """
+    refuse_if_forked()
+    chosen, wishes = options.columns(columns), options.attributes(attributes)
+    marker = None if unrated is None else options.number("--unrated", unrated)
+    rules = Rules(chosen, options.scale(scale), marker, options.events(events), options.dates(dates))
+
+    def table(given: Any, part: Contents) -> Table | None:
+        if query is not None and (part == "ratings" or is_query(given)):
+            return read_query(source, query if part == "ratings" else given, f"the {part} query")
+        return None if given is None else open_table(given, part, chosen, encoding)
+
+    notes = []
+    ratings, listed, tagged = table(source, "ratings"), table(items, "items"), table(tags, "tags")
+    if not (ratings or listed or tagged):
+        from fuzzrec.io.sample import tables
+
+        ratings, listed = map(from_frame, ("the sample's ratings", "the sample's catalog"), tables())
+        notes.append(SIMULATED)
+    elif not listed and not query and is_file(source) and (own := fetch(source, "items", optional=True)):
+        listed = from_file(own, chosen, encoding)
+
+    found = find_columns(ratings, rules) if ratings else {}
+    catalog = None
+    if listed or tagged:
+        catalog = read_catalog(listed, tagged, chosen, wishes, found or chosen)
+    elif wishes:
+        raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
+    if ratings:
+        data = read_events(ratings, found, rules, catalog)
+        if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
+            notes.append(f"{ratings.name} has no rating column, so each row counts as a purchase or a play.")
+        notes += _lost_zeros(data, catalog) if catalog else []
+    else:
+        nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
+        data = Dataset.of(nothing, catalog, declared_scale=rules.scale)
+    origins = tuple(table.origin for table in (ratings, listed, tagged) if table)
+    kept = {
+        "chosen": chosen,
+        "unrated": marker,
+        "events": rules.events,
+        "dates": rules.dates,
+        "encoding": encoding,
+    }
+    return replace(data, notes=(*notes, *_left_out(origins)), origins=origins, options=kept)
+
+
+def read_newer(
+    source: Any, earlier: Dataset, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> Dataset:
+    """Later events, read as the earlier ones were. There may be none."""
+    if isinstance(source, Dataset):
+        newer = source
+    else:
+        refuse_if_forked()
+        kept, given = earlier.options, options.columns(columns)
+        chosen = kept.get("chosen", {}) | given
+        try:
+            table = open_table(source, "ratings", chosen, encoding or kept.get("encoding"))
+        except EmptyError:
+            return replace(earlier.with_events(np.empty(0, int)), notes=())
+        # The later events may come from a program that uses the usual names.
+        chosen = {
+            r: n
+            for r, n in chosen.items()
+            if r in given or named(table, n) or n.casefold() in ("none", "row")
+        }
+        rules = Rules(chosen, None, None, {}, kept.get("dates"), for_update=True)
+        found = find_columns(table, rules)
+        if "rating" in found and not earlier.implicit:
+            rules = rules._replace(scale=earlier.scale, unrated=kept.get("unrated"))
+        newer = read_events(table, found, rules._replace(events=kept.get("events", {})), None)
+        newer = replace(newer, notes=tuple(_left_out((table.origin,))))
+    if (
+        not newer.implicit
+        and ((newer.rating < earlier.scale.low) | (newer.rating > earlier.scale.high)).any()
+    ):
+        raise FuzzrecError(
+            f"The newer events hold ratings that are not on the model's scale of {earlier.scale}."
+        )
+    if newer.implicit and not earlier.implicit:
+        return replace(
+            newer,
+            notes=(*newer.notes, "The newer events have no ratings, so they count as seen but unrated."),
+        )
+    return newer
+
+
+def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
+    """A training and a test table as one Dataset, and which of its events are the test's.
+
+    Each is a Dataset, or is read with the keywords of `read`. A pair rated in both stays in training only.
+    """
+    first = train if isinstance(train, Dataset) else read(train, items, **reading)
+    second = test if isinstance(test, Dataset) else read(test, **reading | {"tags": None, "attributes": None})
+    if second.implicit and not first.implicit and not isinstance(test, Dataset):  # Its ratings may all be 1.
+        with suppress(FuzzrecError):
+            second = read_newer(test, first)
+    if first.implicit != second.implicit:
+        raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
+    both = replace(
+        first.updated(second).sorted(),
+        notes=first.notes + second.notes,
+        origins=first.origins + second.origins,
+    )
+    held = np.arange(len(both.log)) >= len(first.log)
+    stands = both.log.latest
+    again = held & np.isin(stands, stands[: len(first.log)]) & (not both.implicit)
+    if (shared := len(np.unique(stands[again]))) == len(second):
+        raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
+    note = f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
+    return replace(both.with_events(~again), notes=(*both.notes, *[note] * bool(shared))), held[~again]
+
+
+def read_pairs(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """`user` and `item`, in the order given and with repeats. There may be none."""
+    try:
+        return _read_rows(
+            source.tolist() if isinstance(source, np.ndarray) else source, [], columns, encoding
+        )
+    except EmptyError:
+        if is_file(source):  # An empty file is more likely a failed export.
+            raise
+        return pl.DataFrame(schema={"user": pl.Int64, "item": pl.Int64})
+
+
+def read_predictions(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """Another program's predicted ratings: `user`, `item` and `prediction` (null where it made none)."""
+    return _read_rows(source, ["prediction"], columns, encoding)
+
+
+def read_lists(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """Another program's lists: `user`, `item` and `rank` from 1, by rank, else score, else row order."""
+    frame = _read_rows(source, [], columns, encoding, optional=["rank", "score"])
+    if order := [pl.col("rank")] * ("rank" in frame) + [-pl.col("score")] * ("score" in frame):
+        frame = frame.sort(order, nulls_last=True, maintain_order=True)
+    frame = frame.select("user", "item").unique(maintain_order=True)
+    return frame.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user")).sort("user", "rank")
+
+
+def read_ids(
+    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+) -> pl.Series:
+    """The distinct items of a stock list: a table's id column, or one id per line. It may be empty."""
+    chosen = options.columns(columns)
+    try:
+        table = open_table(source, "items", chosen, encoding, listing=True)
+    except EmptyError:
+        return pl.Series(dtype=pl.String)
+    name = assign(table, {"id": "1"} if len(table.columns) == 1 else chosen, ["id"])["id"]
+    return narrowed(cells.ids(table, name).column().cast(pl.String).drop_nulls().unique(maintain_order=True))
+
+
+def _read_rows(
+    source: Any,
+    required: list[str],
+    columns: options.Assignments | None,
+    encoding: str | None,
+    optional: list[str] | None = None,
+) -> pl.DataFrame:
+    chosen = options.columns(columns)
+    table = open_table(source, "ratings", chosen, encoding)
+    if optional and not table.headed and len(table.columns) > 2 and not set(optional) & set(chosen):
+        raise FuzzrecError(f"{table.name} has no header. Say --column rank=3 or --column score=3.")
+    frame = {}
+    for role, name in assign(table, chosen, ["user", "item", *required], optional or ()).items():
+        if role in ("user", "item"):
+            frame[role] = cells.ids(table, name).column()
+            if frame[role].has_nulls():
+                raise table.error(frame[role].is_null(), name, f"is no id. Each row needs its {role}.")
+        else:
+            frame[role] = pl.Series(cells.numbers(table, name, thousands=role == "rank"), nan_to_null=True)
+    return pl.DataFrame(frame).select("user", "item", pl.exclude("user", "item"))
+
+
+def _lost_zeros(data: Dataset, catalog: Catalog) -> list[str]:
+    """A line if rated items would be in the catalog but for leading zeros, which spreadsheets drop."""
+    ids = data.items.texts.to_frame("id").with_columns(
+        bare=pl.col("id").str.strip_chars_start("0"),
+        listed=pl.col("id").is_in(catalog.table["item"].implode()),
+    )
+    twins = ids.filter(~pl.col("listed")).join(ids.filter("listed"), on="bare").sort("id")
+    if twins.is_empty():
+        return []
+    return [
+        f"The catalog has {counted(twins['id'].n_unique(), 'rated item')} only with other leading zeros, "
+        f"such as {twins['id'][0]!r} and {twins['id_right'][0]!r}. They count as different items. "
+        "If they are the same, export both tables with ids as text."
+    ]
+
+
+def _left_out(origins: tuple[Origin, ...]) -> list[str]:
+    """One line for all the rows that were left out, if any were."""
+    parts = [
+        f"of {origin.name}: {', '.join(remarks)}"
+        for origin in origins
+        if (remarks := [str(remark) for remark in origin.remarks if remark.left_out])
+    ]
+    return [f"Left out {'; '.join(parts)}."] if parts else []

@@ -1,0 +1,164 @@
+"""A user's table, whatever it came from, and a record of how it was understood."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Ints
+from fuzzrec.data.origin import Origin, Remark
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.io import limits
+from fuzzrec.text import counted
+
+
+class EmptyError(FuzzrecError):
+    """A table has no rows."""
+
+
+@dataclass
+class Table:
+    """Columns as they were written, with the line (or row) number of each row."""
+
+    origin: Origin
+    columns: dict[str, pl.Series]
+    lines: Ints
+    unit: str = "row"
+    headed: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        cells: Sequence[pl.Series],
+        header: Sequence[str] | None,
+        lines: Ints | None = None,
+        unit: str = "row",
+    ) -> "Table":
+        """Without blank rows, repeated headers and a total. Nameless columns are numbered from 1."""
+        limits.check(f"{name} has more than {{}} columns", len(cells), limits.COLUMNS)
+        columns: dict[str, pl.Series] = {}
+        seen = Counter[str]()
+        for number, column in enumerate(cells, 1):
+            label = (header[number - 1].strip() if header else "") or str(number)
+            seen[label] += 1
+            columns[label if label not in columns else f"{label} ({seen[label]})"] = _plain(column)
+        if lines is None:
+            lines = np.arange(1, len(cells[0]) + 1 if cells else 1, dtype=np.int32)
+        table = cls(Origin(name), columns, lines, unit, header is not None)
+        table._check_lengths()
+        table._tidy()
+        if not len(table):
+            raise EmptyError(f"{name} has no rows of data. Expected a table with a row per rating or item.")
+        return table
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    def error(self, wrong: Bools | pl.Series, column: str, problem: str) -> FuzzrecError:
+        """The error for the first wrong cell of a column. `problem` follows the cell's value."""
+        row = int(np.argmax(np.asarray(wrong)))
+        where = f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}"
+        return FuzzrecError(f"{where}: {shown(self.columns[column][row])} {problem}")
+
+    def where(self, rows: Ints) -> str:
+        numbers = ", ".join(map(str, self.lines[rows[:5]]))
+        return f"{self.unit}{'s' * (len(rows) > 1)} {numbers}{', ...' * (len(rows) > 5)}"
+
+    def remark(self, marked: Bools | pl.Series, text: str, left_out: bool = False) -> None:
+        """Record what is true of the marked rows, if there are any. `text` follows "3 rows"."""
+        if len(rows := np.flatnonzero(np.asarray(marked))):
+            self.origin.remarks.append(
+                Remark(f"{counted(len(rows), 'row')} {text}", self.where(rows), left_out)
+            )
+
+    def skipped_above(self, rows: int) -> None:
+        if rows:
+            self.origin.remarks.append(Remark(f"{counted(rows, self.unit)} above the table skipped"))
+
+    def drop(self, marked: Bools | pl.Series) -> None:
+        if marked.any():
+            keep = ~np.asarray(marked)
+            self.columns = {name: column.filter(keep) for name, column in self.columns.items()}
+            self.lines = self.lines[keep]
+
+    def _check_lengths(self) -> None:
+        for name, column in self.columns.items():
+            if column.dtype == pl.String and (long := column.str.len_bytes() > limits.FIELD_BYTES).any():
+                problem = f"is longer than {limits.FIELD_BYTES:,} bytes, which is the limit for a field."
+                raise self.error(long.fill_null(False), name, problem)
+
+    def _tidy(self) -> None:
+        if any(column.has_nulls() for column in self.columns.values()):
+            self.drop(blank(list(self.columns.values())))
+        first = list(self.columns.items())[:3]
+        if self.headed and len(first) > 1 and all(column.dtype == pl.String for _, column in first):
+            again = np.logical_and.reduce([column.eq_missing(name).to_numpy() for name, column in first])
+            self.remark(again, "repeating the header", left_out=True)
+            self.drop(again)
+        if len(self) > 1:
+            label, *rest = (column[-1] for column in self.columns.values())
+            if str(label).strip(" :").casefold() in ("total", "totals", "grand total", "sum") and any(
+                cell is None for cell in rest
+            ):
+                total = self.lines == self.lines[-1]
+                self.remark(total, "of totals", left_out=True)
+                self.drop(total)
+
+
+def blank(columns: Sequence[pl.Series]) -> Bools:
+    """Which rows hold nothing but spaces."""
+    rows = np.flatnonzero(np.logical_or.reduce([column.is_null().to_numpy() for column in columns]))
+    for column in columns:
+        cells = column.gather(rows)
+        empty = cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+        rows = rows[empty.to_numpy()]
+    marked = np.zeros(len(columns[0]), bool)
+    marked[rows] = True
+    return marked
+
+
+def series(cells: Sequence[Any]) -> pl.Series:
+    """Python values as a column. A mix of types, or a type that Polars lacks, becomes text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if Decimal in kinds:
+        cells = [_finite(cell) for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+            if (column := pl.Series(cells, dtype=pl.Float64 if float in kinds else None)).dtype != pl.Object:
+                return column
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _finite(cell: object) -> object:
+    """Polars panics at a decimal that is NaN, which is a gap, or infinite, which is refused later as text."""
+    if not isinstance(cell, Decimal) or cell.is_finite():
+        return cell
+    return None if cell.is_nan() else str(cell)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Python's objects and UUIDs as text, and times in UTC."""
+    if column.dtype == pl.Object:
+        return series(column.to_list())
+    if column.dtype == pl.Binary and (column.bin.size() == 16).all():
+        return column.bin.encode("hex").str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+    if isinstance(column.dtype, pl.Datetime) and (column.dtype.time_zone or "").startswith(("+", "-")):
+        return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
+    return column
+
+
+def shown(cell: object) -> str:
+    """A cell for a message: short, and on one line."""
+    text = "" if cell is None else str(cell)
+    return repr(text if len(text) <= 40 else f"{text[:40]}...")

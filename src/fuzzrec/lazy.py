@@ -1,0 +1,38 @@
+"""Work that waits until it is needed. It depends on frozen inputs alone, so waiting changes no answer."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Lazy(Generic[Value]):
+    """A costly part of a fitted model, made by the first call. Two threads may both make it, to the same end.
+
+    >>> Lazy(pow, 2, 10)()
+    1024
+    """
+
+    def __init__(self, make: Callable[..., Value], *arguments: Any) -> None:
+        self._state: partial[Value] | tuple[Value] = partial(make, *arguments)
+
+    def __call__(self) -> Value:
+        if isinstance(state := self._state, partial):
+            state = self._state = (state(),)
+        return state[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """An input from which several signals derive the same thing."""
+
+    derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, derive: Callable[[Self], Value]) -> Value:
+        """`derive(self)`, computed for whoever asks first."""
+        if derive not in self.derived:
+            self.derived[derive] = derive(self)
+        value: Value = self.derived[derive]
+        return value

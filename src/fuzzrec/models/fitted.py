@@ -1,0 +1,173 @@
+"""A fitted model at work. It speaks of positions; `Model` is its face for users' own ids."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.data.catalog import Conditions
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import Id
+from fuzzrec.errors import NotFoundError
+from fuzzrec.explain.explanation import Explanation
+from fuzzrec.explain.wording import Narrator
+from fuzzrec.ranking.query import Query, Ratings, Taste
+from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
+from fuzzrec.ranking.selection import (
+    EVERYTHING,
+    FALLBACK,
+    ListOptions,
+    Lists,
+    Selection,
+    conditions,
+    confidence,
+    marked,
+)
+from fuzzrec.rating.predictor import Predictor
+from fuzzrec.similarity.attributes import AttributeSimilarity, SetSimilarities
+from fuzzrec.similarity.sets import jaccard
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """All that is known of the users and the items, with the indexes that questions need."""
+
+    data: Dataset
+    similarity: AttributeSimilarity
+
+    @cached_property
+    def everyone(self) -> Query:
+        return Query.everyone(self.data)
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        return Narrator(self.data, self.similarity)
+
+    @cached_property
+    def _audiences(self) -> SetSimilarities:
+        likings = self.data.likings.transposed(len(self.data.items))
+        return SetSimilarities(likings.where(likings.value > 0), jaccard)
+
+    def similarities(self, left: Ints, right: Ints) -> Floats:
+        """The fuzzy similarity of pairs of items: by attributes, or without any, by who likes them."""
+        return (self.similarity or self._audiences).pairs(left, right)
+
+    def query(
+        self,
+        user: Id | None = None,
+        ratings: Ratings | None = None,
+        prefer: Conditions | None = None,
+        avoid: Conditions | None = None,
+    ) -> Query:
+        known = -1 if user is None else self.data.users.find(user)
+        if known < 0 and user is not None:
+            raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
+        query = (
+            self.everyone.take(np.array([known]))
+            if ratings is None
+            else Query.of_people(self.data, [(known, ratings)])
+        )
+        stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]
+        tastes = tuple(Taste(c, self.similarity.belonging(c), wanted) for c, wanted in stated)
+        return replace(query, tastes=tastes) if tastes else query
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    name: str
+    """What `source` calls the model."""
+    training: Dataset
+    """The events that it learned from. Those of `known` begin with them, and have the same ids."""
+    learned: Any
+    """What was slow to learn, and so is saved. Each kind of model has its own type for it."""
+    known: Known
+    rankers: Mapping[str, Ranker]
+    """By goal."""
+    predictor: Predictor
+    withdrawn: tuple[str, ...]
+
+    @cached_property
+    def offered(self) -> Bools:
+        items = self.known.data.items
+        return ~marked(items.find_all(self.withdrawn), len(items)) if self.withdrawn else EVERYTHING
+
+    def selection(self, n: int, options: ListOptions) -> Selection:
+        return Selection.of(self.known.data, n, options, self.offered)._replace(
+            similarity=self.known.similarities
+        )
+
+    def tables(
+        self, goal: str, ids: pl.Series, selection: Selection, reasons: bool
+    ) -> Iterator[pl.DataFrame]:
+        """These users' lists, in tables of a size that fits in memory."""
+        data, everyone = self.known.data, self.known.everyone
+        users = np.arange(len(ids)) if ids is data.users.values else data.users.find_all(ids)
+        parts = blocks(np.full(len(users), len(data.items) + 256), SCORES_AT_ONCE)
+        job = partial(_lists, self.rankers[goal], everyone, selection)
+        job(
+            users[:32]
+        )  # What the signals put off is derived once, here, rather than in each thread or worker.
+        results = run(job, [users[part] for part in parts], "Recommending")
+        done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
+        while batch := list(islice(results, per_table)):
+            lists = Lists.stack(batch)
+            table = self.table(
+                goal, everyone.take(users[done : done + lists.items.height]) if reasons else None, lists
+            )
+            yield table.insert_column(0, ids.gather(done + lists.items.row).alias("user"))
+            done += lists.items.height
+
+    def top(self, goal: str, query: Query, selection: Selection, reasons: bool) -> pl.DataFrame:
+        return self.table(goal, query if reasons else None, self.rankers[goal].lists(query, selection))
+
+    def table(self, goal: str, query: Query | None, lists: Lists) -> pl.DataFrame:
+        """The lists as users get them, with reasons if their query is given."""
+        table = lists.table(self.known.data, self.name)
+        if query is None:
+            return table
+        rows = np.arange(query.height)[:, None]
+        each = (
+            [(query, lists.items)]
+            if query.height == 1
+            else ((query.take(row), lists.items.take(row)) for row in rows)
+        )
+        reasons = [reason for one, items in each for reason in self._reasons(goal, one, items)]
+        return table.insert_column(table.width, pl.Series("reason", reasons, pl.String))
+
+    def explanation(self, goal: str, query: Query, target: int) -> Explanation:
+        ranker, narrator, targets = self.rankers[goal], self.known.narrator, np.array([target], np.int32)
+        scores = ranker.scores(query)[0]
+        score = scores[targets]
+        scores[query.seen.column] = 0
+        id, title, memberships, _ = narrator.comparer.describe(target)
+        return Explanation(
+            id,
+            title,
+            float(score[0]),
+            float(confidence(score, scores.max(keepdims=True))[0]),
+            self.name if score[0] else FALLBACK,
+            ranker.rule,
+            self._reasons(goal, query, Rows.of_sizes([1], targets, score))[0],
+            narrator.parts(ranker.evidence(query, targets), query.ratings, target),
+            {name: dict(grades) for name, grades in memberships.items()},
+        )
+
+    def predictions(self, query: Query, row: Ints, item: Ints) -> pl.DataFrame:
+        return self.predictor.predictions(query, row, item, self.name)
+
+    def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
+        ranker = self.rankers[goal]
+        evidence = ranker.evidence(query, items.column)
+        return self.known.narrator.reasons(
+            evidence, query.ratings, items.column, items.value, ranker.rule, goal != "similar"
+        )
+
+
+def _lists(ranker: Ranker, everyone: Query, selection: Selection, users: Ints) -> Lists:
+    return ranker.lists(everyone.take(users), selection)

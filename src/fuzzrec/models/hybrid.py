@@ -1,0 +1,111 @@
+"""The default model: lists from a learned fuzzy relation, ratings from a blend."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from fuzzrec.arrays import Ints
+from fuzzrec.compute import require_memory
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.fuzzy.rules import RuleBase
+from fuzzrec.lazy import Lazy
+from fuzzrec.models.base import Model, Parts
+from fuzzrec.models.recipe import choose
+from fuzzrec.models.settings import Count, NotNegative, Positive
+from fuzzrec.ranking.ranker import Ranker
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.rating.blend import Blend, BlendFit, fit_blend
+from fuzzrec.signals import SIGNALS
+from fuzzrec.signals.attributes import Attributes
+from fuzzrec.signals.popularity import Popularity
+from fuzzrec.signals.relation import DENSE_ITEMS
+from fuzzrec.signals.training import ESTABLISHED, Appeal, Recipe, Training
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+
+class HybridFit(NamedTuple):
+    recipe: Recipe
+    signals: tuple[Signal, ...]
+    blend: Lazy[BlendFit]
+    """Lists alone do not pay for it."""
+
+
+@dataclass(kw_only=True, eq=False, frozen=True)
+class Hybrid(Model[HybridFit]):
+    """Joins several signals by fuzzy rules. The main one is a relation learned from everyone's likings.
+
+    Each setting is a keyword, described beside its field. The first four are chosen on ratings held
+    out of the training data, unless given; `recipe` shows the choice.
+
+    >>> import fuzzrec
+    >>> fuzzrec.Hybrid(ridge=20).fit(fuzzrec.read()).recipe.ridge
+    20.0
+    """
+
+    kind = "hybrid"
+
+    ridge: Positive | None = None
+    """How strongly links are shrunk toward 0."""
+    sharpness: Positive | None = None
+    """Degrees of liking are raised to this. Higher listens more to top ratings only."""
+    novelty: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """Links to an item are divided by its number of ratings to this power."""
+    half_life: NotNegative | None = None
+    """After how many later ratings one is half faded. 0 is no fading."""
+    links: Count | None = None
+    """Links kept per item: by default from 1,000 on small data down to 200."""
+    content: bool = True
+    graded: bool = True
+    """False learns from crisp sets: the top quarter of the scale is liked, the rest is not."""
+    dislikes: bool = True
+    fuzzy_weights: bool = True
+
+    @property
+    def recipe(self) -> Recipe:
+        """The four settings in use, whether given or chosen."""
+        learned: HybridFit = self.fitted.learned
+        return learned.recipe
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        in_use = self.recipe._asdict() | {"links": self._links(self.fitted.training)}
+        return {name: value for name, value in in_use.items() if getattr(self, name) is None}
+
+    def _links(self, data: Dataset) -> int:
+        return self.links or int(np.clip(1.6e8 / max(len(data), 1), 200, 1000))
+
+    def _training(self, data: Dataset, similarity: AttributeSimilarity, recipe: Recipe) -> Training:
+        appeal = Appeal(recipe.sharpness, recipe.half_life, self.graded, self.dislikes)
+        return Training(
+            data, similarity if self.content and similarity else None, recipe, appeal, self._links(data)
+        )
+
+    def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> HybridFit:
+        dense = min(len(data.items), DENSE_ITEMS)
+        require_memory(
+            150 * len(data) + 6000 * len(data.items) + 10 * dense**2 + self.content * similarity.bytes_needed,
+            f"Fitting {len(data):,} ratings",
+        )
+        given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
+        training = self._training(data, similarity, recipe := choose(data, given, self.graded, self.dislikes))
+        signals = tuple(signal for fit in SIGNALS for signal in fit(training))
+        return HybridFit(recipe, signals, Lazy(fit_blend, data, training.similarity, self.fuzzy_weights))
+
+    def _with_items(
+        self, learned: HybridFit, data: Dataset, similarity: AttributeSimilarity, changed: Ints
+    ) -> HybridFit:
+        return learned._replace(
+            signals=tuple(s.with_items(data, similarity, changed) for s in learned.signals)
+        )
+
+    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: HybridFit) -> Parts:
+        def ranker(*signals: Signal) -> Ranker:
+            rules = RuleBase.linear({signal.name: signal.usual for signal in signals}, (0, ESTABLISHED))
+            return Ranker(signals, data.popularity, rules)
+
+        personal = (signal for signal in learned.signals if not isinstance(signal, Popularity))
+        similar = (replace(s, for_similar=True) if isinstance(s, Attributes) else s for s in personal)
+        blend = Blend.of(data, similarity if self.content else None, self.fuzzy_weights, learned.blend)
+        return {"overall": ranker(*learned.signals), "similar": ranker(*similar)}, blend

@@ -1,0 +1,129 @@
+"""A model from its file, whichever release wrote it."""
+
+import json
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Rows
+from fuzzrec.data.catalog import Attribute, Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
+from fuzzrec.data.ids import Ids
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.forks import refuse_if_forked
+from fuzzrec.fuzzy.partition import Partition
+from fuzzrec.fuzzy.scale import Scale
+from fuzzrec.io import model_file
+from fuzzrec.io.model_file import Stored
+from fuzzrec.lazy import Lazy
+from fuzzrec.models import presets
+from fuzzrec.models.base import Model, assembled, changed, training_part
+from fuzzrec.models.hybrid import Hybrid, HybridFit
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.rating.blend import BlendFit
+from fuzzrec.rating.factors import Factors
+from fuzzrec.signals import attributes, audience, new_items, popularity, relation
+from fuzzrec.signals.training import Appeal, Recipe
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+_DATA: tuple[type, ...] = Stored, Dataset, Events, Ids, Catalog, Attribute, Scale, Partition
+_LEARNED: tuple[type, ...] = Rows, HybridFit, Recipe, Appeal, BlendFit, Factors
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """A fitted model that `save` wrote, in this release or an earlier one.
+
+    Args:
+        path: The model file. A damaged or foreign one is refused.
+
+    >>> import fuzzrec, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fuzzrec.Popular().fit(fuzzrec.read()).save(f"{folder}/films.fuzzrec")
+    ...     fuzzrec.load(f"{folder}/films.fuzzrec").name
+    'popular'
+    """
+    refuse_if_forked()
+    types = {each.__name__: each for each in _DATA + _LEARNED + tuple(_subclasses(Signal))}
+    try:
+        version, arrays = model_file.read(path)
+        header = json.loads(arrays["header"].tobytes())
+        stored = (
+            _stored_1(header, arrays) if version == 1 else model_file.unpacked(header["model"], arrays, types)
+        )
+        model = changed(presets.model(stored.kind, **stored.settings), stored.name)
+        training, similarity = (
+            training_part(stored.data, stored.trained_on),
+            model._similarity(stored.data.catalog),
+        )
+        if version == 1:
+            learned = _learned_1(model, training, similarity, arrays)
+        else:
+            learned = model_file.unpacked(header["learned"], arrays, types, similarity)
+    except FuzzrecError:
+        raise
+    except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
+        raise FuzzrecError(f"{path} is not a model that fuzzrec wrote: {error!r}.") from error
+    return assembled(model, training, stored.data, similarity, learned)
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    yield cls
+    subclasses: list[type] = cls.__subclasses__()
+    for each in subclasses:
+        yield from _subclasses(each)
+
+
+def _rows(arrays: dict[str, Any], name: str) -> Rows:
+    return Rows(*(arrays[f"{name}/{field}"] for field in Rows._fields))
+
+
+def _stored_1(header: dict[str, Any], arrays: dict[str, Any]) -> Stored:
+    """Version 1 kept a rating for each pair, and the pairs that were only seen. Each becomes one event."""
+    users, items, table = (pl.read_ipc(arrays[name].tobytes()) for name in ("users", "items", "catalog"))
+    log, seen = (
+        Events(arrays["user"], arrays["item"], arrays["rating"], time=arrays.get("time")),
+        _rows(arrays, "unrated"),
+    )
+    if header["implicit"]:
+        # The inverse of `engagement`, so that later purchases add up. A rating from the service stays one.
+        counted = (arrays["rating"] > 0.5) & (arrays["rating"] < 0.99)
+        count = np.exp2(0.5 / (1 - np.where(counted, arrays["rating"], 0.75)) - 1) - 1
+        stated = None if counted.all() else np.where(counted, np.nan, arrays["rating"])
+        log = Events(log.user, log.item, stated, np.round(count, 9), time=log.time)
+    if len(seen.column):
+        log = log.then(
+            Events(seen.row, seen.column, time=np.full(len(seen.row), arrays.get("time", np.zeros(1)).min()))
+        )
+    catalog = Catalog(
+        table, tuple(Attribute(*attribute) for attribute in header["attributes"]), header["named"]
+    )
+    facts = {
+        "notes": tuple(header["notes"]),
+        "withdrawn": tuple(header["withdrawn"]),
+        "implicit": header["implicit"],
+    }
+    data = Dataset(
+        Ids(users["id"]), Ids(items["id"]), log, catalog, header["scale"] and Scale(*header["scale"]), **facts
+    )
+    return Stored(header["kind"], header["name"], header["settings"], data, len(log))
+
+
+def _learned_1(model: Model, data: Dataset, similarity: AttributeSimilarity, arrays: dict[str, Any]) -> Any:
+    """Version 1's tables, in today's signals."""
+    if not isinstance(model, Hybrid):
+        return _rows(arrays, "learned.nearest") if model.kind == "item-neighbors" else None
+    training = model._training(data, similarity, recipe := Recipe(*arrays["learned.recipe"].tolist()))
+    training.derived[relation.relate] = relation.Related(
+        _rows(arrays, "learned.relation"), _rows(arrays, "learned.kin")
+    )
+    training.derived[new_items.anchored] = _rows(arrays, "learned.young").transposed(len(data.items))
+    signals = (
+        s for file in (relation, new_items, audience, attributes, popularity) for s in file.fit(training)
+    )
+    names = "each_mean", "each_moment", "each_habit", "prior", "precision", "noise"
+    factors = Factors(*(arrays[f"learned.{name}"] for name in names)) if "learned.noise" in arrays else None
+    return HybridFit(recipe, tuple(signals), Lazy(BlendFit, arrays.get("learned.blend"), factors))

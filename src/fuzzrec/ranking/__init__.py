@@ -1,0 +1,1 @@
+"""The one way from a question to a list: a query, signals, rules, selection."""

@@ -1,0 +1,85 @@
+"""Signals joined by rules. Every list, explanation and validation gets its scores here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints
+from fuzzrec.explain.evidence import Evidence, Rule
+from fuzzrec.fuzzy.rules import RuleBase
+from fuzzrec.kernels.rules import add_effects
+from fuzzrec.kernels.scoring import NO_TIES, best_lists
+from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.selection import CANDIDATES_PER_PICK, Lists, Selection
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.ranking.tastes import taste_terms
+
+SCORES_AT_ONCE = 2**20
+_FIRST = np.zeros(1, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """How one goal's scores are made."""
+
+    signals: tuple[Signal, ...]
+    popularity: Floats
+    """What orders the items of which no signal has anything to say."""
+    rules: RuleBase | None = None
+    """For these signals, in their order. With none, the signals are added up."""
+    ties: "Ranker | None" = None
+    """What decides between equal scores before the id does."""
+    rule: Rule = "sum"
+
+    def scores(self, query: Query) -> Floats:
+        """A row per person and a column per item, in single precision. 0 means no evidence."""
+        scores = self._joined(query)
+        if query.tastes:
+            scores += sum(values for values, _ in taste_terms(query, scores[0], self.popularity))
+        return scores
+
+    def lists(self, query: Query, selection: Selection) -> Lists:
+        n, allowed, allow_seen, variety, similarity = selection
+        length = min(n * CANDIDATES_PER_PICK, len(self.popularity)) if variety else n
+        scores, ties = self.scores(query), self.ties._joined(query) if self.ties else NO_TIES
+        lists = Lists(*best_lists(scores, ties, self.popularity, query.seen, allowed, allow_seen, length))
+        return lists.varied(n, variety, similarity) if variety and similarity else lists
+
+    def evidence(self, query: Query, targets: Ints) -> list[Evidence]:
+        """Shares that add up to one person's score for each of these items."""
+        found = []
+        for number, signal, _, places in self._firing(query):
+            evidence = signal.evidence(query, targets)
+            if self.rules:
+                # A rule's effect is shared out as the signal's value is. At 0 that takes its slope.
+                value = evidence.shares.sum(axis=1)[None].astype(np.float32)
+                value[value == 0] = 1e-12
+                effect = np.zeros_like(value)
+                add_effects(
+                    value.copy(), _FIRST, places, self.rules.peaks[number], self.rules.bends[number], effect
+                )
+                evidence = evidence._replace(shares=evidence.shares * (effect / value).T)
+            found.append(evidence)
+        for values, text in (
+            taste_terms(query, self._joined(query)[0], self.popularity) if query.tastes else ()
+        ):
+            found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
+        return found
+
+    def _joined(self, query: Query) -> Floats:
+        scores = np.zeros((query.height, len(self.popularity)), np.float32)
+        values = np.zeros(scores.shape, np.float32) if self.rules else scores
+        for number, signal, rows, places in self._firing(query):
+            signal.add_to(values[: len(rows)], query if len(rows) == query.height else query.take(rows))
+            if self.rules:
+                add_effects(values, rows, places, self.rules.peaks[number], self.rules.bends[number], scores)
+        return scores
+
+    def _firing(self, query: Query) -> Iterator[tuple[int, Signal, Ints, Floats]]:
+        """Each signal whose rules can fire, for whom they can, and where everyone's history lies."""
+        places = self.rules.places(query.ratings.sizes) if self.rules else np.zeros(query.height)
+        fires = self.rules.fires(places) if self.rules else np.ones((len(self.signals), query.height), bool)
+        for number, signal in enumerate(self.signals):
+            if len(rows := fires[number].nonzero()[0]):
+                yield number, signal, rows, places

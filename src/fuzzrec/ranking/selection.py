@@ -1,0 +1,159 @@
+"""From scores to lists: filters, the top N, variety, and the table that users get."""
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.data.catalog import Conditions
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import Id
+from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
+
+Items = Id | Iterable[Id] | pl.Series | pl.DataFrame
+
+FALLBACK = "popular"
+EVERYTHING = np.empty(0, bool)
+CANDIDATES_PER_PICK = 5
+"""A varied list is chosen from this many times its length in best-scoring items."""
+
+
+class ListOptions(TypedDict, total=False):
+    """What every list takes."""
+
+    among: Items | None
+    """Only these items, such as a stock list."""
+    exclude: Items | None
+    """Never these."""
+    where: Conditions | None
+    """Only items whose catalog values meet these conditions: "genres=Horror", "year>=1990"."""
+    allow_seen: bool
+    """Let in items that the person has already rated or seen."""
+    variety: float
+    """From 0 to 1: how much score to give up for items unlike those already listed."""
+
+
+class Selection(NamedTuple):
+    """Checked list options."""
+
+    n: int
+    allowed: Bools
+    """One per item, or empty where all are allowed."""
+    allow_seen: bool
+    variety: float
+    similarity: Callable[[Ints, Ints], Floats] | None = None
+    """Of pairs of items, for variety."""
+
+    @classmethod
+    def of(cls, data: Dataset, n: int, options: ListOptions, offered: Bools = EVERYTHING) -> "Selection":
+        """`offered` marks the items that any list may hold, or is empty if all may."""
+        for name in options.keys() - ListOptions.__annotations__.keys():
+            raise unknown("option", name, ListOptions.__annotations__)
+        if not isinstance(n, Integral) or n < 1:
+            raise FuzzrecError(f"n must be a whole number of at least 1, not {n!r}.")
+        variety = options.get("variety", 0)
+        if not isinstance(variety, Real) or not 0 <= float(variety) <= 1:
+            raise FuzzrecError(f"variety must be from 0 to 1, not {variety!r}.")
+        among, exclude, where = options.get("among"), options.get("exclude"), options.get("where")
+        allowed = offered
+        if not (among is None and exclude is None and where is None):
+            allowed = offered.copy() if len(offered) else np.ones(len(data.items), bool)
+        if among is not None:
+            found = data.items.find_all(listed(among))
+            if len(found) and (found < 0).all():
+                raise NotFoundError("None of the ids to choose among belongs to a known item.")
+            allowed &= marked(found, len(allowed))
+        if exclude is not None:
+            allowed &= ~marked(data.items.find_all(listed(exclude)), len(allowed))
+        if where is not None:
+            allowed &= data.catalog.matching(where)
+        return cls(min(int(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
+
+
+class Lists(NamedTuple):
+    """A row per person: items from the best down, with their scores."""
+
+    items: Rows
+    peaks: Floats
+    """Each person's best score among all unseen items, whatever the filters; 0 if none is positive."""
+
+    @classmethod
+    def stack(cls, parts: list["Lists"]) -> "Lists":
+        return cls(Rows.stack([part.items for part in parts]), np.concatenate([part.peaks for part in parts]))
+
+    @property
+    def confidence(self) -> Floats:
+        return confidence(self.items.value, np.repeat(self.peaks, self.items.sizes))
+
+    def table(self, data: Dataset, source: str) -> pl.DataFrame:
+        """rank, item, title, score, confidence, source."""
+        items = self.items
+        rank = np.arange(1, len(items.column) + 1) - np.repeat(items.start[:-1], items.sizes)
+        return pl.DataFrame(
+            [
+                pl.Series("rank", rank),
+                data.items.take(items.column).alias("item"),
+                data.catalog.table.get_column("title")[pl.Series(items.column.view(np.uint32))],
+                pl.Series("score", items.value.astype(float)),
+                pl.Series("confidence", self.confidence),
+                pl.Series("source", [FALLBACK, source], pl.String)[
+                    pl.Series((items.value != 0).astype(np.uint32))
+                ],
+            ]
+        )
+
+    def varied(self, n: int, variety: float, similarity: Callable[[Ints, Ints], Floats]) -> "Lists":
+        """Pick n from each row in turn, each time charging a candidate for its similarity to earlier picks.
+
+        Maximal marginal relevance (Carbonell and Goldstein, 1998), with scores relative to the row's best.
+        """
+        items, row = self.items, self.items.row
+        first = items.start[row]
+        gain = (1 - variety) * items.value / np.maximum(np.abs(items.value[first]), 1e-30)
+        closest, turn = np.zeros(len(row)), np.full(len(row), n)
+        filled = items.start[:-1][items.sizes > 0]
+        for step in range(n):
+            waiting = turn == n
+            worth = np.where(waiting, gain - variety * closest, -np.inf)
+            order = np.lexsort((-worth, row))
+            turn[order[filled][waiting[order[filled]]]] = step
+            rest = np.flatnonzero(turn == n)
+            picked = items.column[order[first[rest]]]
+            closest[rest] = np.maximum(closest[rest], similarity(picked, items.column[rest]))
+        order = np.lexsort((turn, row))
+        return Lists(
+            Rows(items.start, items.column[order], items.value[order]).where(turn[order] < n), self.peaks
+        )
+
+
+def marked(positions: Ints, size: int) -> Bools:
+    """True at these positions, of which -1 is none."""
+    marks = np.zeros(size + 1, bool)
+    marks[positions] = True
+    return marks[:-1]
+
+
+def confidence(scores: Floats, peaks: Floats) -> Floats:
+    """The score over the best score among unseen items, and 0 where either is not positive."""
+    share = np.divide(scores, peaks, out=np.zeros(len(scores)), where=(scores > 0) & (peaks > 0))
+    confidence: Floats = np.minimum(share, 1)
+    return confidence
+
+
+def listed(items: Items, column: str = "item") -> Iterable[Id] | pl.Series:
+    """One id, many, or a table's column, as many."""
+    if hasattr(items, "columns"):
+        if column not in items.columns:
+            raise FuzzrecError(f"This table needs a column named {column!r}; or pass the column itself.")
+        return items[column]  # type: ignore[index]
+    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
+
+
+def conditions(stated: Conditions | None) -> list[str]:
+    """Conditions in any accepted form, as a list of texts."""
+    if isinstance(stated, Mapping):
+        return [f"{name}={value}" for name, values in stated.items() for value in listed(values)]
+    return [stated] if isinstance(stated, str) else list(() if stated is None else stated)

@@ -1,0 +1,66 @@
+"""What a signal is: one kind of evidence that a person wants an item."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.explain.evidence import RATED, Evidence
+from fuzzrec.kernels.scoring import contributions, spread
+from fuzzrec.ranking.query import Query
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+
+@dataclass(frozen=True, eq=False)
+class Signal(ABC):
+    """A fitted signal. Its fields are saved with a model, so they hold arrays, numbers and text."""
+
+    usual: ClassVar[tuple[float, float]] = (1, 1)
+    """Its weight under fixed rules, for someone with no ratings and for an established user."""
+
+    name: str
+    """What rules call it."""
+
+    @abstractmethod
+    def add_to(self, values: Floats, query: Query) -> None:
+        """Add its value for each person (a row) and item (a column). 0 means that it has nothing to say."""
+
+    @abstractmethod
+    def evidence(self, query: Query, targets: Ints) -> Evidence:
+        """Which events its values for one person and these items came from."""
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
+        """A copy for a catalog in which these items are new, or are described anew."""
+        return self
+
+    def warm(self) -> None:  # noqa: B027 (most signals have nothing to do)
+        """Make now the tables that only many questions would lead to, so that none of them waits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linked(Signal):
+    """sum(weight(k) * links(k, j)) over a history's items k: Zenebe and Norcio's eq. 8, for any relation."""
+
+    kind: ClassVar[str] = "rating"
+    text: ClassVar[str] = RATED
+
+    links: Rows | Floats
+    """A row per source item."""
+
+    @abstractmethod
+    def weights(self, query: Query) -> Rows:
+        """For each person, how much each of the items that they have rated counts."""
+
+    def add_to(self, values: Floats, query: Query) -> None:
+        spread(self.weights(query), self.links, values)
+
+    def evidence(self, query: Query, targets: Ints) -> Evidence:
+        assert isinstance(self.links, Rows)
+        weights = self.weights(query)
+        shares = contributions(weights, self.links, targets, self.links.height)
+        return Evidence(self.kind, shares, [self.text] * len(targets), weights.column)
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
+        assert isinstance(self.links, Rows)
+        return replace(self, links=self.links.padded(len(data.items)))

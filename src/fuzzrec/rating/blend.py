@@ -1,0 +1,107 @@
+"""The default model's ratings: biases, plus a weighted sum of four views of what the biases miss."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints
+from fuzzrec.compute import require_memory
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
+from fuzzrec.fuzzy.partition import PARTITIONS
+from fuzzrec.lazy import Lazy
+from fuzzrec.ranking.query import Query
+from fuzzrec.rating import factors
+from fuzzrec.rating.center import Center, Residuals
+from fuzzrec.rating.factors import Factors
+from fuzzrec.rating.predictor import Predictor
+from fuzzrec.rating.votes import ContentVotes, NeighborVotes
+from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.ratings import Measure
+
+USUAL_WEIGHTS = {
+    "items rated alike": 0.3,
+    "items with the same fans": 0.5,
+    "broad tastes": 0.5,
+    "content": 0.4,
+}
+"""Where the fit starts from, and stays on data too small to say otherwise."""
+FEWEST_RATINGS = 1000
+MOST_HELD_OUT = 40_000
+NEIGHBORS = 30
+
+
+class BlendFit(NamedTuple):
+    """What the blend learns."""
+
+    weights: Floats
+    items: Factors | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Predictor):
+    neighbors: tuple[NeighborVotes, ...]
+    content: ContentVotes | None
+    learned: Lazy[BlendFit]
+
+    @classmethod
+    def of(
+        cls, data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool, learned: Lazy[BlendFit]
+    ) -> "Blend":
+        residuals, partition = (
+            Residuals(data, Center.baseline),
+            PARTITIONS["deviation-narrow"] if fuzzy else None,
+        )
+        measures = (
+            Measure("pearson", partition, shrinkage=100, power=1.5),
+            Measure("liking", partition, power=2),
+        )
+        neighbors = (
+            NeighborVotes(
+                residuals, Lazy(residuals.neighborhood, measure, False), False, NEIGHBORS, True, 0.03
+            )
+            for measure in measures
+        )
+        return cls(
+            residuals,
+            tuple(neighbors),
+            ContentVotes(residuals, similarity, 1) if similarity else None,
+            learned,
+        )
+
+    def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
+        (weights, items), views = self.learned(), np.full((len(USUAL_WEIGHTS), len(row)), np.nan)
+        views[:2] = [votes.adjustments(query, row, item)["neighbors"] for votes in self.neighbors]
+        if items is not None:
+            counts = self.residuals.data.item_counts
+            items, deviations = items.padded(len(counts)), self.residuals.of(query.ratings).deviations
+            tastes = np.einsum("na,na->n", items.opposite(deviations)[row], items.means[item])
+            views[2] = np.where(counts[item] > 0, tastes, np.nan)
+        if self.content:
+            views[3] = self.content.adjustments(query, row, item)["content"]
+        return dict(zip(USUAL_WEIGHTS, views * weights[:, None], strict=True))
+
+
+def fit_blend(data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool) -> BlendFit:
+    """Weigh the views on ratings that none of them has seen, then let the factors see everything."""
+    usual = np.array(list(USUAL_WEIGHTS.values()))
+    if len(data) < FEWEST_RATINGS or data.implicit:
+        return BlendFit(usual)
+    require_memory(200 * len(data) + 2500 * sum(data.shape), "Learning to predict ratings")
+    # Drawn in sorted order, so that the order of the file's rows changes nothing.
+    held = np.random.default_rng(0).random(len(data)) < min(0.1, MOST_HELD_OUT / len(data))
+    ratings = Events(data.by_user.row, data.by_user.column, data.by_user.value)
+    rest, test = replace(data, log=ratings.take(~held), declared_scale=data.scale), ratings.take(held)
+    trial = Blend.of(rest, similarity, fuzzy, Lazy(BlendFit, usual))
+    deviations = trial.residuals.deviations()
+    users, items = factors.improved(*factors.start(*deviations), *deviations, rounds=12)
+    trial = replace(trial, learned=Lazy(BlendFit, np.ones(len(usual)), items))
+    query = Query.of_visitors(rest.by_user, data.scale)
+    views = np.nan_to_num(list(trial.adjustments(query, test.user, test.item).values()))
+    expected = trial.residuals.center().expected(rest.by_user, test.user, test.item)
+    missed = (data.by_user.value[held] - expected) / data.scale.span
+    pull = 10 * np.mean(missed**2) + 1e-9
+    weights = np.linalg.solve(views @ views.T + pull * np.eye(len(views)), views @ missed + pull * usual)
+    deviations = Residuals(data, Center.baseline).deviations()
+    return BlendFit(np.maximum(weights, 0), factors.improved(users, items, *deviations, rounds=4)[1])

@@ -1,0 +1,62 @@
+"""Ratings predicted from similar users, or from items that are similar by ratings or by attributes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.lazy import Lazy
+from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.ranker import SCORES_AT_ONCE
+from fuzzrec.rating.predictor import Predictor, damped_mean
+from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.ratings import Neighborhood
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborVotes(Predictor):
+    """The deviations of the k nearest users on the item, or the user's own on the k nearest items."""
+
+    neighborhood: Lazy[Neighborhood]
+    of_users: bool
+    k: int
+    per_target: bool
+    """Whether the k are chosen among those who can vote on each pair, or once for all."""
+    damping: float
+
+    def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
+        people, items = self.residuals.of(query.ratings), self.residuals.by_item()
+        if self.of_users:
+            question = people, query.user, row, items.deviations, item
+        else:
+            question = items, np.arange(items.ratings.height), item, people.deviations, row
+        votes = self.neighborhood().votes(*question, self.k, self.per_target)
+        return {"neighbors": damped_mean(*votes, self.damping)}
+
+
+@dataclass(frozen=True, eq=False)
+class ContentVotes(Predictor):
+    """The user's deviations, each weighted by how similar that item's attributes are."""
+
+    similarity: AttributeSimilarity
+    damping: float
+
+    def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
+        deviations, (asked, order) = (
+            self.residuals.of(query.ratings).deviations,
+            Rows.asking(row, item, query.height),
+        )
+        parts = blocks(np.full(query.height, self.similarity.size + 256), SCORES_AT_ONCE)
+        votes = np.empty((2, len(row)))
+        votes[:, order] = np.hstack(
+            list(run(partial(_votes, self.similarity, deviations, asked), parts, "Predicting"))
+        )
+        return {"content": damped_mean(votes[0], votes[1], self.damping)}
+
+
+def _votes(similarity: AttributeSimilarity, deviations: Rows, asked: Rows, block: Ints) -> Floats:
+    own, pairs = deviations.take(block), asked.take(block)
+    both = Rows.stack([own, own.with_values(np.ones(len(own.value)))])
+    return similarity.spread_at(both, np.stack([pairs.row, pairs.row + own.height]), pairs.column)

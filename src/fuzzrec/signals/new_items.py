@@ -1,0 +1,88 @@
+"""Links to items that have few ratings or none, from their attributes.
+
+A kernel regression says which mix of well-rated items an item resembles:
+solve(K[anchors, anchors] + ridge, K[anchors, item]), with K the fuzzy similarity.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, one_blas_thread, run
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.kernels.inverse import inverse
+from fuzzrec.kernels.neighbors import pruned
+from fuzzrec.signals.relation import Relation, relate
+from fuzzrec.signals.training import ESTABLISHED, Training, most_rated
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+ANCHORS = 2048
+RIDGE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class NewItems(Relation):
+    per_item: int
+    """How many anchors speak for each new item."""
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
+        assert isinstance(self.links, Rows)
+        kept = self.links.padded(width := len(data.items)).where(~np.isin(self.links.column, changed))
+        return replace(
+            self, links=kept.plus(_anchored(similarity, data.item_counts, self.per_item, changed), width)
+        )
+
+
+def fit(training: Training) -> Iterator[NewItems]:
+    if training.similarity:
+        yield NewItems(
+            "attributes of a new item", training.once(anchored), training.appeal, _per_item(training)
+        )
+
+
+def anchored(training: Training) -> Rows:
+    assert training.similarity
+    counts = training.data.item_counts
+    return _anchored(training.similarity, counts, _per_item(training), np.arange(len(counts)))
+
+
+def _per_item(training: Training) -> int:
+    """New items get a quarter as many links, in all, as the relation has."""
+    assert training.similarity
+    new = np.count_nonzero((training.data.item_counts < ESTABLISHED) & training.similarity.described)
+    return int(np.clip(len(training.once(relate).weights.column) // 4 / (new or 1), 20, 1000))
+
+
+def _anchored(similarity: AttributeSimilarity, counts: Ints, links: int, items: Ints) -> Rows:
+    """A row per anchor: its links to those of these items that are new."""
+    width = len(counts)
+    new = np.intersect1d(np.flatnonzero((counts < ESTABLISHED) & similarity.described), items)
+    anchors = most_rated(counts * similarity.described, ANCHORS)
+    if not len(new) or not len(anchors):
+        return Rows.empty(width)
+    similarity = similarity.toward(anchors)
+    precision = inverse(similarity.between(anchors, np.arange(len(anchors))), RIDGE).astype(np.float32)
+    # The regression predicts an audience like the anchors', where a modest one is more likely.
+    modest = min(np.median(counts[counts > 0]), ESTABLISHED) / 2
+    trust = (1 - counts / ESTABLISHED) * modest / counts[anchors].mean()
+    job = partial(_links, similarity, anchors, precision, np.sqrt(counts[anchors]).astype(np.float32), links)
+    parts = [new[part] for part in blocks(np.ones(len(new), int), ANCHORS)]
+    found = Rows.stack(list(run(job, parts, "Placing new items")))
+    return found.with_values(found.value * trust[new][found.row]).placed(new, width).transposed(width)
+
+
+def _links(
+    similarity: AttributeSimilarity, anchors: Ints, precision: Floats, reach: Floats, links: int, items: Ints
+) -> Rows:
+    with one_blas_thread():
+        weights = similarity.between(items, np.arange(len(anchors))) @ precision
+    # An item that is an anchor itself is regressed on the others.
+    rows = np.flatnonzero(np.isin(items, anchors))
+    own = np.searchsorted(anchors, items[rows])
+    weights[rows] = precision[own] / -np.diag(precision)[own, None]
+    weights[rows, own] = 0
+    return pruned(Rows.dense(weights, anchors), (np.abs(weights) * reach).ravel(), links)

@@ -1,0 +1,44 @@
+"""Popularity: the share of users who like an item."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.explain.evidence import Evidence
+from fuzzrec.kernels.scoring import spread
+from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.signals.training import Appeal, Training
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+
+@dataclass(frozen=True, eq=False)
+class Popularity(Signal):
+    usual = (0.25, 0)
+
+    shares: Floats
+    appeal: Appeal | None = None
+    """With one, it is silent for people who like nothing, so that their list is openly the fallback."""
+
+    def add_to(self, values: Floats, query: Query) -> None:
+        spread(Rows.dense(self._applies(query)[:, None]), self.shares[None], values)
+
+    def evidence(self, query: Query, targets: Ints) -> Evidence:
+        shares = self.shares[targets]
+        texts = ["widely liked" if share > 0.05 else "liked by others" for share in shares.tolist()]
+        return Evidence("popularity", shares[:, None] * self._applies(query), texts)
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
+        return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
+
+    def _applies(self, query: Query) -> Floats:
+        applies = query.once(self.appeal).peaks() > 0 if self.appeal else np.ones(query.height)
+        return applies.astype(np.float32)
+
+
+def fit(training: Training) -> Iterator[Popularity]:
+    yield Popularity("popularity", training.data.popularity, training.appeal)

@@ -1,0 +1,172 @@
+"""How far liking one item predicts liking another: a ridge regression of each on all the rest.
+
+This is Steck's EASE (2019) on graded memberships: with P = inverse(X'X + ridge), W = -P / diag(P).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, run
+from fuzzrec.kernels import neighbors
+from fuzzrec.kernels.inverse import inverse
+from fuzzrec.kernels.regression import regress_locally
+from fuzzrec.kernels.scoring import spread
+from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.signal import Linked
+from fuzzrec.signals.training import Appeal, Training, ages, everyone, most_rated
+from fuzzrec.similarity.ratings import WORK_AT_ONCE
+
+DENSE_ITEMS = 4096
+"""The most-rated items are solved together. Each of the others is regressed on its nearest alone."""
+NEAREST = 100
+CORE_ITEMS = 1500
+"""Settings are tried on this many of the most-rated items."""
+SITTING = 16
+"""Ratings given in a row, about this many, also count as a small profile of their own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Relation(Linked):
+    appeal: Appeal
+
+    def weights(self, query: Query) -> Rows:
+        return query.once(self.appeal)
+
+
+class Related(NamedTuple):
+    """Two tables that come out of one pass over the co-ratings."""
+
+    weights: Rows
+    """W, with each row cut to its largest weights."""
+    cosines: Rows
+    """Each item's nearest by cosine, squared and relative to its very nearest."""
+
+
+def fit(training: Training) -> Iterator[Relation]:
+    yield Relation("liked together", training.once(relate).weights, training.appeal)
+
+
+def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
+    """X: a row of memberships per user, and with an order one more per sitting."""
+    likings, later = people.ratings, people.once(ages)
+    grades, sizes = appeal.memberships(people.likings).astype(np.float32), likings.sizes
+    # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
+    typical = (sizes @ sizes) / max(len(grades), 1) or 1
+    rows = likings.with_values(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))
+    if later is not None:
+        counts = sizes // SITTING + 1
+        sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (later // SITTING).astype(np.int32)
+        rows = Rows.stack([rows, Rows.group(sitting, likings.column, grades, (counts.sum(), width))])
+    return rows.where(rows.value > 0)
+
+
+def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
+    """Only these columns, which must rise, numbered from 0."""
+    place = np.full(width, -1, np.int32)
+    place[columns] = np.arange(len(columns))
+    column = place[rows.column]
+    return Rows(rows.start, column, rows.value).where(column >= 0)
+
+
+def gram(rows: Rows, width: int) -> Floats:
+    """X'X."""
+    columns, table = rows.transposed(width), np.empty((width, width), np.float32)
+    parts = blocks(columns.sums(rows.sizes[columns.column].astype(float)) + 16 * width, WORK_AT_ONCE)
+    for part, block in zip(
+        parts, run(partial(_gram_rows, columns, rows), parts, "Relating items"), strict=True
+    ):
+        table[part] = block
+    return table
+
+
+def _gram_rows(columns: Rows, rows: Rows, part: Ints) -> Floats:
+    spread(columns.take(part), rows, table := np.zeros((len(part), columns.height), np.float32))
+    return table
+
+
+def penalties(squares: Floats, ridge: float) -> Floats:
+    """Each item's ridge. Growing with the root of its ratings, one setting fits data of most sizes."""
+    penalties: Floats = ridge * np.sqrt(squares + 1)
+    return penalties
+
+
+def regressions(precision: Floats, rows: Ints) -> Floats:
+    """Some rows of W, from P."""
+    weights = (precision[rows] / -np.diag(precision)).astype(np.float32, copy=False)
+    weights[np.arange(len(rows)), rows] = 0
+    return weights
+
+
+def lifts(counts: Ints, novelty: float) -> Floats:
+    """A factor per item that favors the less known. Validation sees only the core, so it stops there."""
+    core = counts[most_rated(counts, CORE_ITEMS)]
+    relative = np.maximum(counts, core.min()) / core.mean() if len(core) else np.ones(len(counts))
+    return (relative**-novelty).astype(np.float32)
+
+
+def relate(training: Training) -> Related:
+    data, recipe, links, width = training.data, training.recipe, training.links, len(training.data.items)
+    rows = training_rows(training.once(everyone), training.appeal, width)
+    counts = data.item_counts
+    squares = np.bincount(rows.column, rows.value**2, width).astype(float)
+    head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
+    if not len(head):
+        return Related(Rows.empty(width), Rows.empty(width))
+    table = gram(restricted(rows, head, width), len(head))
+    precision = inverse(table, penalties(squares[head], recipe.ridge))
+    # Damped, so that sharing their only two raters does not make two items similar.
+    inverse_norm = ((squares + 5) ** -0.5).astype(np.float32)
+
+    def strongest(part: Ints) -> tuple[Rows, Rows]:
+        weights = Rows.dense(regressions(precision, part) * lift[head], head)
+        cosines = table[part] * inverse_norm[head]
+        cosines[np.arange(len(part)), part] = 0
+        nearest = neighbors.pruned(weights.with_values(cosines.ravel()), cosines.ravel(), NEAREST)
+        return neighbors.pruned(weights, np.abs(weights.value), links), nearest
+
+    parts = zip(*run(strongest, blocks(np.full(len(head), len(head)), 2**18), local=True), strict=True)
+    found, nearest = (Rows.stack(part).placed(head, width) for part in parts)
+    if len(tail := np.setdiff1d(np.flatnonzero(squares), head)):
+        diagonal = (squares + penalties(squares, recipe.ridge)).astype(np.float32)
+        near, regressed = _regress_tail(rows, diagonal, tail, head, table, np.diag(precision))
+        found = found.plus(regressed.with_values(regressed.value * lift[regressed.column]), width)
+        found = neighbors.pruned(found, np.abs(found.value), links)
+        nearest = nearest.plus(near.with_values(near.value * inverse_norm[near.column]), width)
+    return Related(found, nearest.with_values((nearest.value / nearest.peaks()[nearest.row]) ** 2))
+
+
+def _regress_tail(
+    rows: Rows, diagonal: Floats, tail: Ints, head: Ints, table: Floats, head_precision: Floats
+) -> tuple[Rows, Rows]:
+    """For the items outside the dense solve: their largest entries of X'X, and the links to and from them."""
+    width = len(diagonal)
+    columns = rows.transposed(width)
+    work = columns.sums(rows.sizes[columns.column].astype(float)) + 64
+    parts = [tail[part] for part in blocks(work[tail], max(WORK_AT_ONCE, 16 * width))]
+    near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))
+    # One lookup for both: a head item's row in the table, or -1 less a tail item's row in `near`.
+    place = np.zeros(width, np.int32)
+    place[head], place[tail] = np.arange(len(head)), -1 - np.arange(len(tail))
+    job = partial(regress_locally, near, place, table, diagonal)
+    weight = np.concatenate(list(run(job, blocks(near.sizes**2 + 64, 2**23), "Weighing rare items")))
+    unexplained = np.maximum(diagonal[tail] - near.sums(weight * near.value), diagonal[tail] / 2)
+    by_target = near.with_values(weight).where(weight > 0)
+    # P is symmetric, so a tail item's regression on a head item gives the link back as well.
+    back = by_target.where(place[by_target.column] >= 0)
+    back = back.with_values(back.value / (unexplained[back.row] * head_precision[place[back.column]]))
+    links = by_target.placed(tail, width).transposed(width).plus(back.placed(tail, width), width)
+    return near.placed(tail, width), links
+
+
+def _co_rated(columns: Rows, rows: Rows, diagonal: Floats, items: Ints) -> Rows:
+    """For each item, its entries of X'X with the items nearest by cosine."""
+    none, own = np.empty(0, np.float32), items.astype(np.int32)
+    query, index = neighbors.Operand(columns.take(items), none), neighbors.Operand(rows, none)
+    formula = neighbors.Formula(neighbors.UNWEIGHTED, none, 1, 0.0)
+    near = neighbors.nearest(query, own, index, len(diagonal), formula, (diagonal[items], diagonal), NEAREST)
+    return near.with_values(near.value * np.sqrt(diagonal[items][near.row] * diagonal[near.column]))

@@ -1,0 +1,88 @@
+"""What the default model's signals are fitted on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.kernels.scoring import later_counts
+from fuzzrec.lazy import Shared
+from fuzzrec.ranking.accuracy import top_quarter
+from fuzzrec.ranking.query import Query
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+ESTABLISHED = 20
+"""With this many ratings, a user or an item no longer has a cold start."""
+
+
+class Recipe(NamedTuple):
+    """The settings that validation can choose, with the values that it starts from."""
+
+    ridge: float = 35
+    sharpness: float = 1
+    novelty: float = 0.05
+    half_life: float = 0
+
+
+@dataclass(frozen=True)
+class Appeal:
+    """How much each rating of a query pulls related items up, or as a dislike pushes them down."""
+
+    sharpness: float
+    half_life: float
+    graded: bool
+    dislikes: bool
+
+    def memberships(self, likings: Floats) -> Floats:
+        """How far each rating belongs to "liked"."""
+        return likings**self.sharpness if self.graded else top_quarter(likings).astype(likings.dtype)
+
+    def of(self, likings: Floats) -> Floats:
+        weights, low = self.memberships(likings), np.flatnonzero(likings < 0.5)
+        # At 0.375 "disliked" gives way to "indifferent", so nothing that is called a dislike ever pulls.
+        pushes = [-0.25 * self.dislikes, -0.1 * self.dislikes, 0, 0.5**self.sharpness * self.graded]
+        weights[low] = np.interp(likings[low], [0, 0.25, 0.375, 0.5], pushes)
+        return weights
+
+    def __call__(self, query: Query) -> Rows:
+        weights = self.of(query.likings.astype(np.float32))
+        if self.half_life and (later := query.once(ages)) is not None:
+            # An old favorite still says something, so it fades to half rather than to nothing.
+            weights *= 0.5 + 0.5 * np.exp2(-later / self.half_life)
+        return query.ratings.with_values(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Shared):
+    data: Dataset
+    similarity: AttributeSimilarity | None
+    """None where attributes are not to be used."""
+    recipe: Recipe
+    appeal: Appeal
+    links: int
+    """How many links an item may keep."""
+
+
+def everyone(training: Training) -> Query:
+    return Query.everyone(training.data)
+
+
+def ages(query: Query) -> Floats | None:
+    """For each rating, how many its user gave after it. None without an order."""
+    return None if query.order is None else later_counts(query.ratings.start, query.order)
+
+
+def most_rated(counts: Ints, limit: int) -> Ints:
+    """Up to `limit` items that have any rating, in rising order of position."""
+    order = np.argsort(-counts, kind="stable")[:limit]
+    return np.sort(order[counts[order] > 0])
+
+
+def cold_weights(appeal: Rows, counts: Ints) -> tuple[Floats, Floats]:
+    """For the signals that help a short history: each rating's weight, and how far its item is well known."""
+    weights = appeal.value / np.sqrt(appeal.sizes[appeal.row])
+    weights[weights < 0] *= 3  # A dislike must outweigh the lift that its relatives get from popularity.
+    own = counts[appeal.column]
+    return weights, own / (own + 10)

@@ -1,0 +1,1 @@
+"""Similarity between fuzzy sets, between items by their attributes, and between rows of ratings."""
