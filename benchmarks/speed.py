@@ -302,20 +302,14 @@ def report(results: Results, data: str) -> None:
     ]
     print(table(header, lines))
 
-    if "rate" in (found := results.get([data, "http"])):
+    if "event_rate" in (found := results.get([data, "http"])):
+        from benchmarks import service_load
+
         lines = []
-        routes = {
-            "A constant": "constant_",
-            "Top 10, first visit: made ahead while idle": "first_",
-            "Top 10, kept from the last visit": "",
-            "Top 11, computed during the request": "uncached_",
-        }
-        for label, prefix in routes.items():
-            rate, p99 = found[f"{prefix}rate"], found[f"{prefix}p99_ms"]
+        for name, label in service_load.RUNS.items():
+            rate, p99 = found[f"{name}_rate"], found[f"{name}_p99_ms"]
             share = rate / found["constant_rate"]
-            goal = f"half: {verdict(share >= 0.5)}; under 20 ms: {verdict(p99 < 20)}" * (
-                prefix != "constant_"
-            )
+            goal = f"a sixth: {verdict(share >= 1 / 6)}; under 20 ms: {verdict(p99 < 20)}" * (name == "event")
             lines.append([label, f"{rate:,.0f}", f"{share:.0%}", f"{p99:.1f} ms", goal])
         print("\n" + table(["HTTP, 16 connections", "Requests a second", "Share", "p99", "Target"], lines))
     print(results.footer(), f"Data: {data}.")

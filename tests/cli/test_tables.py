@@ -47,9 +47,9 @@ def test_a_terminal_gets_every_word_within_its_width(run, films, screen, columns
     screen(columns)
     shown = run(*asked).out
     assert max(map(cell_len, shown.splitlines())) <= columns
-    assert set(re.findall(r"[A-Za-z]+", piped)) - {"rank", "confidence"} <= set(
-        re.findall(r"[A-Za-z]+", shown)
-    )
+    words = set(re.findall(r"[A-Za-z]+", piped)) - {"rank", "confidence"}
+    assert "Aliens" in words
+    assert words <= set(re.findall(r"[A-Za-z]+", shown))
 
 
 @pytest.mark.parametrize("on_screen", [False, True])

@@ -13,6 +13,7 @@ def pairs(part):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_rating_is_in_one_part_and_the_seed_decides_which(data, method):
     folds = fuzzrec.split(data, method, seed=4)
+    assert len(folds) == (5 if method == "k-fold" else 1)
     for train, test in folds:
         assert len(train) + len(test) == len(data)
         assert pairs(train) | pairs(test) == pairs(data)

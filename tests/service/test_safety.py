@@ -24,9 +24,11 @@ def client(model, tmp_path_factory):
 
 
 def routes(client):
-    for path, methods in client.get("/openapi.json").json()["paths"].items():
-        if path != "/health":
-            yield from ((method, re.sub(r"{\w+}", "1", path)) for method in methods)
+    paths = client.get("/openapi.json").json()["paths"]
+    del paths["/health"]
+    found = [(method, re.sub(r"{\w+}", "1", path)) for path in paths for method in paths[path]]
+    assert {("get", "/users/1/recommendations"), ("delete", "/users/1")} <= set(found)
+    return found
 
 
 @pytest.mark.parametrize("key", ["", " "])

@@ -71,12 +71,8 @@ def test_folding_equals_replaying_and_can_be_repeated(steps):
                 del expected[user, item]
     for _ in range(2):
         data = applied(data, list(facts.values()))
-        seen = zip(
-            data.users.texts.gather(data.unrated.row),
-            data.items.texts.gather(data.unrated.column),
-            strict=True,
-        )
-        assert rated(data) | dict.fromkeys(seen) == expected
+        seen = data.events().select(pl.col("user", "item").cast(pl.String)).rows()
+        assert dict.fromkeys(seen) | rated(data) == expected
         assert (len(data), data.scale) == (len(rated(data)), fuzzrec.Scale(0.5, 5))
 
 

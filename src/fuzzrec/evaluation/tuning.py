@@ -26,7 +26,8 @@ from fuzzrec.models.recipe import LADDERS
 from fuzzrec.similarity.sets import SIMILARITIES
 
 Grid = dict[str, list[Any]]
-Trial = dict[str, Any]
+Changes = dict[str, Any]
+"""The settings in which one trial differs from the model that the search starts from."""
 
 WEIGHT = "attributes."
 """In a grid, "attributes.genres" stands for one attribute's weight."""
@@ -119,7 +120,7 @@ def tune(
             f"There is nothing to try for {start.name}. Give values with --try KEY=A,B (grid=)."
         )
 
-    def made(trial: Trial) -> Model:
+    def made(trial: Changes) -> Model:
         return _with(start, trial, inner.data)
 
     def score(candidate: Model) -> float:
@@ -185,7 +186,7 @@ def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
     return grid
 
 
-def _with(model: Model, trial: Trial, data: Dataset) -> Model:
+def _with(model: Model, trial: Changes, data: Dataset) -> Model:
     made = changed(model, **{name: value for name, value in trial.items() if not name.startswith(WEIGHT)})
     if weights := {name.removeprefix(WEIGHT): v for name, v in trial.items() if name.startswith(WEIGHT)}:
         similarity = made._similarity(data.catalog)
@@ -198,16 +199,16 @@ def _with(model: Model, trial: Trial, data: Dataset) -> Model:
 
 
 def _search(
-    grid: Grid, made: Callable[[Trial], Model], score: Callable[[Model], float], budget: int
-) -> list[tuple[Trial, float]]:
+    grid: Grid, made: Callable[[Changes], Model], score: Callable[[Model], float], budget: int
+) -> list[tuple[Changes, float]]:
     """Trials with their scores, from the highest down. Among equals the earlier wins, and NaN is last."""
     for name, values in grid.items():  # Refuse a bad value before any long work.
         for value in values:
             made({name: value})
-    tried: list[tuple[Trial, float]] = []
+    tried: list[tuple[Changes, float]] = []
     known: list[dict[str, Any]] = []
 
-    def attempt(trial: Trial) -> None:
+    def attempt(trial: Changes) -> None:
         model = made(trial)
         weights = model.settings.get("attributes")
         blind = isinstance(weights, dict) and not any(weights.values())
@@ -255,7 +256,7 @@ def _gain(tested: Comparison, metric: str) -> str:
 
 
 def _sections(
-    tested: Comparison, tried: list[tuple[Trial, float]], metric: str, inner: Folds, command: str | None
+    tested: Comparison, tried: list[tuple[Changes, float]], metric: str, inner: Folds, command: str | None
 ) -> list[Section]:
     table = [["Settings changed", METRICS[metric].label]] + [
         [", ".join(f"{name}={written(v)}" for name, v in trial.items()) or "nothing", figure(abs(value))]
