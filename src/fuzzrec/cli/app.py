@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -40,34 +40,21 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-COMMANDS: list[Callable[..., None]] = [
-    recommend,
-    similar,
-    explain,
-    predict,
-    fit,
-    inspect,
-    evaluate,
-    tune,
-    reproduce,
-    serve,
-]
-for command in COMMANDS:
+for command in (recommend, similar, explain, predict, fit, inspect, evaluate, tune, reproduce, serve):
     app.command(cls=_Command)(expanded(command))
 
 
-def _show_version(asked: bool) -> None:
+def _version(asked: bool) -> None:
     if asked:
         print(f"fuzzrec {__version__}")
         raise typer.Exit
 
 
+Version = Annotated[bool, option(None, "--version", "Show the version.", callback=_version, is_eager=True)]
+
+
 @app.callback()
-def _program(
-    version: Annotated[
-        bool, option(None, "--version", "Show the version.", callback=_show_version, is_eager=True)
-    ] = False,
-) -> None:
+def _program(version: Version = False) -> None:
     """Fast, explained recommendations from fuzzy sets.
 
     Try it on the bundled sample: fuzzrec recommend --like Alien --like "Toy Story=2"

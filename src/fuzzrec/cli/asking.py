@@ -1,40 +1,39 @@
-"""The options that say who is asking, and what their list may hold."""
+"""The options that say who is asking, what their list may hold, and which model answers."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import reduce
+from typing import Annotated, Any
 
-from fuzzrec.cli.options import DataOptions, option
+import fuzzrec
+from fuzzrec.cli import terminal
+from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Text, Texts, WorkOptions, option
+from fuzzrec.cli.output import OutputOptions
 from fuzzrec.errors import NotFoundError
 
-if TYPE_CHECKING:
-    from fuzzrec.data.dataset import Dataset
-
 PERSON, LIST = "For whom", "List"
+
+Prepared = tuple["fuzzrec.Dataset", Callable[[], "fuzzrec.Model"]]
+"""The data at once and the model on call, so that a request is checked before a long fit."""
 
 
 @dataclass(frozen=True)
 class PersonOptions:
     """A known user, a visitor's ratings and tastes, or both."""
 
-    user: Annotated[str | None, option(PERSON, "--user ID", "A user in the data.")] = None
+    user: Annotated[Text, option(PERSON, "--user ID", "A user in the data.")] = None
     like: Annotated[
-        list[str] | None,
-        option(PERSON, "--like ITEM[=RATING]", "An id or title. Bare, it gets the top rating."),
+        Texts, option(PERSON, "--like ITEM[=RATING]", "An id or title. Bare, it gets the top rating.")
     ] = None
-    dislike: Annotated[list[str] | None, option(PERSON, "--dislike ITEM", "It gets the lowest rating.")] = (
-        None
-    )
-    prefer: Annotated[
-        list[str] | None, option(PERSON, "--prefer CONDITION", "A taste, such as genres=Horror.")
-    ] = None
-    avoid: Annotated[
-        list[str] | None, option(PERSON, "--avoid CONDITION", "A distaste, such as genres=Romance.")
-    ] = None
+    dislike: Annotated[Texts, option(PERSON, "--dislike ITEM", "It gets the lowest rating.")] = None
+    prefer: Annotated[Texts, option(PERSON, "--prefer CONDITION", "A taste, such as genres=Horror.")] = None
+    avoid: Annotated[Texts, option(PERSON, "--avoid CONDITION", "A distaste, such as genres=Romance.")] = None
 
     def __bool__(self) -> bool:
         return self != PersonOptions()
 
-    def keywords(self, data: "Dataset") -> dict[str, Any]:
+    def keywords(self, data: "fuzzrec.Dataset") -> dict[str, Any]:
         """For `recommend` and `explain`."""
         from fuzzrec.cli import items
 
@@ -49,12 +48,12 @@ class ListFlags:
     """What every list takes."""
 
     n: Annotated[int, option(LIST, "-n N", "How many items.")] = 10
-    among: Annotated[
-        list[str] | None, option(LIST, "--among ITEM|FILE", "Only these items, such as a stock list.")
-    ] = None
-    exclude: Annotated[list[str] | None, option(LIST, "--exclude ITEM|FILE", "Never these items.")] = None
+    among: Annotated[Texts, option(LIST, "--among ITEM|FILE", "Only these items, such as a stock list.")] = (
+        None
+    )
+    exclude: Annotated[Texts, option(LIST, "--exclude ITEM|FILE", "Never these items.")] = None
     where: Annotated[
-        list[str] | None, option(LIST, "--where CONDITION", "Only such items: genres=Horror, 'year>=1990'.")
+        Texts, option(LIST, "--where CONDITION", "Only such items: genres=Horror, 'year>=1990'.")
     ] = None
     allow_seen: Annotated[bool, option(LIST, "--allow-seen", "Let in items already rated or seen.")] = False
     variety: Annotated[float, option(LIST, "--variety 0..1", "Give up score for a more varied list.")] = 0
@@ -68,17 +67,52 @@ class ListFlags:
 
         return [text for text in [*(self.among or ()), *(self.exclude or ())] if is_file(text)]
 
-    def keywords(self, data: "Dataset", reading: DataOptions, for_people: bool) -> dict[str, Any]:
+    def keywords(self, data: "fuzzrec.Dataset", answer: "AnswerOptions") -> dict[str, Any]:
         """For `recommend` and `similar`, checked now so that a mistake does not wait for the fit."""
         from fuzzrec.cli import items
         from fuzzrec.ranking.selection import Selection
 
         options: Any = {
-            "among": items.listed(data, self.among, **reading.of_any_table),
-            "exclude": items.listed(data, self.exclude, **reading.of_any_table),
+            "among": items.listed(data, self.among, **answer.reading.of_any_table),
+            "exclude": items.listed(data, self.exclude, **answer.reading.of_any_table),
             "where": self.where,
             "allow_seen": self.allow_seen,
             "variety": self.variety,
         }
         Selection.of(data, self.n, options)
-        return {"n": self.n, "reasons": self.reasons or for_people, **options}
+        return {"n": self.n, "reasons": self.reasons or answer.out.for_people, **options}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerOptions:
+    """What every command that asks a model takes: the model, its data, and where the answer goes."""
+
+    newer: Annotated[Texts, option(DATA, "--newer FILE", "Later events, which count with no refit.")] = None
+    out: OutputOptions
+    choice: ModelOptions
+    reading: DataOptions
+    work: WorkOptions
+
+    @contextmanager
+    def prepared(self, source: str | None, *tables: str) -> Iterator[Prepared]:
+        """A saved model as it is, or one to be fitted on the spot; either with the `newer` files' events.
+
+        `tables` are the other files that the command reads, which its output must not replace.
+        """
+        from fuzzrec.io.reading import read_newer
+
+        reading, newer = self.reading, self.newer or []
+        with self.work.applied():
+            self.out.check([*reading.inputs(source), *newer, *tables])
+            saved = reading.saved(source, other_tables=bool(newer or tables))
+            model = saved if saved and self.choice == ModelOptions() else self.choice.unfitted(saved)
+            if saved and model is not saved:
+                terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
+            data = saved.data if saved else reading.read(source)
+            later = [read_newer(file, data, **reading.of_any_table) for file in newer]
+            terminal.note(*(note for events in later for note in events.notes))
+
+            def fitted() -> "fuzzrec.Model":
+                return reduce(type(model).updated, later, model if model is saved else model.fit(data))
+
+            yield reduce(type(data).updated, later, data), fitted

@@ -2,35 +2,29 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from fuzzrec.cli import terminal
-from fuzzrec.cli.options import (
-    MODEL,
-    DataOptions,
-    ModelOptions,
-    SettingTexts,
-    Source,
-    UsageError,
-    WorkOptions,
-    option,
-    settings,
-)
-from fuzzrec.cli.output import OUTPUT, OutputOptions
+import fuzzrec
+from fuzzrec.cli import options, terminal
+from fuzzrec.cli.options import DataOptions, Source, Text, Texts, UsageError, WorkOptions, option
+from fuzzrec.cli.output import OUTPUT, OutputOptions, format_option
 from fuzzrec.errors import unknown
 
 if TYPE_CHECKING:
     from fuzzrec.evaluation.report import Report
     from fuzzrec.evaluation.splits import Folds
-    from fuzzrec.models.base import Model
 
 TEST, OTHERS = "Test", "Other programs"
 
 ModelTexts = Annotated[
-    list[str] | None,
-    option(MODEL, "--model NAME", 'A model, perhaps with settings of its own: "fprs k=20". Repeat for more.'),
+    Texts,
+    option(
+        options.MODEL,
+        "--model NAME",
+        'A model, perhaps with settings of its own: "fprs k=20". Repeat for more.',
+    ),
 ]
 Seed = Annotated[int, option(TEST, "--seed N", "The same seed gives the same run.")]
 
@@ -40,7 +34,7 @@ class TestOptions:
     """What is held out, and what counts as a hit."""
 
     split: Annotated[
-        str | None,
+        Text,
         option(
             TEST,
             "--split NAME[:SIZE]",
@@ -48,9 +42,9 @@ class TestOptions:
             "By default time:0.2 with a clock, latest:1 with only steps, else random:0.2.",
         ),
     ] = None
-    test: Annotated[
-        str | None, option(TEST, "--test FILE", "Your own test ratings; SOURCE is for training.")
-    ] = None
+    test: Annotated[Text, option(TEST, "--test FILE", "Your own test ratings; SOURCE is for training.")] = (
+        None
+    )
     seed: Seed = 0
     n: Annotated[int, option(TEST, "-n N", "The length of the lists.")] = 10
     relevant: Annotated[
@@ -58,7 +52,7 @@ class TestOptions:
         option(TEST, "--relevant RATING", "The lowest rating of a hit. By default, 3/4 up the scale."),
     ] = None
 
-    def folds(self, source: str | None, reading: DataOptions, saved: "Model | None") -> "Folds":
+    def folds(self, source: str | None, reading: DataOptions, saved: "fuzzrec.Model | None") -> "Folds":
         from fuzzrec.evaluation.splits import given_by_user, split
         from fuzzrec.io.reading import read_split
 
@@ -76,12 +70,10 @@ class ReportOptions:
     """What is printed, and where the report goes."""
 
     format: Annotated[
-        Literal["table", "csv", "tsv", "json", "jsonl"],
-        option(OUTPUT, "--format FORMAT", "table, csv, tsv, json or jsonl.", case_sensitive=False),
+        Literal["table", "csv", "tsv", "json", "jsonl"], format_option("table, csv, tsv, json or jsonl.")
     ] = "table"
     folder: Annotated[
-        str | None,
-        option(OUTPUT, "-o --output FOLDER", "Write report.html, with its tables and plots, here."),
+        Text, option(OUTPUT, "-o --output FOLDER", "Write report.html, with its tables and plots, here.")
     ] = None
 
     def check(self, inputs: list[str | None]) -> None:
@@ -105,27 +97,22 @@ def evaluate(
     source: Source = None,
     *,
     models: ModelTexts = None,
-    setting_texts: SettingTexts = None,
+    setting_texts: options.SettingTexts = None,
     held: TestOptions,
     only: Annotated[
         Literal["lists", "ratings"] | None, option(TEST, "--only TASK", "lists or ratings.")
     ] = None,
     save_folds: Annotated[
-        str | None, option(OTHERS, "--save-folds FOLDER", "Write train-1.csv, test-1.csv and so on here.")
+        Text, option(OTHERS, "--save-folds FOLDER", "Write train-1.csv, test-1.csv and so on here.")
     ] = None,
     predictions: Annotated[
-        list[str] | None,
-        option(OTHERS, "--predictions [LABEL=]FILE", "Score a table of user, item, prediction."),
+        Texts, option(OTHERS, "--predictions [LABEL=]FILE", "Score a table of user, item, prediction.")
     ] = None,
     lists: Annotated[
-        list[str] | None,
-        option(
-            OTHERS, "--lists [LABEL=]FILE", "Score a table of user, item, rank. {fold} stands for 1, 2, ..."
-        ),
+        Texts,
+        option(OTHERS, "--lists [LABEL=]FILE", "Score a table of user, item, rank. {fold} is 1, 2, ..."),
     ] = None,
-    per_user: Annotated[
-        str | None, option(OUTPUT, "--per-user FILE", "Write each user's figures here.")
-    ] = None,
+    per_user: Annotated[Text, option(OUTPUT, "--per-user FILE", "Write each user's figures here.")] = None,
     out: ReportOptions,
     reading: DataOptions,
     work: WorkOptions,
@@ -134,8 +121,6 @@ def evaluate(
 
     Without --model: a saved model's own settings, or else one model of each kind.
     """
-    from fuzzrec.evaluation import comparison
-
     predicted, listed = _tables(predictions), _tables(lists)
     with work.applied():
         saved = reading.saved(source)
@@ -151,7 +136,7 @@ def evaluate(
         each_user.check(inputs)
         if save_folds is not None:
             folds.save(save_folds, inputs)
-        report = comparison.evaluate(
+        report = fuzzrec.evaluate(
             folds, chosen, n=held.n, relevant=held.relevant, only=only, predictions=predicted, lists=listed
         )
     if per_user is not None:
@@ -162,12 +147,10 @@ def evaluate(
 def tune(
     source: Source = None,
     *,
-    choice: ModelOptions,
+    choice: options.ModelOptions,
     tries: Annotated[
-        list[str] | None,
-        option(
-            MODEL, "--try KEY=A,B", "Values to try, such as k=10,40. By default, the model's main settings."
-        ),
+        Texts,
+        option(options.MODEL, "--try KEY=A,B", "Such as k=10,40. By default, the model's main settings."),
     ] = None,
     metric: Annotated[
         str, option(TEST, "--metric NAME", "What to improve: ndcg, recall, rmse, mae, ...")
@@ -179,29 +162,19 @@ def tune(
     work: WorkOptions,
 ) -> None:
     """Search a model's settings on validation data, test the winner, and print the command that fits it."""
-    from fuzzrec.evaluation import tuning
-
     # A value that itself holds commas, such as a table, is parted from the next by a semicolon.
     grid = {
         key: [part.strip() for part in values.split(";" if ";" in values else ",") if part.strip()]
-        for key, values in settings(tries, "--try", "A,B, such as k=10,40").items()
+        for key, values in options.settings(tries, "--try", "A,B, such as k=10,40").items()
     }
     inputs = [*reading.inputs(source), held.test]
     out.check(inputs)
     with work.applied():
-        saved = reading.saved(source)
+        saved, words = reading.saved(source), _as_typed(source, reading)
         model = choice.unfitted(saved)
-        report = tuning.tune(
-            held.folds(source, reading, saved),
-            model,
-            grid or None,
-            metric=metric,
-            trials=trials,
-            n=held.n,
-            relevant=held.relevant,
-            fixed=settings(choice.setting_texts),
-            source=_as_typed(source, reading),
-        )
+        folds, fixed = held.folds(source, reading, saved), options.settings(choice.setting_texts)
+        search: dict[str, Any] = {"metric": metric, "trials": trials, "n": held.n, "relevant": held.relevant}
+        report = fuzzrec.tune(folds, model, grid or None, **search, fixed=fixed, source=words)
     out.show(report, inputs)
     if out.format != "table" and report.command:
         terminal.note(report.command)
@@ -228,37 +201,31 @@ def reproduce(
     The content study is from Zenebe and Norcio (2009), on ml-100k with ranked genres. The collaborative
     one is from Al-Shamri and Al-Ashwal (2014), on ml-1m. --model adds one of yours to the paper's.
     """
-    from fuzzrec.evaluation import studies
-
     out.check(inputs := reading.inputs(source))
     with work.applied():
         own, data = _models(models, None, None) or (), reading.read(source)
-        report = studies.reproduce(study, data, own, seed=seed, users=users)
+        report = fuzzrec.reproduce(study, data, own, seed=seed, users=users)
     terminal.note(*(note for note in report.record["notes"] if note not in data.notes))
     out.show(report, inputs)
 
 
-def _models(
-    texts: list[str] | None, setting_texts: list[str] | None, saved: "Model | None"
-) -> "list[Model] | None":
+def _models(texts: Texts, sets: Texts, saved: "fuzzrec.Model | None") -> "list[fuzzrec.Model] | None":
     """`--set` applies to each model that has the setting, unless the model names its own."""
     from fuzzrec.evaluation.systems import unfitted
     from fuzzrec.models.base import changed
 
-    shared = settings(setting_texts)
+    shared = options.settings(sets)
     if not texts:
-        return [ModelOptions(None, setting_texts).unfitted(saved)] if saved or shared else None
+        return [options.ModelOptions(None, sets).unfitted(saved)] if saved or shared else None
     names = [name for text in texts for name in ([text] if "=" in text else text.split(","))]
     models = [unfitted(name) for name in names]
     known = {key for model in models for key in model.settings}
     for key in shared.keys() - known:
         raise unknown("setting", key, sorted(known))
-    return [
-        changed(
-            model, **{k: v for k, v in shared.items() if k in model.settings} | settings(name.split()[1:])
-        )
-        for name, model in zip(names, models, strict=True)
-    ]
+    for at, (name, model) in enumerate(zip(names, models, strict=True)):
+        applying = {key: value for key, value in shared.items() if key in model.settings}
+        models[at] = changed(model, **applying | options.settings(name.split()[1:]))
+    return models
 
 
 def _tables(texts: list[str] | None) -> dict[str, str]:

@@ -1,16 +1,14 @@
-"""`fit` and `inspect`."""
+"""`fit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import fuzzrec
 from fuzzrec.cli import terminal
 from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Source, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, check_target
 from fuzzrec.cli.serve import NO_STORE, default_store
 from fuzzrec.errors import FuzzrecError, needs_extra
-
-if TYPE_CHECKING:
-    from fuzzrec.data.dataset import Dataset
 
 
 def fit(
@@ -52,13 +50,11 @@ def fit(
         for place in stores:
             data = _folded(data, place, named=store is not None)
         model.fit(data).save(output)
-    users, items = data.shape
-    terminal.note(
-        f"Saved {model.name} to {output} (ratings: {len(data):,}, users: {users:,}, items: {items:,})."
-    )
+    sizes = f"ratings: {len(data):,}, users: {len(data.users):,}, items: {len(data.items):,}"
+    terminal.note(f"Saved {model.name} to {output} ({sizes}).")
 
 
-def _folded(data: "Dataset", store: str, named: bool) -> "Dataset":
+def _folded(data: "fuzzrec.Dataset", store: str, named: bool) -> "fuzzrec.Dataset":
     """The data with a store's feedback. If the user did not name the store, they are told of it."""
     try:
         with needs_extra("serve"):
@@ -67,9 +63,8 @@ def _folded(data: "Dataset", store: str, named: bool) -> "Dataset":
     except FuzzrecError as error:
         if named:
             raise
-        raise FuzzrecError(
-            f"The feedback beside the model counts unless you add --store {NO_STORE}. {error}"
-        ) from error
+        advice = f"The feedback beside the model counts unless you add --store {NO_STORE}."
+        raise FuzzrecError(f"{advice} {error}") from error
     if not named:
         terminal.note(f"Folded in the feedback in {store}.")
     return data

@@ -4,20 +4,15 @@ import json
 from dataclasses import asdict
 from typing import Annotated, Literal
 
-from fuzzrec.cli.options import DataOptions, Source, Threads, UsageError, option
-from fuzzrec.cli.output import OUTPUT, OutputOptions
+from fuzzrec.cli.options import DataOptions, Source, Text, Threads, UsageError, option
+from fuzzrec.cli.output import OUTPUT, OutputOptions, format_option
 
 
 def inspect(
     source: Source = None,
     *,
-    format: Annotated[
-        Literal["table", "json"] | None,
-        option(OUTPUT, "--format FORMAT", "table (the default) or json.", case_sensitive=False),
-    ] = None,
-    output: Annotated[
-        str | None, option(OUTPUT, "-o --output FILE", "Write to this file: .json or .txt.")
-    ] = None,
+    format: Annotated[Literal["table", "json"] | None, format_option("table (the default) or json.")] = None,
+    output: Annotated[Text, option(OUTPUT, "-o --output FILE", "Write to this file: .json or .txt.")] = None,
     reading: DataOptions,
     threads: Threads = None,
 ) -> None:

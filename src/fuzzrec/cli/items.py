@@ -35,9 +35,7 @@ def ratings(data: Dataset, likes: list[str], dislikes: list[str]) -> dict[str, f
 
 def listed(data: Dataset, typed: list[str] | None, **reading: Any) -> pl.Series | None:
     """The ids in any number of `--among` or `--exclude` options."""
-    if not typed:
-        return None
-    return pl.concat([_listed(data, text, reading) for text in typed])
+    return pl.concat([_listed(data, text, reading) for text in typed]) if typed else None
 
 
 def is_file(text: str) -> bool:
@@ -82,19 +80,15 @@ def _split(data: Dataset, text: str, bare: float) -> tuple[str, float]:
     name, equals, after = text.rpartition("=")
     if not equals or data.items.find(text.removeprefix("id:")) >= 0:
         return text, bare
-    titles = data.catalog.table["title"].drop_nulls()
-    holding = [
-        title
-        for title in titles.filter(titles.str.contains("="))
-        if _letters(text.removeprefix("title:")) in _letters(title)
-    ]
+    titles, typed = data.catalog.table["title"].drop_nulls(), text.removeprefix("title:")
+    holding = [each for each in titles.filter(titles.str.contains("=")) if _letters(typed) in _letters(each)]
     try:
         rating = float(after.replace(",", "."))
     except ValueError:
         if holding:
             return text, bare
         raise FuzzrecError(f"In {text!r}, a number must follow the '=', as in ITEM=4.") from None
-    whole = any(_is_whole(text.removeprefix("title:"), "", title) for title in holding)
+    whole = any(_is_whole(typed, "", title) for title in holding)
     return (text, bare) if whole else (name, rating)
 
 

@@ -3,10 +3,10 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
 from fuzzrec.cli import terminal
 from fuzzrec.cli.options import UsageError, option
@@ -17,16 +17,17 @@ if TYPE_CHECKING:
 OUTPUT = "Output"
 
 
+def format_option(help: str) -> Any:
+    return option(OUTPUT, "--format FORMAT", help, case_sensitive=False)
+
+
 def check_target(path: str, inputs: Iterable[object]) -> None:
     """Refuse, before the long work, a file that cannot be written or that is one of the inputs."""
     from fuzzrec.io.writing import atomic, guard
 
     guard(path, inputs)
-    try:
-        with atomic(path):
-            raise _Rehearsal
-    except _Rehearsal:
-        pass
+    with suppress(_Rehearsal), atomic(path):
+        raise _Rehearsal
 
 
 class _Rehearsal(Exception):
@@ -39,12 +40,7 @@ class OutputOptions:
 
     format: Annotated[
         Literal["table", "csv", "tsv", "json", "jsonl", "parquet"] | None,
-        option(
-            OUTPUT,
-            "--format FORMAT",
-            "table (the default), csv, tsv, json, jsonl or parquet.",
-            case_sensitive=False,
-        ),
+        format_option("table (the default), csv, tsv, json, jsonl or parquet."),
     ] = None
     output: Annotated[
         str | None, option(OUTPUT, "-o --output FILE", "Write to this file, in the format of its extension.")
@@ -114,9 +110,8 @@ class OutputOptions:
 
 def _whole_writes(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
     """Under PYTHONUNBUFFERED the stream is raw, and would drop what a full disk refuses with no error."""
-    return (
-        open(stream.fileno(), "wb", closefd=False) if isinstance(stream, io.FileIO) else nullcontext(stream)
-    )
+    raw = isinstance(stream, io.FileIO)
+    return open(stream.fileno(), "wb", closefd=False) if raw else nullcontext(stream)
 
 
 def _clear_of_progress(batches: Iterable["pl.DataFrame"], stream: IO[bytes]) -> Iterator["pl.DataFrame"]:

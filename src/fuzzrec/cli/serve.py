@@ -64,5 +64,5 @@ def serve(
     # The service loads a saved model itself, so that it knows which version of the file it has.
     as_saved = saved and not reading.keywords
     with work.applied():
-        model = path if as_saved else choice.fitted(source, reading)
+        model = path if as_saved else choice.unfitted().fit(reading.read(source))
     server.serve(model, store, host, port, workers, terminal.note)

@@ -5,6 +5,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import polars as pl
 from rich.cells import cell_len
@@ -82,14 +83,9 @@ def _fitted(cells: pl.DataFrame, numeric: list[bool]) -> str:
     console = Console()
     table = Table(box=None, pad_edge=False, header_style="not bold not dim underline")
     for column, right in zip(cells, numeric, strict=True):
-        name = "#" if column.name == "rank" else printable(column.name)
-        table.add_column(
-            Text(name),
-            justify="right" if right else "left",
-            style=_STYLES.get(column.name),
-            no_wrap=right,
-            overflow="fold",
-        )
+        name, style = "#" if column.name == "rank" else printable(column.name), _STYLES.get(column.name)
+        side: Literal["left", "right"] = "right" if right else "left"
+        table.add_column(Text(name), justify=side, style=style, no_wrap=right, overflow="fold")
     for row in cells.iter_rows():
         table.add_row(*map(Text, row))
     with console.capture() as captured:

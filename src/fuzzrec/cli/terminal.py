@@ -70,10 +70,7 @@ def _bars() -> "Progress":
     from rich.progress import Progress
 
     console = Console(stderr=True)
+    off = not console.is_interactive
     return Progress(
-        console=console,
-        disable=not console.is_interactive,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
+        console=console, disable=off, transient=True, redirect_stdout=False, redirect_stderr=False
     )

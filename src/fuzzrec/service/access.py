@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import re
+from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 
@@ -39,6 +40,7 @@ def check_access(key: str | None, path: str, headers: dict[bytes, bytes], http_v
         raise HTTPException(403, "Without an API key, a page from another origin may not use this service.")
 
 
+@lru_cache
 def _names_this_machine(host: bytes) -> bool:
     match = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host.decode("latin-1"))
     return bool(match and is_loopback(match[1] or match[2]))

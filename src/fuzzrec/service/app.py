@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import prometheus_client as prometheus
@@ -25,7 +25,7 @@ from fuzzrec.service.routes import router
 from fuzzrec.service.store import UnavailableError
 
 SECONDS_BETWEEN_LOOKS = 0.5
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
@@ -85,11 +85,8 @@ async def _watch(live: Live) -> None:
 
 
 def _page(request: Request) -> Response:
-    name = PAGE[request.scope["path"]]
-    content = files("fuzzrec.service").joinpath("page", name).read_bytes()
-    return Response(
-        content, media_type=_TYPES[name.partition(".")[2]], headers={"Content-Security-Policy": _POLICY}
-    )
+    file = Path(__file__).parent / "page" / PAGE[request.scope["path"]]
+    return Response(file.read_bytes(), 200, {"Content-Security-Policy": _POLICY}, _TYPES[file.suffix])
 
 
 def _problem(status: int, detail: str) -> Response:

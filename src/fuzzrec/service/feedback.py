@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -76,9 +77,8 @@ class Feedback:
 
     def withdrawn(self, before: Iterable[str]) -> frozenset[str]:
         """The items not on offer, given those that a data set had withdrawn."""
-        return frozenset(
-            item for item, out in (dict.fromkeys(before, True) | self.withdrawals).items() if out
-        )
+        latest = dict.fromkeys(before, True) | self.withdrawals
+        return frozenset(item for item, out in latest.items() if out)
 
 
 def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
@@ -89,11 +89,9 @@ def item_row(catalog: Catalog, item: str, description: str) -> pl.DataFrame:
     except FuzzrecError:
         usable = {}
         for name, value in stated["attributes"].items():
-            try:
+            with suppress(FuzzrecError):
                 catalog_row(catalog, item, None, {name: value})
-            except FuzzrecError:
-                continue
-            usable[name] = value
+                usable[name] = value
         return catalog_row(catalog, item, stated["title"], usable)
 
 
@@ -135,16 +133,13 @@ def applied(data: Dataset, facts: list[Fact]) -> Dataset:
         {"user": pl.String, "item": pl.String, "rating": pl.Float64, "time": pl.Float64},
         orient="row",
     ).filter(pl.col("item").is_in(data.items.texts.implode()))
-    pair, told = (
-        cells(data.log.user, data.log.item),
-        cells(data.users.find_all(stored["user"]), data.items.find_all(stored["item"])),
-    )
+    pair = cells(data.log.user, data.log.item)
+    told = cells(data.users.find_all(stored["user"]), data.items.find_all(stored["item"]))
     # A stored rating replaces the data's own. Taking one back also erases the purchases behind it.
     rated = data.log.rating is not None and ~np.isnan(data.log.rating)
     gone = (np.isin(pair, told) & rated) | np.isin(pair, told[stored["rating"].is_null().to_numpy()])
-    data = (
-        data.with_events(~gone).updated(Dataset.of(stored.drop_nulls("rating").sort("user", "item"))).sorted()
-    )
+    newer = Dataset.of(stored.drop_nulls("rating").sort("user", "item"))
+    data = data.with_events(~gone).updated(newer).sorted()
     return replace(data, declared_scale=scale, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
 
 
@@ -152,12 +147,9 @@ def landmarks(data: Dataset) -> list[Fact]:
     """A few ratings and titles, spread over the data."""
     titled = data.catalog.table.select("item", "title").drop_nulls()
     titled = titled.gather_every(math.ceil(len(titled) / LANDMARKS) or 1)
-    rated = data.table(data.pairs.take(slice(0, None, math.ceil(len(data) / LANDMARKS) or 1)))[
-        "user", "item", "rating"
-    ].rows()
-    return [Fact("landmark", str(user), str(item), rating) for user, item, rating in rated] + [
-        Fact("landmark", "", item, text=title) for item, title in titled.rows()
-    ]
+    rated = data.table(data.pairs.take(slice(0, None, math.ceil(len(data) / LANDMARKS) or 1)))
+    ratings = [Fact("landmark", str(u), str(i), r) for u, i, r in rated["user", "item", "rating"].rows()]
+    return ratings + [Fact("landmark", "", item, text=title) for item, title in titled.rows()]
 
 
 def fingerprint(data: Dataset) -> str:

@@ -39,19 +39,16 @@ class _State(NamedTuple):
         return cls(snapshot, revised(model, model.data), {})
 
     def updated(self, feedback: Feedback) -> "_State":
-        snapshot, model, catalog = self.snapshot, self.snapshot.model, self.loaded.data.catalog
+        snapshot, model, loaded = self.snapshot, self.snapshot.model, self.loaded
+        catalog = loaded.data.catalog
         rows = {
             pair: self.rows[pair] if pair in self.rows else item_row(catalog, *pair)
             for pair in feedback.descriptions.items()
         }
         if rows.keys() != self.rows.keys() or not snapshot.forgotten <= feedback.forgotten:
-            new = [row for row in rows.values() if not _holds(self.loaded.data, row)]
-            model = (
-                with_items(self.loaded, item_table(catalog, new))
-                if new
-                else revised(self.loaded, self.loaded.data)
-            )
-        withdrawn, forgotten = feedback.withdrawn(self.loaded.data.withdrawn), frozenset(feedback.forgotten)
+            new = [row for row in rows.values() if not _holds(loaded.data, row)]
+            model = with_items(loaded, item_table(catalog, new)) if new else revised(loaded, loaded.data)
+        withdrawn, forgotten = feedback.withdrawn(loaded.data.withdrawn), frozenset(feedback.forgotten)
         # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
         if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
             model = changed(model).fit(data)
@@ -90,7 +87,7 @@ class Live:
             if not self.loads:
                 self._serve(load(spare))
         else:
-            self._stamp = self._file_stamp()
+            self._stamp = _stamp_of(source)
             self._serve(load(source), self._stamp)
 
     @property
@@ -137,7 +134,7 @@ class Live:
 
     def reload(self) -> None:
         """Serve the model file if it has changed and can be used; otherwise carry on with the old model."""
-        if self.file is None or (stamp := self._file_stamp()) == self._stamp:
+        if self.file is None or (stamp := _stamp_of(self.file)) == self._stamp:
             return
         try:
             self._serve(load(self.file), stamp)
@@ -182,9 +179,11 @@ class Live:
             self._next_read = None
             await asyncio.to_thread(self.catch_up)
 
-    def _file_stamp(self) -> tuple[int, ...]:
-        try:
-            status = self.file.stat() if self.file else None
-        except OSError:
-            return ()
-        return (status.st_ino, status.st_size, status.st_ctime_ns) if status else ()
+
+def _stamp_of(file: Path) -> tuple[int, ...]:
+    """What tells one version of a file from the next. Empty if there is no file."""
+    try:
+        status = file.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns

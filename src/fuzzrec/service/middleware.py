@@ -1,6 +1,7 @@
 """What every request passes first: who may ask, and how much they may send."""
 
 import logging
+from functools import cache
 from time import perf_counter
 
 from prometheus_client import Histogram
@@ -25,7 +26,7 @@ class Middleware:
 
     def __init__(self, app: ASGIApp, live: Live, key: str | None, seconds: Histogram) -> None:
         self.app, self.live, self.key = app, live, key
-        self.seconds = seconds
+        self.timer = cache(seconds.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,7 +41,7 @@ class Middleware:
 
         # Routes match the path as it was sent, so that an escaped slash stays inside its id.
         path = scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
-        method, headers = scope["method"], dict(scope["headers"])
+        method, headers = scope["method"] if scope["method"] in _METHODS else "other", dict(scope["headers"])
         try:
             check_access(self.key, path, headers, scope["http_version"])
             if method != "GET":
@@ -49,16 +50,13 @@ class Middleware:
                 await self.live.fresh()
             await self.app(scope, receive, reply)
         except HTTPException as error:
-            await JSONResponse({"detail": error.detail}, error.status_code, error.headers)(
-                scope, receive, reply
-            )
+            refusal = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+            await refusal(scope, receive, reply)
         except UnavailableError as error:
             await unavailable(error)(scope, receive, reply)
         finally:
             route = getattr(scope.get("route"), "path", "other")
-            self.seconds.labels(method if method in _METHODS else "other", route, status).observe(
-                perf_counter() - began
-            )
+            self.timer(method, route, status).observe(perf_counter() - began)
 
 
 def unavailable(error: Exception) -> JSONResponse:

@@ -1,10 +1,14 @@
-"""The API's routes. Each runs on a thread, after the middleware has brought the service up to date."""
+"""The API's routes. The middleware has brought the service up to date before any of them runs."""
 
 import json
+import time
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_row
@@ -15,6 +19,9 @@ from fuzzrec.service.live import Live
 from fuzzrec.service.schemas import PathId
 from fuzzrec.service.steps import rating_steps
 
+QUICK_SECONDS = 0.005
+"""Work that takes less than this may hold up other requests, rather than go to a thread."""
+
 
 async def _live(request: Request) -> Live:
     live: Live = request.app.state.live
@@ -22,7 +29,9 @@ async def _live(request: Request) -> Live:
 
 
 Service = Annotated[Live, Depends(_live)]
-Listing = Annotated[schemas.Listing, Query()]
+_LISTING_FIELDS = schemas.Listing.model_json_schema()["properties"]
+_LISTING = {"parameters": [{"name": name, "in": "query", "schema": s} for name, s in _LISTING_FIELDS.items()]}
+"""What `_listing` reads, for the OpenAPI document."""
 
 router = APIRouter(
     responses={
@@ -36,12 +45,30 @@ def _picks(table: pl.DataFrame) -> dict[str, Any]:
     return {"items": table.to_dicts()}
 
 
-@router.get("/users/{user}/recommendations", response_model=schemas.Picks)
-def recommend(live: Service, user: PathId, listing: Listing) -> Any:
+def _listing(request: Request) -> schemas.Listing:
+    """A list's options. FastAPI could read them too, but inspects their types anew for every request."""
+    query, repeated = request.query_params, ("among", "exclude", "where")
+    given = {name: query.getlist(name) if name in repeated else query[name] for name in query}
+    try:
+        return schemas.Listing.model_validate(given)
+    except ValidationError as error:
+        raise RequestValidationError([e | {"loc": ("query", *e["loc"])} for e in error.errors()]) from None
+
+
+@router.get("/users/{user}/recommendations", response_model=schemas.Picks, openapi_extra=_LISTING)
+async def recommend(request: Request, user: PathId) -> Any:
     """A user's best items. An unknown user gets popular ones, with the source "popular"."""
-    snapshot = live.snapshot
-    asking = snapshot.asking(user, live.feedback_of(user))
-    return _picks(snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options()))
+    live, listing = await _live(request), _listing(request)
+    snapshot, feedback = live.snapshot, live.feedback_of(user)
+
+    def answer() -> Any:
+        began, asking = time.thread_time(), snapshot.asking(user, feedback)
+        table = snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options())
+        snapshot.quick = time.thread_time() - began < QUICK_SECONDS
+        return _picks(table)
+
+    # Passing a quick list to a thread, which then competes for the GIL, costs about as much as making it.
+    return answer() if snapshot.quick and listing.is_simple else await run_in_threadpool(answer)
 
 
 @router.post("/recommendations", response_model=schemas.Picks)
@@ -85,10 +112,11 @@ def get_item(live: Service, item: PathId) -> Any:
     return snapshot.item(snapshot.position(item))
 
 
-@router.get("/items/{item}/similar", response_model=schemas.Picks)
-def similar_items(live: Service, item: PathId, listing: Listing) -> Any:
+@router.get("/items/{item}/similar", response_model=schemas.Picks, openapi_extra=_LISTING)
+def similar_items(live: Service, item: PathId, request: Request) -> Any:
     """The items most similar to this one."""
-    (snapshot := live.snapshot).position(item)
+    snapshot, listing = live.snapshot, _listing(request)
+    snapshot.position(item)
     return _picks(snapshot.model.similar(item, listing.n, reasons=True, **listing.options()))
 
 
@@ -110,9 +138,8 @@ def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
 @router.delete("/items/{item}", status_code=204)
 def withdraw_item(live: Service, item: PathId) -> None:
     """Take an item out of every list."""
-    snapshot = live.snapshot
-    if item not in snapshot.withdrawn:
-        position(snapshot.data, item)
+    if item not in live.snapshot.withdrawn:
+        position(live.snapshot.data, item)
         live.store.write([Fact("withdrawn", item_id=item, number=1)])
 
 

@@ -3,21 +3,13 @@
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StrictInt,
-    StringConstraints,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictInt, StringConstraints
 
 from fuzzrec.data import ids
 from fuzzrec.ranking.selection import ListOptions
 
 LARGEST_BODY = 4 * 2**20
-LONGEST_LIST = 1000
+SHORT_LIST, LONGEST_LIST = 50, 1000
 LARGEST_BATCH = 10_000
 
 
@@ -52,14 +44,12 @@ Conditions = Annotated[list[Text], Field(max_length=50, examples=[["genres=Horro
 Value = Text | Number | list[Text] | dict[Text, Number] | None
 
 
-class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Request(BaseModel, extra="forbid"):
+    """A field with an unknown name is refused, so that a misspelled one does not pass unnoticed."""
 
 
 class Search(Request):
-    q: Text = Field(
-        "", description="An id, or part of a title or attribute value. Left out, the most rated come first."
-    )
+    q: Text = Field("", description="An id, or part of a title or value. Left out, most rated come first.")
     n: Length = 10
     offset: int = Field(0, ge=0, description="How many matches to skip.")
 
@@ -72,14 +62,15 @@ class Listing(Request):
     allow_seen: bool = False
     variety: float = Field(0, ge=0, le=1, description="How much score to give up for a more varied list.")
 
-    def options(self) -> ListOptions:
-        return {
-            "among": self.among,
-            "exclude": self.exclude or None,
-            "where": self.where or None,
-            "allow_seen": self.allow_seen,
-            "variety": self.variety,
-        }
+    @property
+    def is_simple(self) -> bool:
+        """Whether the list is short, and needs no work on conditions or variety."""
+        return self.n <= SHORT_LIST and not (self.where or self.variety)
+
+    def options(self) -> dict[str, Any]:
+        """Those that were given, as keywords for the model."""
+        given = self.model_fields_set & ListOptions.__optional_keys__
+        return {name: getattr(self, name) for name in given}
 
 
 class Visitor(Request):
@@ -93,7 +84,7 @@ class Visitor(Request):
 
 
 class VisitorListing(Visitor, Listing):
-    pass
+    """A visitor's ratings and tastes, with the options of their list."""
 
 
 class VisitorQuestion(Visitor):
@@ -113,7 +104,7 @@ class Pair(User):
 
 
 class Rating(Stars, Pair):
-    pass
+    """One user's rating of one item."""
 
 
 class Pairs(Request):
@@ -124,10 +115,9 @@ class Ratings(Request):
     ratings: list[Rating] = Field(max_length=LARGEST_BATCH)
 
 
-class Description(BaseModel):
+class Description(BaseModel, extra="allow"):
     """Attributes stand beside the title, or together under `attributes`."""
 
-    model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Value]
 
     title: Text | None = None

@@ -45,16 +45,14 @@ def check_address(host: str, port: int) -> int:
     """Refuse an unsafe or unusable address before any long work. Returns the port, a free one for 0."""
     if not (is_loopback(host) or api_key()):
         raise FuzzrecError(f"Other machines can reach {host!r}, so set an API key in {KEY_VARIABLE} first.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as probe:
+        with socket.create_server((host, port), family=family) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise FuzzrecError(
-            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
-        ) from None
+        message = f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+        raise FuzzrecError(message) from None
 
 
 def serve(

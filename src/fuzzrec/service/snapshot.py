@@ -22,11 +22,11 @@ NO_FEEDBACK = UserFeedback()
 class Snapshot:
     """What it offers never changes: a request keeps the snapshot that it began with."""
 
-    def __init__(
-        self, model: Model, withdrawn: frozenset[str] = frozenset(), forgotten: frozenset[str] = frozenset()
-    ) -> None:
+    def __init__(self, model: Model, withdrawn: frozenset[str], forgotten: frozenset[str] = frozenset()):
         self.data, self.withdrawn, self.forgotten = model.data, withdrawn, forgotten
         self.model = self._offering(model)
+        self.quick = False
+        """Whether the latest list took little time. A first one may have tables to derive."""
         self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
@@ -55,18 +55,15 @@ class Snapshot:
             return self.model
         with self._fitting:
             if name not in self._methods:
-                self._methods[name] = self._offering(
-                    presets.model(name).fit(without(self.data, self.forgotten))
-                )
+                fitted = presets.model(name).fit(without(self.data, self.forgotten))
+                self._methods[name] = self._offering(fitted)
         return self._methods[name]
 
     def asking(self, user: str, feedback: UserFeedback) -> Json:
         """A user as the model's calls take one: its own events for them, and then the stored ratings."""
         newer = {item: rating for item, rating in feedback.ratings.items() if self.data.items.find(item) >= 0}
-        return {
-            "user": None if feedback.forgotten or self.data.users.find(user) < 0 else user,
-            "ratings": newer or None,
-        }
+        known = not feedback.forgotten and self.data.users.find(user) >= 0
+        return {"user": user if known else None, "ratings": newer or None}
 
     def position(self, item: str) -> int:
         if item in self.withdrawn:
@@ -89,27 +86,22 @@ class Snapshot:
             return []
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
         each = (self.asking(user, by_user.get(user, NO_FEEDBACK)) for user in rows)
-        people = [
-            (-1 if one["user"] is None else self.data.users.find(one["user"]), one["ratings"] or {})
-            for one in each
-        ]
+        people = [(self._row(one["user"]), one["ratings"] or {}) for one in each]
         row, item = np.array([rows[user] for user in users]), self.data.items.find_all(items)
         rated = self.model.fitted.predictions(Query.of_people(self.data, people), row, item)
         return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()
 
+    def _row(self, user: str | None) -> int:
+        return -1 if user is None else self.data.users.find(user)
+
     def ratings(self, user: str, feedback: UserFeedback) -> list[Json]:
         own = self.model.fitted.known.query(self.asking(user, feedback)["user"]).ratings
         fitted = dict(zip(self.data.items.texts.gather(own.column), own.value.tolist(), strict=True))
+        ratings = {item: rating for item, rating in (fitted | feedback.ratings).items() if rating is not None}
+        titles, places = self.data.catalog.table["title"], self.data.items.find_all(ratings).tolist()
         return [
-            {
-                "item": item,
-                "title": self.data.catalog.table["title"][at]
-                if (at := self.data.items.find(item)) >= 0
-                else None,
-                "rating": r,
-            }
-            for item, r in (fitted | feedback.ratings).items()
-            if r is not None
+            {"item": item, "title": titles[at] if at >= 0 else None, "rating": ratings[item]}
+            for item, at in zip(ratings, places, strict=True)
         ]
 
     def search(self, query: str, offset: int, n: int) -> Json:
@@ -125,10 +117,6 @@ class Snapshot:
                 graded = attribute.kind == "graded"
                 attributes[attribute.name] = {v["value"]: v["grade"] for v in value} if graded else value
         memberships = self.model.fitted.known.similarity.memberships(at)
-        return {
-            "item": row["item"],
-            "title": row["title"],
-            "attributes": attributes,
-            "memberships": memberships,
-            "chosen": bool(self.data.item_counts[at]),
-        }
+        chosen = bool(self.data.item_counts[at])
+        named = {"item": row["item"], "title": row["title"]}
+        return named | {"attributes": attributes, "memberships": memberships, "chosen": chosen}

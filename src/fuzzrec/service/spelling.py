@@ -40,9 +40,6 @@ def merged(facts: Iterable[Fact]) -> list[Fact]:
     """What would be left of these facts, oldest first, had their ids been normalized when they came."""
     latest = sorted({fact[:3]: fact for fact in facts}.values(), key=lambda fact: fact.revision)
     forgotten = {fact.user_id: fact.revision for fact in latest if fact.kind == "forgotten"}
-    return [
-        fact
-        for fact in latest
-        if fact.user_id not in forgotten
-        or (fact.revision >= forgotten[fact.user_id] and fact.kind != "landmark")
-    ]
+    # Forgetting a user erases their earlier facts, and any landmark that holds a rating of theirs.
+    kept = (fact for fact in latest if fact.revision >= forgotten.get(fact.user_id, 0))
+    return [fact for fact in kept if fact.kind != "landmark" or fact.user_id not in forgotten]

@@ -75,9 +75,8 @@ class Store:
                 self._file.touch(0o600, exist_ok=False)
             except OSError as error:
                 if not self._file.is_file():
-                    raise FuzzrecError(
-                        f"Cannot create {self.name}: {error.strerror}. Choose another --store."
-                    ) from None
+                    message = f"Cannot create {self.name}: {error.strerror}. Choose another --store."
+                    raise FuzzrecError(message) from None
         self._engine = _engine(url)
         # SQLite makes a blocked caller sleep and retry, which is slower than a queue and can starve it.
         self._turn = threading.Lock() if self._file else nullcontext()
@@ -140,9 +139,7 @@ class Store:
         with suppress(UnavailableError) if known else nullcontext(), self._transaction() as connection:
             revision = _advance(connection)
             connection.execute(_facts.delete().where(_facts.c.kind == "landmark"))
-            forgotten = set(
-                connection.scalars(sql.select(_facts.c.user_id).where(_facts.c.kind == "forgotten"))
-            )
+            forgotten = set(connection.scalars(sql.select(_facts.c.user_id).filter_by(kind="forgotten")))
             self._put(connection, [mark for mark in marks if key(mark.user_id) not in forgotten], revision)
         return first
 
@@ -153,9 +150,8 @@ class Store:
             rows = _rows(connection, 0)[1]
             wanted = {encoded(fact) for fact in merged(map(decoded, rows))}
             for row in set(rows) - wanted:
-                connection.execute(
-                    _facts.delete().filter_by(kind=row.kind, user_id=row.user_id, item_id=row.item_id)
-                )
+                stale = _facts.delete().filter_by(kind=row.kind, user_id=row.user_id, item_id=row.item_id)
+                connection.execute(stale)
             if moved := wanted - set(rows):
                 connection.execute(_facts.insert(), [row._asdict() for row in moved])
 
@@ -163,12 +159,9 @@ class Store:
         stamp = {"time": time.time(), "revision": revision}
         if rows := list({fact[:3]: encoded(fact)._asdict() | stamp for fact in facts}.values()):
             insert = sqlite.insert(_facts) if self._file else postgresql.insert(_facts)
-            newer = {
-                column.name: insert.excluded[column.name] for column in _facts.c if not column.primary_key
-            }
-            connection.execute(
-                insert.on_conflict_do_update(index_elements=_facts.primary_key, set_=newer), rows
-            )
+            newer = {c.name: insert.excluded[c.name] for c in _facts.c if not c.primary_key}
+            upsert = insert.on_conflict_do_update(index_elements=_facts.primary_key, set_=newer)
+            connection.execute(upsert, rows)
 
     def _prepare(self, create: bool) -> None:
         with self._transaction() as connection:
@@ -179,9 +172,8 @@ class Store:
                     "Use a database made with ENCODING 'UTF8'."
                 )
             if create:  # Workers may start together.
-                connection.exec_driver_sql(
-                    "BEGIN IMMEDIATE" if self._file else "SELECT pg_advisory_xact_lock(7020)"
-                )
+                lock = "BEGIN IMMEDIATE" if self._file else "SELECT pg_advisory_xact_lock(7020)"
+                connection.exec_driver_sql(lock)
             tables = sql.inspect(connection).get_table_names()
             if _head.name not in tables:
                 if not create or (self._file and tables):
@@ -240,15 +232,10 @@ def _engine(url: sql.URL) -> sql.Engine:
             # Behind a pooler, the next transaction may run where a statement was never prepared.
             "prepare_threshold": None,
         }
+        pool = {"pool_pre_ping": True, "pool_timeout": PATIENCE}
         with needs_extra("serve"):
             # Writers queue for the revision. At a stricter level, all but the first would fail instead.
-            return sql.create_engine(
-                url,
-                connect_args=options,
-                isolation_level="READ COMMITTED",
-                pool_pre_ping=True,
-                pool_timeout=PATIENCE,
-            )
+            return sql.create_engine(url, connect_args=options, isolation_level="READ COMMITTED", **pool)
     engine = sql.create_engine(url, connect_args={"timeout": PATIENCE})
 
     @sql.event.listens_for(engine, "connect")
