@@ -279,3 +279,19 @@ def test_a_catalog_that_lost_its_leading_zeros_is_pointed_out(file):
     ratings = file("u,i,r / 1,007,4 / 1,12,3")
     assert "'007' and '7'" in read(ratings, file("id,title / 7,A / 12,B", "items.csv")).notes[0]
     assert read(ratings, file("id,title / 007,A / 7,C / 12,B", "items.csv")).notes == ()
+
+
+@pytest.mark.parametrize("header", ["user,item,rating / ", ""])
+def test_the_order_of_rows_may_be_the_step(file, header):
+    data = read(file(f"{header}1,8,4 / 1,7,5"), columns="step=row")
+    assert data.events().rows() == [(1, 8, 4, 1), (1, 7, 5, 2)]
+
+
+def test_a_basket_number_with_a_gap_stays_whole():
+    data = read({"user": [1, 1], "item": [7, 8], "invoice": [12.0, float("nan")]})
+    assert data.events()["basket"].to_list() == [12, None]
+
+
+@pytest.mark.parametrize(("steps", "ordered"), [(["2", "n/a"], True), (["address", "payment"], False)])
+def test_only_numbered_steps_give_an_order(steps, ordered):
+    assert ("step" in read({"user": [1, 1], "item": [7, 8], "step": steps}).events()) == ordered

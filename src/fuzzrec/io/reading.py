@@ -19,8 +19,10 @@ from fuzzrec.io.formats.files import Contents, fetch
 from fuzzrec.io.formats.sources import from_file, from_frame, is_file, open_table
 from fuzzrec.io.inference import cells, options
 from fuzzrec.io.inference.attributes import read_catalog
-from fuzzrec.io.inference.columns import assign, named
-from fuzzrec.io.inference.events import Rules, find_columns, read_events
+from fuzzrec.io.inference.columns import Roles, assign, named
+from fuzzrec.io.inference.event_columns import find_columns
+from fuzzrec.io.inference.events import Rules, read_events
+from fuzzrec.io.inference.options import Assignments
 from fuzzrec.io.table import EmptyError, Table
 from fuzzrec.text import counted
 
@@ -34,8 +36,8 @@ def read(
     tags: Any = None,
     scale: options.ScaleLike | None = None,
     attributes: options.Attributes | None = None,
-    columns: options.Assignments | None = None,
-    events: options.Assignments | None = None,
+    columns: Assignments = None,
+    events: Assignments = None,
     unrated: float | str | None = None,
     dates: str | None = None,
     encoding: str | None = None,
@@ -81,7 +83,7 @@ def read(
     elif not listed and not query and is_file(source) and (own := fetch(source, "items", optional=True)):
         listed = from_file(own, chosen, encoding)
 
-    found = find_columns(ratings, rules) if ratings else {}
+    found = find_columns(ratings, chosen, bool(rules.events)) if ratings else {}
     catalog = None
     if listed or tagged:
         catalog = read_catalog(listed, tagged, chosen, wishes, found or chosen)
@@ -96,55 +98,39 @@ def read(
         nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
         data = Dataset.of(nothing, catalog, declared_scale=rules.scale)
     origins = tuple(table.origin for table in (ratings, listed, tagged) if table)
-    kept = {
-        "chosen": chosen,
-        "unrated": marker,
-        "events": rules.events,
-        "dates": rules.dates,
-        "encoding": encoding,
-    }
-    return replace(data, notes=(*notes, *_left_out(origins)), origins=origins, options=kept)
+    kept = {"chosen": chosen, "unrated": marker, "events": rules.events, "dates": rules.dates}
+    notes += _left_out(origins)
+    return replace(data, notes=tuple(notes), origins=origins, options=kept | {"encoding": encoding})
 
 
 def read_newer(
-    source: Any, earlier: Dataset, *, columns: options.Assignments | None = None, encoding: str | None = None
+    source: Any, earlier: Dataset, *, columns: Assignments = None, encoding: str | None = None
 ) -> Dataset:
     """Later events, read as the earlier ones were. There may be none."""
-    if isinstance(source, Dataset):
-        newer = source
-    else:
-        refuse_if_forked()
-        kept, given = earlier.options, options.columns(columns)
-        chosen = kept.get("chosen", {}) | given
-        try:
-            table = open_table(source, "ratings", chosen, encoding or kept.get("encoding"))
-        except EmptyError:
-            return replace(earlier.with_events(np.empty(0, int)), notes=())
-        # The later events may come from a program that uses the usual names.
-        chosen = {
-            r: n
-            for r, n in chosen.items()
-            if r in given or named(table, n) or n.casefold() in ("none", "row")
-        }
-        rules = Rules(chosen, None, None, {}, kept.get("dates"), for_update=True)
-        found = find_columns(table, rules)
-        if "rating" in found and not earlier.implicit:
-            rules = rules._replace(scale=earlier.scale, unrated=kept.get("unrated"))
-        newer = read_events(table, found, rules._replace(events=kept.get("events", {})), None)
-        newer = replace(newer, notes=tuple(_left_out((table.origin,))))
-    if (
-        not newer.implicit
-        and ((newer.rating < earlier.scale.low) | (newer.rating > earlier.scale.high)).any()
-    ):
-        raise FuzzrecError(
-            f"The newer events hold ratings that are not on the model's scale of {earlier.scale}."
-        )
+    try:
+        newer = source if isinstance(source, Dataset) else _read_like(source, earlier, columns, encoding)
+    except EmptyError:
+        return replace(earlier.with_events(np.empty(0, int)), notes=())
+    scale = earlier.scale
+    if not newer.implicit and ((newer.rating < scale.low) | (newer.rating > scale.high)).any():
+        raise FuzzrecError(f"The newer events hold ratings that are not on the model's scale of {scale}.")
     if newer.implicit and not earlier.implicit:
-        return replace(
-            newer,
-            notes=(*newer.notes, "The newer events have no ratings, so they count as seen but unrated."),
-        )
+        note = "The newer events have no ratings, so they count as seen but unrated."
+        return replace(newer, notes=(*newer.notes, note))
     return newer
+
+
+def _read_like(source: Any, earlier: Dataset, columns: Assignments, encoding: str | None) -> Dataset:
+    kept, given = earlier.options, options.columns(columns)
+    before = kept.get("chosen", {})
+    table = open_table(source, "ratings", before | given, encoding or kept.get("encoding"))
+    # The later events may come from a program that uses the usual names.
+    chosen = {r: n for r, n in before.items() if named(table, n) or n.casefold() in ("none", "row")} | given
+    found = find_columns(table, chosen)
+    rules = Rules(chosen, None, None, kept.get("events", {}), kept.get("dates"), for_update=True)
+    if "rating" in found and not earlier.implicit:
+        rules = rules._replace(scale=earlier.scale, unrated=kept.get("unrated"))
+    return replace(read_events(table, found, rules, None), notes=tuple(_left_out((table.origin,))))
 
 
 def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
@@ -159,28 +145,22 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
             second = read_newer(test, first)
     if first.implicit != second.implicit:
         raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
-    both = replace(
-        first.updated(second).sorted(),
-        notes=first.notes + second.notes,
-        origins=first.origins + second.origins,
-    )
+    both = replace(first.updated(second).sorted(), origins=first.origins + second.origins)
     held = np.arange(len(both.log)) >= len(first.log)
     stands = both.log.latest
     again = held & np.isin(stands, stands[: len(first.log)]) & (not both.implicit)
     if (shared := len(np.unique(stands[again]))) == len(second):
         raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
     note = f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
-    return replace(both.with_events(~again), notes=(*both.notes, *[note] * bool(shared))), held[~again]
+    notes = first.notes + second.notes + ((note,) if shared else ())
+    return replace(both.with_events(~again), notes=notes), held[~again]
 
 
-def read_pairs(
-    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
-) -> pl.DataFrame:
+def read_pairs(source: Any, *, columns: Assignments = None, encoding: str | None = None) -> pl.DataFrame:
     """`user` and `item`, in the order given and with repeats. There may be none."""
+    rows = source.tolist() if isinstance(source, np.ndarray) else source
     try:
-        return _read_rows(
-            source.tolist() if isinstance(source, np.ndarray) else source, [], columns, encoding
-        )
+        return _read_rows(rows, columns, encoding)
     except EmptyError:
         if is_file(source):  # An empty file is more likely a failed export.
             raise
@@ -188,26 +168,22 @@ def read_pairs(
 
 
 def read_predictions(
-    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
+    source: Any, *, columns: Assignments = None, encoding: str | None = None
 ) -> pl.DataFrame:
     """Another program's predicted ratings: `user`, `item` and `prediction` (null where it made none)."""
-    return _read_rows(source, ["prediction"], columns, encoding)
+    return _read_rows(source, columns, encoding, required=["prediction"])
 
 
-def read_lists(
-    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
-) -> pl.DataFrame:
+def read_lists(source: Any, *, columns: Assignments = None, encoding: str | None = None) -> pl.DataFrame:
     """Another program's lists: `user`, `item` and `rank` from 1, by rank, else score, else row order."""
-    frame = _read_rows(source, [], columns, encoding, optional=["rank", "score"])
+    frame = _read_rows(source, columns, encoding, optional=["rank", "score"])
     if order := [pl.col("rank")] * ("rank" in frame) + [-pl.col("score")] * ("score" in frame):
         frame = frame.sort(order, nulls_last=True, maintain_order=True)
     frame = frame.select("user", "item").unique(maintain_order=True)
     return frame.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user")).sort("user", "rank")
 
 
-def read_ids(
-    source: Any, *, columns: options.Assignments | None = None, encoding: str | None = None
-) -> pl.Series:
+def read_ids(source: Any, *, columns: Assignments = None, encoding: str | None = None) -> pl.Series:
     """The distinct items of a stock list: a table's id column, or one id per line. It may be empty."""
     chosen = options.columns(columns)
     try:
@@ -219,18 +195,15 @@ def read_ids(
 
 
 def _read_rows(
-    source: Any,
-    required: list[str],
-    columns: options.Assignments | None,
-    encoding: str | None,
-    optional: list[str] | None = None,
+    source: Any, columns: Assignments, encoding: str | None, required: Roles = (), optional: Roles = ()
 ) -> pl.DataFrame:
+    """`user`, `item` and the columns of numbers that play these roles, with every row as it stands."""
     chosen = options.columns(columns)
     table = open_table(source, "ratings", chosen, encoding)
     if optional and not table.headed and len(table.columns) > 2 and not set(optional) & set(chosen):
         raise FuzzrecError(f"{table.name} has no header. Say --column rank=3 or --column score=3.")
     frame = {}
-    for role, name in assign(table, chosen, ["user", "item", *required], optional or ()).items():
+    for role, name in assign(table, chosen, ["user", "item", *required], optional).items():
         if role in ("user", "item"):
             frame[role] = cells.ids(table, name).column()
             if frame[role].has_nulls():
@@ -258,9 +231,6 @@ def _lost_zeros(data: Dataset, catalog: Catalog) -> list[str]:
 
 def _left_out(origins: tuple[Origin, ...]) -> list[str]:
     """One line for all the rows that were left out, if any were."""
-    parts = [
-        f"of {origin.name}: {', '.join(remarks)}"
-        for origin in origins
-        if (remarks := [str(remark) for remark in origin.remarks if remark.left_out])
-    ]
+    reasons = [(origin.name, [str(r) for r in origin.remarks if r.left_out]) for origin in origins]
+    parts = [f"of {name}: {', '.join(remarks)}" for name, remarks in reasons if remarks]
     return [f"Left out {'; '.join(parts)}."] if parts else []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,11 @@ from fuzzrec.data.origin import Origin, Remark
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.text import counted
+
+Cells = Sequence[pl.Series]
+Header = Sequence[str] | None
+
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class EmptyError(FuzzrecError):
@@ -33,13 +38,8 @@ class Table:
 
     @classmethod
     def of(
-        cls,
-        name: str,
-        cells: Sequence[pl.Series],
-        header: Sequence[str] | None,
-        lines: Ints | None = None,
-        unit: str = "row",
-    ) -> "Table":
+        cls, name: str, cells: Cells, header: Header, lines: Ints | None = None, unit: str = "row"
+    ) -> Self:
         """Without blank rows, repeated headers and a total. Nameless columns are numbered from 1."""
         limits.check(f"{name} has more than {{}} columns", len(cells), limits.COLUMNS)
         columns: dict[str, pl.Series] = {}
@@ -70,20 +70,25 @@ class Table:
         where = f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}"
         return FuzzrecError(f"{where}: {shown(self.columns[column][row])} {problem}")
 
-    def where(self, rows: Ints) -> str:
-        numbers = ", ".join(map(str, self.lines[rows[:5]]))
-        return f"{self.unit}{'s' * (len(rows) > 1)} {numbers}{', ...' * (len(rows) > 5)}"
+    def note(self, text: str, where: str = "", left_out: bool = False) -> None:
+        """Record something that was done to the table, for the summary."""
+        self.origin.remarks.append(Remark(text, where, left_out))
 
     def remark(self, marked: Bools | pl.Series, text: str, left_out: bool = False) -> None:
         """Record what is true of the marked rows, if there are any. `text` follows "3 rows"."""
         if len(rows := np.flatnonzero(np.asarray(marked))):
-            self.origin.remarks.append(
-                Remark(f"{counted(len(rows), 'row')} {text}", self.where(rows), left_out)
-            )
+            numbers = ", ".join(map(str, self.lines[rows[:5]])) + ", ..." * (len(rows) > 5)
+            where = f"{self.unit}{'s' * (len(rows) > 1)} {numbers}"
+            self.note(f"{counted(len(rows), 'row')} {text}", where, left_out)
 
     def skipped_above(self, rows: int) -> None:
         if rows:
-            self.origin.remarks.append(Remark(f"{counted(rows, self.unit)} above the table skipped"))
+            self.note(f"{counted(rows, self.unit)} above the table skipped")
+
+    def leave_out(self, marked: Bools | pl.Series, text: str) -> None:
+        """Drop the marked rows, and record why."""
+        self.remark(marked, text, left_out=True)
+        self.drop(marked)
 
     def drop(self, marked: Bools | pl.Series) -> None:
         if marked.any():
@@ -103,19 +108,14 @@ class Table:
         first = list(self.columns.items())[:3]
         if self.headed and len(first) > 1 and all(column.dtype == pl.String for _, column in first):
             again = np.logical_and.reduce([column.eq_missing(name).to_numpy() for name, column in first])
-            self.remark(again, "repeating the header", left_out=True)
-            self.drop(again)
+            self.leave_out(again, "repeating the header")
         if len(self) > 1:
             label, *rest = (column[-1] for column in self.columns.values())
-            if str(label).strip(" :").casefold() in ("total", "totals", "grand total", "sum") and any(
-                cell is None for cell in rest
-            ):
-                total = self.lines == self.lines[-1]
-                self.remark(total, "of totals", left_out=True)
-                self.drop(total)
+            if str(label).strip(" :").casefold() in _TOTALS and any(cell is None for cell in rest):
+                self.leave_out(self.lines == self.lines[-1], "of totals")
 
 
-def blank(columns: Sequence[pl.Series]) -> Bools:
+def blank(columns: Cells) -> Bools:
     """Which rows hold nothing but spaces."""
     rows = np.flatnonzero(np.logical_or.reduce([column.is_null().to_numpy() for column in columns]))
     for column in columns:

@@ -46,9 +46,8 @@ def read_query(database: Any, query: str, name: str) -> Table:
             while header and (rows := cursor.fetchmany(_BATCH)):
                 if isinstance(rows[0], Mapping):
                     header, rows = list(rows[0]), [row.values() for row in rows]
-                batches.append(
-                    pl.DataFrame({str(at): series(c) for at, c in enumerate(zip(*rows, strict=True))})
-                )
+                columns = enumerate(zip(*rows, strict=True))
+                batches.append(pl.DataFrame({str(at): series(cells) for at, cells in columns}))
             frame = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame()
     except (FuzzrecError, MemoryError):
         raise
@@ -83,17 +82,15 @@ def _connect(database: Any, stack: ExitStack) -> Any:
 
 
 def _engine(url: str) -> Any:
+    url_with_driver = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
     with needs_extra("serve"):
         from sqlalchemy import NullPool, create_engine
 
         try:
-            return create_engine(
-                re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url), poolclass=NullPool
-            )
+            return create_engine(url_with_driver, poolclass=NullPool)
         except ModuleNotFoundError as error:
             if error.name == "psycopg":  # This is the only driver that the extra brings.
                 raise
             driver = "mysqlclient" if error.name == "MySQLdb" else error.name
-            raise FuzzrecError(
-                f"A {url.partition(':')[0]}:// address needs the driver {driver}, which is not installed."
-            ) from error
+            address = f"A {url.partition(':')[0]}:// address"
+            raise FuzzrecError(f"{address} needs the driver {driver}, which is not installed.") from error

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -163,16 +164,12 @@ def _parse(
 ) -> tuple[list[pl.Series], Ints]:
     """The columns, and the line on which each row starts. A row needs `least` fields or more."""
 
+    read_csv = partial(pl.read_csv, glob=False, has_header=False, separator=separator)
+
     def parse(data: Data, skipped: int, types: Sequence[Type], ragged: bool) -> pl.DataFrame:
-        return pl.read_csv(
-            data.path if isinstance(data, Mapped) else data,
-            glob=False,
-            has_header=False,
-            separator=separator,
-            skip_lines=skipped,
-            schema={f"column_{at}": type for at, type in enumerate(types)},
-            truncate_ragged_lines=ragged,
-        )
+        source = data.path if isinstance(data, Mapped) else data
+        schema = {f"column_{at}": type for at, type in enumerate(types)}
+        return read_csv(source, skip_lines=skipped, schema=schema, truncate_ragged_lines=ragged)
 
     width = len(types)
     try:

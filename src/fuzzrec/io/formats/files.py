@@ -37,6 +37,7 @@ _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
+_UNREADABLE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -89,9 +90,8 @@ def fetch(source: Any, part: Contents, optional: bool = False) -> File | None:
         if optional and not path.is_file():
             return None
         with path.open("rb") as file:
-            return _unpacked(
-                str(path), file if file.seekable() else io.BytesIO(file.read()), part, inner, optional
-            )
+            rewindable = file if file.seekable() else io.BytesIO(file.read())
+            return _unpacked(str(path), rewindable, part, inner, optional)
 
 
 def download(name: str) -> Path:
@@ -120,15 +120,7 @@ def _reading(name: str) -> Iterator[None]:
     except FileNotFoundError as error:
         hint = f" Data sets known by name: {', '.join(DOWNLOADS)}." if name.startswith("ml") else ""
         raise FuzzrecError(f"There is no file or folder {name!r}.{hint}") from error
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-    ) as error:
+    except _UNREADABLE as error:
         raise FuzzrecError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
 
 
@@ -178,22 +170,14 @@ def _check_sheets(name: str, workbook: zipfile.ZipFile) -> None:
         if corner:
             width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
             advice = "Delete the rows and columns beyond the table."
-            limits.check(
-                f"A sheet of {name} spans more than {{}} cells",
-                width * int(corner[2]),
-                limits.SHEET_CELLS,
-                advice,
-            )
+            cells = width * int(corner[2])
+            limits.check(f"A sheet of {name} spans more than {{}} cells", cells, limits.SHEET_CELLS, advice)
 
 
 def _member(name: str, paths: list[str], part: Contents, optional: bool) -> str | None:
     """The file that holds a part in one of the MovieLens layouts."""
-    found = [
-        (PurePosixPath(path), layout)
-        for layout in _LAYOUTS
-        for path in paths
-        if PurePosixPath(path).name == layout["ratings"]
-    ]
+    files = list(map(PurePosixPath, paths))
+    found = [(file, layout) for layout in _LAYOUTS for file in files if file.name == layout["ratings"]]
     if len(found) == 1:
         ratings, layout = found[0]
         if part in layout and (member := str(ratings.with_name(layout[part]))) in paths:

@@ -24,16 +24,13 @@ from fuzzrec.io.table import Table, series
 
 _EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
 _NOT_TABLES = {
-    b"%PDF": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"<!doctype": "a web page",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
-    b"\x28\xb5\x2f\xfd": "packed with zstd",
-    b"x\x01": "packed with zlib",
-    b"SQLite format 3": "a SQLite database, which needs --query",
+    "a PDF": (b"%PDF",),
+    "an image": (b"\x89PNG", b"\xff\xd8\xff"),
+    "a web page": (b"<!doctype", b"<!DOCTYPE", b"<html"),
+    "XML": (b"<?xml",),
+    "packed with zstd": (b"\x28\xb5\x2f\xfd",),
+    "packed with zlib": (b"x\x01",),
+    "a SQLite database, which needs --query": (b"SQLite format 3",),
 }
 _TAGS_DAT = r"(?m)^\d+::(\d+)::(.*)::\d+\r?$"
 _U_ITEM_GENRES = (
@@ -52,10 +49,8 @@ def open_table(
     """The table in a file, stream, data frame or sparse matrix. `part` picks from a whole data set."""
     refuse_if_forked()
     if is_url(source):
-        kind = source.partition(":")[0]
-        raise FuzzrecError(
-            f"A {kind}:// address is read only as a database, with --query. Download a file first."
-        )
+        address = f"A {source.partition(':')[0]}:// address"
+        raise FuzzrecError(f"{address} is read only as a database, with --query. Download a file first.")
     if not is_file(source):
         with _failing(f"The {part} given"):
             return from_frame(f"the {part} frame", _frame(source))
@@ -80,8 +75,8 @@ def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = 
             return from_frame(name, pl.read_ipc(file.data[:]))
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(file, chosen)
-        for magic, kind in _NOT_TABLES.items():
-            if start.startswith(magic):
+        for kind, starts in _NOT_TABLES.items():
+            if start.startswith(starts):
                 raise FuzzrecError(f"{name} is {kind}. {_EXPECTED}")
         data = _utf8(name, file.data, file.encoding or encoding or "utf-8")
         if re.match(rb'\s*(\[\s*[{\]]|\{\s*")', data):
@@ -125,9 +120,8 @@ def _utf8(name: str, data: Data, encoding: str) -> Data:
 def _json(name: str, data: bytes) -> Table:
     """A list of objects, or an object on each line."""
     is_list = data.lstrip()[:1] == b"["
-    lines = (
-        np.flatnonzero(~np.fromiter(map(bytes.isspace, [data] if is_list else io.BytesIO(data)), bool)) + 1
-    )
+    blank = np.fromiter(map(bytes.isspace, [data] if is_list else io.BytesIO(data)), bool)
+    lines = np.flatnonzero(~blank) + 1
     try:
         frame = (pl.read_json if is_list else pl.read_ndjson)(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:
@@ -137,9 +131,8 @@ def _json(name: str, data: bytes) -> Table:
             try:
                 records.append(json.loads(texts[line - 1]))
             except json.JSONDecodeError as error:
-                raise FuzzrecError(
-                    f"{name}, line {line + error.lineno - 1}: this is not JSON ({error.msg})."
-                ) from None
+                where = f"{name}, line {line + error.lineno - 1}"
+                raise FuzzrecError(f"{where}: this is not JSON ({error.msg}).") from None
         frame = _records(name, records[0] if is_list else records)
     return from_frame(name, frame) if is_list else from_frame(name, frame, lines, "line")
 
@@ -182,10 +175,8 @@ def _workbook(file: File, chosen: Chosen) -> Table:
             sheets[name] = grid, rows, *find_header(rows, chosen)
     known = [name for name, (_, rows, start, _) in sheets.items() if recognised(rows[start], chosen) > 1]
     if len(choices := known or list(sheets)) > 1:
-        raise FuzzrecError(
-            f"{file.name} has the sheets {', '.join(map(repr, choices))}. "
-            f'Choose one as in "{file.name}#{choices[0]}".'
-        )
+        advice = f'Choose one as in "{file.name}#{choices[0]}".'
+        raise FuzzrecError(f"{file.name} has the sheets {', '.join(map(repr, choices))}. {advice}")
     if not choices:
         raise FuzzrecError(f"{file.name} is an empty workbook. {_EXPECTED}")
     grid, rows, start, headed = sheets[choices[0]]

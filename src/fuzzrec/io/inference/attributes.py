@@ -19,6 +19,8 @@ from fuzzrec.io.inference.options import Wish
 from fuzzrec.io.table import Table
 from fuzzrec.text import words
 
+Columns = dict[str, Column]
+
 _FLAGS = {**cells.TRUTHS, "1": 1, "1.0": 1, "x": 1, "0": 0, "0.0": 0}
 _NOT_OF_ITEMS = "it describes customers or their orders"
 _GENRES = {"action", "comedy", "drama", "horror", "romance", "thriller", "fantasy", "fiction", "rock"}
@@ -28,10 +30,10 @@ def read_catalog(
     items: Table | None, tags: Table | None, chosen: Chosen, wishes: Mapping[str, Wish], roles: Chosen
 ) -> Catalog:
     """`roles` says what the ratings call their columns."""
-    columns: dict[str, Column] = {}
+    columns: Columns = {}
     table = Catalog.empty().table
     if items:
-        table, columns = _item_columns(items, chosen, wishes, roles)
+        table, columns = _item_columns(items, chosen, set(map(key, wishes)), roles)
     if tags:
         column = _tag_column(tags, chosen, roles.get("item"))
         if len(table) and not column.item.is_in(table["item"].implode()).any():
@@ -51,9 +53,7 @@ def read_catalog(
         outcome = infer(name, column, wish)
         if isinstance(outcome, str):
             if wish:
-                raise FuzzrecError(
-                    f"{column.table.name}: column {column.label!r} is no attribute: {outcome}."
-                )
+                raise _no_attribute(column.table, column.label, outcome)
             use = f"not used: {outcome}"
         else:
             kind, values = outcome
@@ -67,7 +67,11 @@ def read_catalog(
     return Catalog(table, tuple(attributes), bool(wanted))
 
 
-def _add(columns: dict[str, Column], name: str, column: Column) -> None:
+def _no_attribute(table: Table, label: str, reason: str) -> FuzzrecError:
+    return FuzzrecError(f"{table.name}: column {label!r} is no attribute: {reason}.")
+
+
+def _add(columns: Columns, name: str, column: Column) -> None:
     name = snake(name)
     while name in columns:
         name += "_2"
@@ -83,16 +87,16 @@ def _id_column(table: Table, chosen: Chosen, id_name: str | None) -> Chosen:
 def _identified(table: Table, name: str) -> pl.Series:
     """The id of each row, once rows without one are dropped."""
     item = cells.ids(table, name).column().cast(pl.String)
-    table.remark(item.is_null(), "with no item id", left_out=True)
-    table.drop(item.is_null())
+    table.leave_out(item.is_null(), "with no item id")
     if not len(table):
         raise FuzzrecError(f"{table.name} has no ids in column {name!r}. Name another with --column id=NAME.")
     return item.drop_nulls()
 
 
 def _item_columns(
-    table: Table, chosen: Chosen, wishes: Mapping[str, Wish], roles: Chosen
-) -> tuple[pl.DataFrame, dict[str, Column]]:
+    table: Table, chosen: Chosen, wished: set[str], roles: Chosen
+) -> tuple[pl.DataFrame, Columns]:
+    """Each item's title, and the possible attributes. `wished` has the keys of those that were asked for."""
     chosen = _id_column(table, chosen, roles.get("item"))
     if not table.headed and len(table.columns) == 3 and not {"id", "title"} & set(chosen):
         table.columns = dict(zip(["1", "2", "genres"], table.columns.values(), strict=True))
@@ -100,9 +104,9 @@ def _item_columns(
     item = _identified(table, found["id"])
     # A title that the user names by its number must be found before any column goes.
     title = find(table, "title", chosen) if "title" in chosen else None
-    for label in about_customers(table, found["id"], roles, set(map(key, wishes))):
-        if key(label) in map(key, wishes):
-            raise FuzzrecError(f"{table.name}: column {label!r} is no attribute: {_NOT_OF_ITEMS}.")
+    for label in about_customers(table, found["id"], roles, wished):
+        if key(label) in wished:
+            raise _no_attribute(table, label, _NOT_OF_ITEMS)
         if label != title:
             del table.columns[label]
             table.origin.columns[label] = f"not used: {_NOT_OF_ITEMS}"
@@ -112,14 +116,11 @@ def _item_columns(
     table.remark(~item.is_first_distinct(), "merged with an earlier one of the same item")
     titles = words(cells.scalars(table, found["title"])) if "title" in found else item.clear(len(item))
 
-    columns: dict[str, Column] = {}
+    columns: Columns = {}
     rest = {label: column for label, column in table.columns.items() if label not in found.values()}
-    for name, flags in _flag_groups(rest, set(map(key, wishes))).items():
-        marked = [
-            on.arg_true().to_frame("row").with_columns(value=pl.lit(value)) for value, on in flags.values()
-        ]
-        long = pl.concat(marked).sort("value").with_columns(grade=pl.lit(None, pl.Float64))
-        _add(columns, name, Column(table, name, item, item, lists.cleaned(long)))
+    if len(flags := _flags(rest, wished)) > 1:
+        name, long = _as_set(flags)
+        _add(columns, name, Column(table, name, item, item, long))
         table.origin.columns |= dict.fromkeys(flags, f"a value of {snake(name)}")
         rest = {label: column for label, column in rest.items() if label not in flags}
     for label, column in rest.items():
@@ -139,10 +140,8 @@ def _title_column(table: Table, id_name: str) -> str | None:
     return find(table, "title", {}) or next(beside, None)
 
 
-def _flag_groups(
-    columns: dict[str, pl.Series], wished: set[str]
-) -> dict[str, dict[str, tuple[str, pl.Series]]]:
-    """Columns of 0 and 1 that together make one set: for each, its value and the rows that have it."""
+def _flags(columns: dict[str, pl.Series], wished: set[str]) -> dict[str, pl.Series]:
+    """The columns of 0 and 1, each with the rows that have a 1."""
     flags = {}
     for label, column in columns.items():
         if key(label) in wished or re.search(f"{STATUS}|{IDS}", snake(label)) or label.isdigit():
@@ -151,15 +150,19 @@ def _flag_groups(
         if cells.is_scalar(column) and not is_confidential(label):
             text = words(column.unique()).str.to_lowercase()
             if text.count() and text.is_in(list(_FLAGS)).all():
-                marks = words(column).str.to_lowercase()
-                flags[label] = marks.replace_strict(_FLAGS, default=0) == 1
-    if len(flags) < 2:
-        return {}
+                marks = words(column).str.to_lowercase().replace_strict(_FLAGS, default=0)
+                flags[label] = (marks == 1).arg_true()
+    return flags
+
+
+def _as_set(flags: dict[str, pl.Series]) -> tuple[str, pl.DataFrame]:
+    """The name and the values of the one attribute that several flags make."""
     prefix = re.sub(r"[^_:=. ]*$", "", os.path.commonprefix(list(flags)))  # noqa: RUF071
-    values = {label: label.removeprefix(prefix) for label in flags}
-    name = "genres" if _GENRES & set(map(key, values.values())) else "features"
-    name = name if key(prefix) in ("", "is", "has") else prefix
-    return {name: {label: (values[label], on) for label, on in flags.items()}}
+    rows = {label.removeprefix(prefix): marked for label, marked in flags.items()}
+    name = "genres" if _GENRES & set(map(key, rows)) else "features"
+    long = pl.concat(rows[value].to_frame("row").with_columns(value=pl.lit(value)) for value in sorted(rows))
+    long = lists.cleaned(long.with_columns(grade=pl.lit(None, pl.Float64)))
+    return name if key(prefix) in ("", "is", "has") else prefix, long
 
 
 def _tag_column(table: Table, chosen: Chosen, id_name: str | None) -> Column:
@@ -168,9 +171,8 @@ def _tag_column(table: Table, chosen: Chosen, id_name: str | None) -> Column:
     chosen = {"tag": others[0], **chosen} if len(others) == 1 and not is_personal(others[0]) else chosen
     found = assign(table, chosen, ["id", "tag"], ["weight"])
     item = _identified(table, found["id"])
-    weight = (
-        cells.numbers(table, found["weight"], thousands=True) if "weight" in found else np.ones(len(item))
-    )
+    name = found.get("weight")
+    weight = cells.numbers(table, name, thousands=True) if name else np.ones(len(item))
     tag = cells.scalars(table, found["tag"])
     useless = tag.is_null().to_numpy() | ~(weight > 0)
     table.remark(useless, "with no tag or no weight above 0", left_out=True)

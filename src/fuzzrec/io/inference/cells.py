@@ -12,6 +12,7 @@ from fuzzrec.data.catalog import LARGEST
 from fuzzrec.data.ids import narrowed, texts
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.table import Table
+from fuzzrec.text import words
 
 MISSING = ("", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
 _NEVER_IDS = ("NULL", "null", "(null)", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN")
@@ -51,9 +52,8 @@ class Coded(NamedTuple):
 
     def used(self, rows: Bools) -> pl.Series:
         """The distinct values of some rows."""
-        return (
-            self.values if rows.all() else self.values.gather(np.bincount(self.codes[rows]).nonzero()[0])
-        ).drop_nulls()
+        values = self.values if rows.all() else self.values.gather(np.bincount(self.codes[rows]).nonzero()[0])
+        return values.drop_nulls()
 
     def column(self) -> pl.Series:
         """Integers if every id is written as a plain integer, else text."""
@@ -105,8 +105,7 @@ def ids(table: Table, name: str) -> Coded:
     coded = Coded.of(column)
     if coded.values.dtype != pl.String:
         return coded
-    values = texts(coded.values)
-    values = values.replace(["", *_NEVER_IDS], None)
+    values = texts(coded.values).replace(["", *_NEVER_IDS], None)
     if (rounded := values.str.contains(r"^-?\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
         problem = "has lost digits, which a spreadsheet has rounded away. Store long ids as text."
         raise table.error(coded.spread(rounded), name, problem)
@@ -115,18 +114,22 @@ def ids(table: Table, name: str) -> Coded:
     if not gap.all() and (gap | floating | values.str.contains(r"^-?\d+$")).all():
         number = values.cast(pl.Float64, strict=False)
         whole = number.cast(pl.Int64, strict=False).cast(pl.String)
-        values = pl.select(
-            pl.when(gap)
-            .then(None)
-            .when(floating & values.str.contains("[eE]") & (number == number.floor()))
-            .then(whole)
-            .otherwise(values.str.replace(r"\.0+$", ""))
-        ).to_series()
+        exponential = floating & values.str.contains("[eE]") & (number == number.floor())
+        values = whole.zip_with(exponential.fill_null(False), values.str.replace(r"\.0+$", "")).set(gap, None)
     return Coded(values, coded.codes)
 
 
 def is_missing(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(MISSING).fill_null(True)
+
+
+def gaps_as_null(text: pl.Series) -> pl.Series:
+    return text.set(is_missing(text), None)
+
+
+def stated(column: pl.Series) -> pl.Series:
+    """The cells that are not gaps, as text."""
+    return gaps_as_null(words(column)).drop_nulls()
 
 
 def parse_numbers(text: pl.Series) -> pl.Series:
@@ -165,9 +168,8 @@ def numbers(
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = column.cast(pl.String)
     parsed = column if column.dtype.is_integer() else column.cast(pl.Float64, strict=False)
-    if parsed.null_count() > column.null_count() or (
-        thousands and table.columns[name].dtype == pl.String and _has_thousands_points(column)
-    ):
+    grouped = thousands and table.columns[name].dtype == pl.String and _has_thousands_points(column)
+    if grouped or parsed.null_count() > column.null_count():
         coded = Coded.of(column)
         text = coded.values.cast(pl.String).str.strip_chars()
         parsed, gap = parse_numbers(text), is_missing(text)

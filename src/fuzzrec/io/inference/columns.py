@@ -11,7 +11,7 @@ from fuzzrec.io.table import Table
 
 Chosen = Mapping[str, str]
 """The columns that the user named, by role."""
-
+Roles = Sequence[str]
 
 _KNOWN = frozenset().union(*(names for tiers in ROLES.values() for names in tiers))
 
@@ -83,17 +83,15 @@ def find(table: Table, role: str, chosen: Chosen, taken: Collection[str | None] 
         # Beside `product_id`, `product` is the product's name.
         matches = [name for name in matches if free[name] + "id" not in map(key, matches)]
         if len(matches) > 1:
-            raise FuzzrecError(
-                f"{table.name}: the {role} could be column {' or '.join(map(repr, matches))}. "
-                f'Choose with --column "{role}={matches[0]}".'
-            )
+            which, advice = " or ".join(map(repr, matches)), f'Choose with --column "{role}={matches[0]}".'
+            raise FuzzrecError(f"{table.name}: the {role} could be column {which}. {advice}")
         if matches:
             return matches[0]
     return None
 
 
 def assign(
-    table: Table, chosen: Chosen, required: Sequence[str], optional: Sequence[str] = (), hint: str = ""
+    table: Table, chosen: Chosen, required: Roles, optional: Roles = (), hint: str = ""
 ) -> dict[str, str]:
     """The column of each role. Without a header, the roles come in the order given."""
     roles = [*required, *optional]
@@ -107,8 +105,7 @@ def assign(
     for role in required:
         if role not in found:
             names = ", ".join(repr(name[:30]) for name in list(table.columns)[:12])
-            raise FuzzrecError(
-                f"{table.name} has no {role} column among {names}. Name it with --column {role}=NAME.{hint}"
-            )
+            advice = f"Name it with --column {role}=NAME.{hint}"
+            raise FuzzrecError(f"{table.name} has no {role} column among {names}. {advice}")
     table.origin.columns = dict.fromkeys(table.columns, "not used") | {v: k for k, v in found.items()}
     return found

@@ -44,10 +44,8 @@ def _cell(catalog: Catalog, attribute: Attribute, given: Any) -> Any:
     grades = [as_number(attribute, grade) for grade in given.values()] if isinstance(given, Mapping) else None
     if grades and min(grades) < 0:
         raise FuzzrecError(f"A grade of {attribute.name!r} cannot be below 0.")
-    long = pl.DataFrame({"value": _words(parts)}).with_columns(
-        row=0, grade=pl.Series(grades, dtype=pl.Float64) if grades else None
-    )
-    long = lists.cleaned(long.cast({"grade": pl.Float64}))
+    graded = pl.Series(grades or [None] * len(parts), dtype=pl.Float64)
+    long = lists.cleaned(pl.DataFrame({"value": _words(parts), "grade": graded}).with_columns(row=0))
     if grades:
         long = long.filter(pl.col("grade") > 0).sort("grade", descending=True, maintain_order=True)
     lower = long["value"].str.to_lowercase()
@@ -67,7 +65,6 @@ def _split(catalog: Catalog, attribute: Attribute, cell: pl.Series) -> list[str]
 
 def _words(values: Iterable[object]) -> pl.Series:
     texts = [None if value is None else text(value).encode(errors="replace").decode() for value in values]
-    limits.check(
-        "A text is longer than {} bytes", max((len(t or "") for t in texts), default=0), limits.FIELD_BYTES
-    )
+    longest = max((len(each or "") for each in texts), default=0)
+    limits.check("A text is longer than {} bytes", longest, limits.FIELD_BYTES)
     return words(pl.Series(texts, dtype=pl.String))

@@ -1,44 +1,39 @@
 """From a table of ratings or events to a data set."""
 
-import operator
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fuzzrec.arrays import Bools, Floats, Ints
+from fuzzrec.arrays import Bools, Floats
 from fuzzrec.compute import thread_count
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.origin import Remark
-from fuzzrec.data.roles import ROLES, key
+from fuzzrec.data.roles import key
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io.inference import cells
 from fuzzrec.io.inference.cells import Coded
-from fuzzrec.io.inference.columns import Chosen, assign, find, named
-from fuzzrec.io.inference.stars import VERDICTS, checked_scale, is_worded, read_stars
-from fuzzrec.io.inference.times import DateOrder, join_clock, seconds
+from fuzzrec.io.inference.columns import Chosen, find
+from fuzzrec.io.inference.stars import checked_scale, read_stars
+from fuzzrec.io.inference.times import DateOrder, seconds
 from fuzzrec.io.table import Table, shown
 from fuzzrec.text import counted, words
 
-EVENT_WEIGHTS = {
-    kind: weight
-    for weight, kinds in {
-        0.0: "impression removefromcart",
-        1.0: "view viewed viewitem pageview pv detail click clicked play played watch listen read",
-        3.0: "cart addtocart addcart basket addtobasket wishlist addtowishlist like fav favorite bookmark",
-        10.0: "buy bought purchase purchased order ordered transaction checkout borrow loan",
-    }.items()
-    for kind in kinds.split()
+_KINDS_BY_WEIGHT = {
+    0.0: "impression removefromcart",
+    1.0: "view viewed viewitem pageview pv detail click clicked play played watch listen read",
+    3.0: "cart addtocart addcart basket addtobasket wishlist addtowishlist like fav favorite bookmark",
+    10.0: "buy bought purchase purchased order ordered transaction checkout borrow loan",
 }
+EVENT_WEIGHTS = {kind: weight for weight, kinds in _KINDS_BY_WEIGHT.items() for kind in kinds.split()}
+_ID_ROLES = ("user", "item", "event", "basket")
+_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|refunded|voided|failed)$"
 
 
 class Rules(NamedTuple):
@@ -53,132 +48,15 @@ class Rules(NamedTuple):
     """Whether it continues other data, and so may hold nothing but returns."""
 
 
-def find_columns(table: Table, rules: Rules) -> dict[str, str]:
-    """The columns of `user`, `item`, either `rating` or any of `count` and `event`, and those of an order."""
-    found = _main_columns(table, rules)
-    for role in ("step", "basket"):
-        if name := _ordering_column(table, role, rules.chosen, found.values()):
-            found[role], table.origin.columns[name] = name, role
-    if (
-        table.headed
-        and not found.keys() & {"rating"}
-        and not _wants_implicit(table, rules)
-        and "rating" not in rules.chosen
-    ):
-        _refuse_unknown_ratings(table, found)
-    return found
-
-
-def _ordering_column(table: Table, role: str, chosen: Chosen, taken: Collection[str]) -> str | None:
-    """These roles only add to what a file says, so of two columns that could play one, the first does."""
-    if role in chosen:
-        if role == "step" and key(chosen[role]) == "row" and not named(table, "row"):
-            table.columns["row"] = pl.int_range(1, len(table) + 1, eager=True)
-        return find(table, role, chosen)
-    free = [name for name, column in table.columns.items() if name not in taken and cells.is_scalar(column)]
-    if role == "step":  # The steps of a checkout have names.
-        free = [
-            n
-            for n in free
-            if not cells.parse_numbers(words(table.columns[n].head(100)).drop_nulls()).has_nulls()
-        ]
-    return next((name for names in ROLES[role] for name in free if key(name) in names), None)
-
-
-def _wants_implicit(table: Table, rules: Rules) -> bool:
-    return bool(rules.events) or any(
-        find(table, r, rules.chosen) for r in ("count", "event") if r in rules.chosen
-    )
-
-
-def _main_columns(table: Table, rules: Rules) -> dict[str, str]:
-    chosen, required, hint = rules.chosen, ["user", "item"], " Give a catalog with --items."
-    wants_implicit = _wants_implicit(table, rules)
-    if wants_implicit and "rating" in chosen and find(table, "rating", chosen):
-        raise FuzzrecError("Name a rating column, or counts and events, but not both.")
-    if not table.headed:
-        names = list(table.columns)
-        if len(names) > 4 and not {"user", "item"} <= set(chosen):
-            raise FuzzrecError(
-                f"{table.name} has {len(names)} columns and no header. Say which is which, "
-                "as in --column user=1 --column item=2 --column rating=3."
-            )
-        dated = len(names) == 3 and "rating" not in chosen and _is_time(table.columns[names[2]])
-        optional = ["time"] if wants_implicit or dated else ["rating", "time"]
-        optional = [role for role in optional if len(names) <= 4 or role in chosen]
-        return assign(
-            table,
-            chosen,
-            required,
-            optional + [r for r in ("count", "event", "step", "basket") if r in chosen],
-        )
-    if "time" not in chosen:
-        join_clock(table)
-    if not wants_implicit and "rating" in assign(table, chosen, required, ["rating"], hint):
-        return assign(table, chosen, required, ["rating", "time"])
-    if rules.events:
-        required.append("event")
-    return assign(table, chosen, required, [r for r in ("count", "event", "time") if r not in required], hint)
-
-
-def _is_time(column: pl.Series) -> bool:
-    start = column.drop_nulls().head(20)
-    return (
-        cells.is_scalar(start) and start.cast(pl.String).str.contains(r"^\d{9}|\w[-/. ]\w+[-/., ]+\d").all()
-    )
-
-
-def _refuse_unknown_ratings(table: Table, found: dict[str, str]) -> None:
-    """Ratings under a name that is not known must not pass for purchases, where one star counts as liked."""
-    for name, column in table.columns.items():
-        if name in found.values() or name.isdigit() or not cells.is_scalar(column):
-            continue
-        if re.search(r"price|cost|amount|total|tax|discount|shipping|size|age$|id$|index|unnamed", key(name)):
-            continue
-        if found.keys() & {"count", "event"} and not re.search("rating|score|stars", key(name)):
-            continue
-        if _could_be_ratings(name, column):
-            raise FuzzrecError(
-                f"{table.name} has no column named like a rating, but {name!r} could be one. Choose with "
-                f'--column "rating={name}", --column "count={name}" or --column rating=none.'
-            )
-
-
-def _could_be_ratings(name: str, column: pl.Series) -> bool:
-    text = words(column.head(10_000)).str.to_lowercase()
-    text = text.filter(~cells.is_missing(text))
-    verdicts = [*VERDICTS, *(cells.TRUTHS if re.search("recommend|vote|thumb|like|enjoy", key(name)) else ())]
-    fitting = cells.parse_numbers(text).is_between(-10, 100) | is_worded(text) | text.is_in(verdicts)
-    return fitting.sum() > 0.9 * len(text)
-
-
 def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Catalog | None) -> Dataset:
+    """The data set in a table, given the column that was `found` for each role."""
     if "rating" not in found and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    readers: dict[str, Callable[[Table, str], Any]] = {
-        "user": cells.ids,
-        "item": cells.ids,
-        "rating": read_stars,
-        "count": partial(cells.numbers, thousands=True),
-        "event": _labels,
-        "time": partial(seconds, order=rules.dates),
-        "step": partial(cells.numbers, thousands=True),
-        "basket": _labels,
-    }
-    read = dict(
-        zip(
-            found,
-            _together(*(partial(readers[role], table, name) for role, name in found.items())),
-            strict=True,
-        )
-    )
+    read = dict(zip(found, _on_threads(lambda role: _column(table, role, found, rules), found), strict=True))
     rating, top = read.pop("rating", (None, None))
-    if (
-        rating is not None
-        and not (rules.scale or top or "rating" in rules.chosen)
-        and np.fmin.reduce(rating) == np.fmax.reduce(rating) == 1
-    ):
-        table.origin.remarks.append(Remark("every rating is 1, so each row counts as a purchase or a play"))
+    inferred = rating is not None and not (rules.scale or top or "rating" in rules.chosen)
+    if inferred and np.fmin.reduce(rating) == np.fmax.reduce(rating) == 1:
+        table.note("every rating is 1, so each row counts as a purchase or a play")
         rating, read["count"] = None, rating
     keep = np.ones(len(table), bool)
 
@@ -206,26 +84,34 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         scale = checked_scale(table, found["rating"], rating, keep & ~unrated, rules.scale, top)
         table.remark(unrated & keep, "counted as seen but unrated")
         rating[unrated] = np.nan
-    time, step = (
-        _filled(table, read[role], keep, role) if role in read else None for role in ("time", "step")
-    )
-    (users, user), (items, item), (kinds, kind), (baskets, basket) = _together(
-        *(
-            partial(_placed, table, read.get(role), keep, catalog if role == "item" else None)
-            for role in ("user", "item", "event", "basket")
-        )
-    )
+    time, step = (_filled(table, read.get(role), keep, role) for role in ("time", "step"))
+
+    def placed(role: str) -> tuple[Ids, Any]:
+        return _placed(table, read.get(role), keep, catalog if role == "item" else None)
+
+    (users, user), (items, item), (kinds, kind), (baskets, basket) = _on_threads(placed, _ID_ROLES)
     columns = user, item, rating, count, kind, weight, time, step, basket
-    log = Events(*_together(*(partial(_kept, column, keep) for column in columns)))
+    log = Events(*_on_threads(lambda column: _kept(column, keep), columns))
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"])).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
-    merging = "added to a later one" if data.implicit else "replaced by a later rating"
     if len(data.merged) < len(log):
-        keep[keep] = log.latest != np.arange(len(log), dtype=np.int32)
-        table.remark(keep, f"{merging} of the same user and item")
+        repeated = np.zeros(len(table), bool)
+        repeated[keep] = log.latest != np.arange(len(log), dtype=np.int32)
+        merging = "added to a later one" if data.implicit else "replaced by a later rating"
+        table.remark(repeated, f"{merging} of the same user and item")
     if not len(data) and not (len(log) and rules.for_update):
         raise FuzzrecError(f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}.")
     return data
+
+
+def _column(table: Table, role: str, found: dict[str, str], rules: Rules) -> Any:
+    """The values of the column that plays a role."""
+    name = found[role]
+    if role in _ID_ROLES:
+        return cells.ids(table, name) if role in ("user", "item") else _labels(table, name)
+    if role == "rating":
+        return read_stars(table, name)
+    return seconds(table, name, rules.dates) if role == "time" else cells.numbers(table, name, thousands=True)
 
 
 def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
@@ -240,15 +126,17 @@ def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
     return values[:end]
 
 
-def _together(*jobs: Callable[[], Any]) -> list[Any]:
+def _on_threads(job: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
+    """`job` of each part. Unlike `compute.run`, it ends only when no thread is using the table any more."""
     with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(operator.call, jobs))
+        return list(pool.map(job, parts))
 
 
 def _labels(table: Table, name: str) -> Coded:
-    labels = Coded.of(cells.scalars(table, name))
-    text = words(labels.values)
-    return Coded(text.set(cells.is_missing(text), None), labels.codes)
+    """Kinds of event or baskets. A gap makes pandas turn whole numbers into floats, so 12.0 is 12."""
+    column = cells.scalars(table, name)
+    labels = Coded.of(words(column) if column.dtype.is_float() else column)
+    return Coded(cells.gaps_as_null(words(labels.values)), labels.codes)
 
 
 def _weights(table: Table, name: str, kinds: Coded, rules: Rules) -> Floats:
@@ -271,22 +159,19 @@ def _called_off(table: Table, found: dict[str, str]) -> Bools:
     for name, column in table.columns.items():
         if key(name).endswith("status") and name not in found.values() and cells.is_scalar(column):
             status = Coded.of(column)
-            marked |= status.spread(
-                words(status.values).str.contains(r"(?i)^(wc-)?(cancell?ed|refunded|voided|failed)$")
-            )
+            marked |= status.spread(words(status.values).str.contains(_CALLED_OFF))
     return marked
 
 
-def _filled(table: Table, time: Floats, keep: Bools, role: str) -> Floats | None:
-    if not (gaps := np.isnan(time)).any():
+def _filled(table: Table, time: Floats | None, keep: Bools, role: str) -> Floats | None:
+    """Times or steps, with the earliest in each gap. A column of nothing but gaps is as good as none."""
+    if time is None or not (gaps := np.isnan(time)).any():
         return time
     table.remark(gaps & keep, f"with no {role}, counted as the oldest")
     return None if gaps.all() else np.where(gaps, np.nanmin(time), time)
 
 
-def _placed(
-    table: Table, coded: Coded | None, keep: Bools, catalog: Catalog | None
-) -> tuple[Ids, Ints | None]:
+def _placed(table: Table, coded: Coded | None, keep: Bools, catalog: Catalog | None) -> tuple[Ids, Any]:
     """The ids of the kept rows and of the catalog, and each row's position among them."""
     if coded is None:
         return Ids.empty(), None
@@ -301,7 +186,7 @@ def _placed(
             )
         if len(absent):
             text = f"{counted(len(absent), 'item')} of {len(used):,} not in the catalog"
-            table.origin.remarks.append(Remark(text, f"such as {shown(absent.min())}"))
+            table.note(text, f"such as {shown(absent.min())}")
         used = pl.concat([used, listed])
     ids = Ids.sorted(used)
     return ids, ids.find_all(coded.values)[coded.codes]

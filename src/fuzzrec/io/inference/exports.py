@@ -27,20 +27,18 @@ def about_customers(table: Table, id_name: str, roles: Chosen, wished: Collectio
     others = [name for name in table.columns if name != id_name]
     given = {key(name) for role, name in roles.items() if role in ("user", "basket")}
     who = [name for name in others if key(name) in given or is_user_or_basket(name)]
-    like_ratings = "user" in roles and set(map(key, roles.values())) <= set(map(key, table.columns))
+    rated = {key(name) for role, name in roles.items() if role != "step"}  # A step may be the row number.
+    like_ratings = "user" in roles and rated <= set(map(key, table.columns))
     if not (who and (repeats or like_ratings)):
         # This is a true catalog, though it may still say who added each item, and when.
-        return [
-            name for name in others if key(name) not in wished and key(name) in (*map(key, who), "timestamp")
-        ]
+        unwanted = {*map(key, who), "timestamp"}.difference(wished)
+        return [name for name in others if key(name) in unwanted]
 
     given |= {key(name) for role, name in roles.items() if role in ("time", "rating", "count", "event")}
     buyer = table.columns[min(who, key=lambda name: (key(name) not in given, key(name) not in USERS))]
 
     def is_the_items(name: str) -> bool:
-        if key(name) in given or is_personal(name):
-            return False
-        if is_per_row(name) and key(name) != "name":
+        if key(name) in given or is_personal(name) or (is_per_row(name) and key(name) != "name"):
             return False
         if key(name) in wished or re.search(f"{_OF_ITEMS}|{FIGURES}", snake(name)):
             return True

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import polars as pl
 
 from fuzzrec.data.catalog import LARGEST, Kind
-from fuzzrec.data.origin import Remark
 from fuzzrec.data.privacy import is_confidential
 from fuzzrec.data.roles import CREATORS
 from fuzzrec.io import limits
@@ -30,6 +29,11 @@ _DESCRIBING = rf"{MAIN}|{CREATORS}|tag|keyword|brand|publisher|series|year|price
 _LINKS = r"(^|_)(url|uri|link|href|homepage|image|img|thumbnail|path)s?$"
 _PROSE = r"descr|overview|summary|synopsis|plot|abstract|blurb|tagline|comment|(^|_)(notes?|text|body|title)$"
 
+# Patterns for a cell.
+_LINK = r"(?i)^(\w+://|www\.)|^\S+\.(jpe?g|png|gif|webp|html?|pdf)$|^\S+@\S+\.\w+$"
+_SERIAL = r"^[A-Za-z]+[-_]?\d{3,}\w*$|^[\d-]{11,}$"
+_DATE = r"^\w{1,9}[-/. ]\w{1,9}(?:[-/.]|,? )\d{1,4}\b"
+
 
 class Column(NamedTuple):
     """A possible attribute."""
@@ -44,7 +48,7 @@ class Column(NamedTuple):
 
 
 def describes(name: str, values: pl.DataFrame) -> bool:
-    """Stock, margins and "en-US" make no items alike, and nor does a value that all of them have."""
+    """Stock, margins and "en-US" make no items similar, and nor does a value that all of them have."""
     if is_confidential(name) or re.search(f"{STATUS}|{_LOCALES}", name):
         return False
     return values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
@@ -72,22 +76,20 @@ def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFr
     graded = kind == "graded" or (kind is None and long["grade"].count() > 0)
     values = lists.gathered(long.with_columns(row=column.item.gather(long["row"])), graded)
     longest = max(values["value"].list.len().to_numpy(), default=0)
-    limits.check(
-        f"{table.name} gives an item more than {{}} values of {name!r}", longest, limits.VALUES_PER_ITEM
-    )
+    what = f"{table.name} gives an item more than {{}} values of {name!r}"
+    limits.check(what, longest, limits.VALUES_PER_ITEM)
     if kind or graded:
         return kind or "graded", values
     if longest > 1 and column.long is None:
         if (share := lists.alphabetical(values["value"])) < 0.9:
             return "ranked", values
         text = f"{name}: {share:.0%} of its lists are alphabetical, so their order is not taken as a ranking"
-        table.origin.remarks.append(Remark(text, f"to rank them, --attribute {name}:ranked"))
+        table.note(text, f"to rank them, --attribute {name}:ranked")
     return "set", values
 
 
 def _not_an_attribute(name: str, column: Column) -> str | None:
-    text = words(column.cells)
-    text = text.filter(~cells.is_missing(text))
+    text = cells.stated(column.cells)
     if text.is_empty():
         return "it is empty"
 
@@ -95,11 +97,9 @@ def _not_an_attribute(name: str, column: Column) -> str | None:
         return text.str.contains(pattern).sum() > len(text) / 2
 
     distinct = text.n_unique() / len(text)
-    if re.search(_LINKS, name) or mostly(
-        r"(?i)^(\w+://|www\.)|^\S+\.(jpe?g|png|gif|webp|html?|pdf)$|^\S+@\S+\.\w+$"
-    ):
+    if re.search(_LINKS, name) or mostly(_LINK):
         return "it holds links"
-    # Items that share a `brand_id` are alike, so only an id that tells items apart is set aside.
+    # Items that share a `brand_id` are similar, so only an id that tells items apart is set aside.
     if distinct > 0.5 and (re.search(IDS, name) or (name.isdigit() and mostly(r"^\d+$"))):
         return "it holds ids"
     if re.search(_DESCRIBING, name) and not re.search(_PROSE, name):
@@ -107,11 +107,7 @@ def _not_an_attribute(name: str, column: Column) -> str | None:
     if re.search(_PROSE, name) or mostly(r"(?:[^\s,;|]+ ){7}"):
         return "it holds free text"
     counting = cells.parse_numbers(text).diff().drop_nulls()
-    if (
-        distinct == 1
-        and len(text) > 4
-        and (mostly(r"^[A-Za-z]+[-_]?\d{3,}\w*$|^[\d-]{11,}$") or (len(counting) and (counting == 1).all()))
-    ):
+    if distinct == 1 and len(text) > 4 and (mostly(_SERIAL) or (len(counting) and (counting == 1).all())):
         return "it holds ids"
     if distinct > 0.95 and len(text) >= 20 and not mostly(r"[|;,]|^\W?[\d.]+( ?\w+)?$|^\d{4}-"):
         return "hardly two items share a value"
@@ -120,15 +116,11 @@ def _not_an_attribute(name: str, column: Column) -> str | None:
 
 def _numbers(name: str, column: Column, declared: bool) -> pl.Series | None:
     """The column as numbers, if that is what it holds. A date gives its year."""
-    if not cells.is_scalar(column.cells):
+    is_label = not declared and re.search(rf"{IDS}|{MAIN}|code$|zip|dewey", name)
+    if is_label or not cells.is_scalar(column.cells):
         return None
-    if not declared and re.search(rf"{IDS}|{MAIN}|code$|zip|dewey", name):
-        return None
-    text = words(column.cells)
-    text = text.set(cells.is_missing(text), None)
-    is_date = text.str.contains(r"^\w{1,9}[-/. ]\w{1,9}(?:[-/.]|,? )\d{1,4}\b") & ~text.str.contains(
-        r"\.\d{3}\."
-    )
+    text = cells.gaps_as_null(words(column.cells))
+    is_date = text.str.contains(_DATE) & ~text.str.contains(r"\.\d{3}\.")
     if is_date.sum() > text.count() / 2 and (years := text.str.extract(r"\b(1\d{3}|20\d\d)\b")).count():
         text = years
     unit = r"^\p{Sc} ?|^[A-Z]{3} | ?\p{Sc}$| ?%$| [\p{L}.]{1,8}$"

@@ -15,6 +15,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = r"\d*\.?\d+(?:[eE]-?\d+)?"
 _ELEMENT = rf"""(?:{_QUOTED})(?:: ?{_NUMBER})?|[^,\s][^,]*"""
 _GRADED = rf"^(?<value>.*[^\d\s].*?) ?[:=] ?(?<grade>{_NUMBER})$"
+_SURNAME_FIRST = r"^[^ ,]+,[^,]+(, \d.*)?$"
 _MARK = "\x1f"
 
 value, grade = pl.col("value"), pl.col("grade")
@@ -28,9 +29,7 @@ def split(column: pl.Series, name: str = "", graded: bool = False) -> pl.DataFra
     """
     if column.dtype == pl.Struct:
         long = column.struct.unnest().with_row_index(_MARK).unpivot(index=_MARK).drop_nulls()
-        long = long.rename({_MARK: "row", "variable": "value", "value": "grade"}).sort(
-            "row", maintain_order=True
-        )
+        long = long.select(row=_MARK, value="variable", grade="value").sort("row", maintain_order=True)
     elif column.dtype.is_nested():
         long = exploded(column.arr.to_list() if column.dtype == pl.Array else column)
         if long["value"].dtype == pl.Struct:
@@ -75,12 +74,10 @@ def alphabetical(lists: pl.Series) -> float:
     """The share of the lists with several values that are in alphabetical order."""
     long = exploded(lists.filter(lists.list.len() > 1))
     same_list, lower = pl.col("row") == pl.col("row").shift(), value.str.to_lowercase()
-    falls = {
-        "as_written": same_list & (value < value.shift()),
-        "in_any_case": same_list & (lower < lower.shift()),
-    }
-    falling = long.select("row", **falls).group_by("row").agg(pl.all().any())
-    return int((~(falling["as_written"] & falling["in_any_case"])).sum()) / max(len(falling), 1)
+    as_written, in_any_case = (same_list & (text < text.shift()) for text in (value, lower))
+    falls = long.select("row", as_written=as_written, in_any_case=in_any_case)
+    falls = falls.group_by("row").agg(pl.all().any())
+    return int((~(falls["as_written"] & falls["in_any_case"])).sum()) / max(len(falls), 1)
 
 
 def _from_text(text: pl.Series, people: bool, graded: bool) -> pl.DataFrame:
@@ -91,12 +88,8 @@ def _from_text(text: pl.Series, people: bool, graded: bool) -> pl.DataFrame:
         long = pl.concat([long, _bracketed(text.set(~bracketed, None))]).sort("row", maintain_order=True)
     parts = long["value"].str.strip_chars().str.extract_groups(_GRADED).struct.unnest()
     # "Book: 2" alone is a name, not a grade.
-    graded = (
-        graded
-        or bracketed.any()
-        or long["row"].is_duplicated().any()
-        or parts["grade"].str.contains(r"\.").any()
-    )
+    several = bracketed.any() or long["row"].is_duplicated().any()
+    graded = graded or several or parts["grade"].str.contains(r"\.").any()
     if graded and len(long) and (parts["grade"].is_not_null() | is_missing(long["value"])).all():
         long = long.with_columns(parts)
     return long.with_columns(value=_unquoted(long["value"]))
@@ -107,32 +100,24 @@ def _separated(text: pl.Series, people: bool) -> pl.DataFrame:
     separator = next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), None)
     long = exploded(text.str.split(separator or _MARK)).with_columns(value.str.strip_chars())
     commas = long["value"].filter(long["value"].str.contains(",", literal=True))
-    if commas.is_empty() or (
-        people and commas.str.contains(r"^[^ ,]+,[^,]+(, \d.*)?$").sum() > len(commas) / 2
-    ):
+    if commas.is_empty() or (people and commas.str.contains(_SURNAME_FIRST).sum() > len(commas) / 2):
         return long
-    parts = (
-        value.str.replace_all(r"(?i),( (jr|sr|inc|ltd|llc|ii|iii)\b)", f"{_MARK}$1")
-        .str.split(",")
-        .list.eval(pl.element().str.strip_chars().str.replace_all(_MARK, ","))
-    )
+    protected = value.str.replace_all(r"(?i),( (jr|sr|inc|ltd|llc|ii|iii)\b)", f"{_MARK}$1")
+    parts = protected.str.split(",").list.eval(pl.element().str.strip_chars().str.replace_all(_MARK, ","))
     # Where rows were typed in different ways, a part that stands alone elsewhere shows a list.
     alone = long["value"].str.to_lowercase().unique().implode()
     is_list = parts.list.eval(pl.element().str.to_lowercase().is_in(alone)).list.all() | (separator is None)
-    return long.with_columns(value=pl.when(is_list).then(parts).otherwise(pl.concat_list(value))).explode(
-        "value"
-    )
+    values = pl.when(is_list).then(parts).otherwise(pl.concat_list(value))
+    return long.with_columns(value=values).explode("value")
 
 
 def _bracketed(text: pl.Series) -> pl.DataFrame:
     """Lists as JSON, Python, NumPy, R and PostgreSQL print them. Of a record, only its name counts."""
     inside = text.str.replace(_BRACKETS, "$1$2$3$4")
-    names = inside.str.extract_all(rf"""["']name["']: ?(?:{_QUOTED})""").list.eval(
-        pl.element().str.replace(r"^.{6}: ?", "")
-    )
-    return exploded(
-        names.zip_with(inside.str.starts_with("{").fill_null(False), inside.str.extract_all(_ELEMENT))
-    )
+    names = inside.str.extract_all(rf"""["']name["']: ?(?:{_QUOTED})""")
+    names = names.list.eval(pl.element().str.replace(r"^.{6}: ?", ""))
+    of_records = inside.str.starts_with("{").fill_null(False)
+    return exploded(names.zip_with(of_records, inside.str.extract_all(_ELEMENT)))
 
 
 def _unquoted(text: pl.Series) -> pl.Series:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, get_args
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Any, NamedTuple, cast, get_args
 
 from fuzzrec.data.catalog import Attribute, Kind
 from fuzzrec.data.roles import ROLES, key
@@ -11,7 +13,7 @@ from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io.inference.times import DateOrder
 
 ScaleLike = Scale | str | tuple[float, float]
-Assignments = Mapping[str, Any] | Iterable[str] | str
+Assignments = Mapping[str, Any] | Iterable[str] | str | None
 """A dict, or `KEY=VALUE` strings."""
 Attributes = Mapping[str, Any] | Iterable[str | Attribute] | str
 
@@ -24,14 +26,11 @@ class Wish(NamedTuple):
 
 
 def number(option: str, value: Any, least: float = -math.inf) -> float:
-    try:
+    with suppress(TypeError, ValueError):
         if math.isfinite(parsed := float(value)) and parsed >= least:
             return parsed
-    except (TypeError, ValueError):
-        pass
-    raise FuzzrecError(
-        f"{option} needs a number{f' of {least:g} or more' * (least > -math.inf)}, not {value!r}."
-    )
+    bound = f" of {least:g} or more" if least > -math.inf else ""
+    raise FuzzrecError(f"{option} needs a number{bound}, not {value!r}.")
 
 
 def scale(given: ScaleLike | None) -> Scale | None:
@@ -43,7 +42,7 @@ def scale(given: ScaleLike | None) -> Scale | None:
     return Scale(*(number("--scale", end) for end in ends))
 
 
-def columns(given: Assignments | None) -> dict[str, str]:
+def columns(given: Assignments) -> dict[str, str]:
     chosen = []
     for role, name in _assignments("--column", "ROLE=NAME, such as rating=Stars", given):
         if (role := {"timestamp": "time"}.get(key(role), key(role))) not in ROLES:
@@ -52,7 +51,7 @@ def columns(given: Assignments | None) -> dict[str, str]:
     return by_key("--column", chosen)
 
 
-def events(given: Assignments | None) -> dict[str, float]:
+def events(given: Assignments) -> dict[str, float]:
     weights = _assignments("--event", "KIND=WEIGHT, such as buy=10", given)
     return by_key("--event", ((key(kind), number("--event", weight, 0)) for kind, weight in weights))
 
@@ -60,8 +59,7 @@ def events(given: Assignments | None) -> dict[str, float]:
 def dates(given: Any) -> DateOrder | None:
     if given is not None and given not in get_args(DateOrder):
         raise unknown("--dates order", given, get_args(DateOrder))
-    order: DateOrder | None = given
-    return order
+    return cast(DateOrder | None, given)
 
 
 def attributes(given: Attributes | None) -> dict[str, Wish]:
@@ -73,10 +71,8 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
     if isinstance(given, Mapping):
         entries = [(name, *(v if isinstance(v, tuple | list) else [v])) for name, v in given.items()]
     else:
-        entries = [
-            (entry.name, entry.kind, entry.weight) if isinstance(entry, Attribute) else str(entry).split(":")
-            for entry in ([given] if isinstance(given, str) else given or ())
-        ]
+        listed = [given] if isinstance(given, str) else given or ()
+        entries = [astuple(each) if isinstance(each, Attribute) else str(each).split(":") for each in listed]
     wishes = []
     for name, *rest in entries:
         if len(rest) > 2:
@@ -92,7 +88,7 @@ def attributes(given: Attributes | None) -> dict[str, Wish]:
     return by_key("--attribute", wishes)
 
 
-def _assignments(option: str, form: str, given: Assignments | None) -> list[tuple[str, Any]]:
+def _assignments(option: str, form: str, given: Assignments) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping):
         return [(str(name), value) for name, value in given.items()]
     entries = [str(entry) for entry in ([given] if isinstance(given, str) else given or ())]

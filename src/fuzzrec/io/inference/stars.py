@@ -10,13 +10,10 @@ from fuzzrec.io.inference import cells
 from fuzzrec.io.table import Table
 from fuzzrec.text import counted, words
 
-VERDICTS = {
-    **dict.fromkeys(("like", "liked", "up", "thumbs up", "positive"), "1"),
-    **dict.fromkeys(("dislike", "disliked", "down", "thumbs down", "negative"), "0"),
-}
-_WORDED = (
-    r"^(?<rating>\d[\d.,]*) ?(?:stars?)? ?(?:(?:/|out of|of) ?(?<top>5|10|20|100)(?:\.0)?)? ?(?:stars?)?$"
-)
+VERDICTS = dict.fromkeys(("like", "liked", "up", "thumbs up", "positive"), "1")
+VERDICTS |= dict.fromkeys(("dislike", "disliked", "down", "thumbs down", "negative"), "0")
+_OUT_OF = r"(?:/|out of|of) ?(?<top>5|10|20|100)(?:\.0)?"
+_WORDED = rf"^(?<rating>\d[\d.,]*) ?(?:stars?)? ?(?:{_OUT_OF})? ?(?:stars?)?$"
 _FEWEST = 10
 """Fewer ratings than this show no pattern from which one could stand out."""
 
@@ -24,9 +21,8 @@ _FEWEST = 10
 def is_worded(text: pl.Series) -> pl.Series:
     """Which cells are ratings like `4/5`, `4 stars` or a row of stars."""
     text = text.str.to_lowercase()
-    return text.str.contains(r"^[★☆⭐\x{fe0f}]+$") | (
-        text.str.contains(_WORDED) & text.str.contains("[/a-z]")
-    )
+    drawn = text.str.contains(r"^[★☆⭐\x{fe0f}]+$")
+    return drawn | (text.str.contains(_WORDED) & text.str.contains("[/a-z]"))
 
 
 def read_stars(table: Table, name: str) -> tuple[Floats, float | None]:
@@ -46,9 +42,8 @@ def read_stars(table: Table, name: str) -> tuple[Floats, float | None]:
     # Beside stars, "like" has no place on the scale.
     if (text.is_in(list(VERDICTS)) | cells.is_missing(text)).all():
         plain = text.replace(VERDICTS)
-    return cells.numbers(table, name, cleaned=plain.gather(coded.codes)), float(tops[0]) if len(
-        tops
-    ) else None
+    top = float(tops[0]) if len(tops) else None
+    return cells.numbers(table, name, cleaned=plain.gather(coded.codes)), top
 
 
 def checked_scale(

@@ -6,16 +6,15 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Floats
-from fuzzrec.data.origin import Remark
 from fuzzrec.data.roles import key
-from fuzzrec.io.inference.cells import Coded, is_missing, numbers, parse_numbers, scalars
+from fuzzrec.io.inference.cells import Coded, gaps_as_null, is_missing, numbers, parse_numbers, scalars
 from fuzzrec.io.table import Table
 
 DateOrder = Literal["day-first", "month-first"]
 
 _DAY = 86_400
 _SPREADSHEET_1970 = 25_569
-_MONTHS = {name: at for at, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d")
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -34,20 +33,18 @@ def join_clock(table: Table) -> None:
     names = {key(name): name for name in table.columns}
     for stem in (name.removesuffix("time") for name in names if name.endswith("time")):
         dates = [name for name in names if name == f"{stem}date"] or [n for n in names if n.endswith("date")]
-        if len(dates) != 1:
+        clock = names[f"{stem}time"]
+        if len(dates) != 1 or table.columns[clock].dtype not in (pl.String, pl.Time):
             continue
-        date, clock = names[dates[0]], names[f"{stem}time"]
-        if table.columns[clock].dtype not in (pl.String, pl.Time):
-            continue
+        date = names[dates[0]]
         # A workbook gives a time of day the date of its own day 0, and a date the time 00:00:00.
         times = table.columns[clock].cast(pl.String).str.strip_chars().str.replace(r"^1899-12-3[01] ", "")
-        times = times.set(is_missing(times), None)
-        if times.str.contains(r"^\d{1,2}:\d\d").all():
+        if (times := gaps_as_null(times)).str.contains(r"^\d{1,2}:\d\d").all():
             days = scalars(table, date).cast(pl.String).str.replace(r"[ T]00:00:00[.0]*$", "")
-            days = days.set(is_missing(days), None).str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
+            days = gaps_as_null(days).str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
             table.columns[date] = (days + " " + times).fill_null(days)
             del table.columns[clock]
-            table.origin.remarks.append(Remark(f"column {clock!r} read as the time of day of {date!r}"))
+            table.note(f"column {clock!r} read as the time of day of {date!r}")
             return
 
 
@@ -116,15 +113,12 @@ def _moment(order: DateOrder) -> pl.Expr:
     month_first = a.str.contains("^[a-z]") | (b.str.contains(r"^\d") & ~year_first & (order == "month-first"))
     year = pl.when(year_first).then(a).otherwise(c).cast(pl.Int32, strict=False)
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
-    month = (
-        pl.when(month_first).then(a).otherwise(b).str.head(3).replace({k: str(v) for k, v in _MONTHS.items()})
-    )
+    month = pl.when(month_first).then(a).otherwise(b).str.head(3)
+    month = month.replace({name: str(number) for number, name in enumerate(_MONTHS, 1)})
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-    hour, minute, second, zone_hour, zone_minute = (
-        pl.col(part).cast(pl.Float64).fill_null(0)
-        for part in ("hour", "minute", "second", "zone_hour", "zone_minute")
-    )
+    parts = "hour", "minute", "second", "zone_hour", "zone_minute"
+    hour, minute, second, zone_hour, zone_minute = (pl.col(p).cast(pl.Float64).fill_null(0) for p in parts)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
     zone = pl.when(pl.col("sign") == "-").then(-1).otherwise(1) * (zone_hour * 60 + zone_minute)
     return date.dt.epoch("s") + hour * 3600 + (minute - zone) * 60 + second
