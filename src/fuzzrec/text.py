@@ -1,6 +1,7 @@
 """Users' text as it is compared, and as it is shown."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -22,6 +23,11 @@ def counted(number: int, noun: str) -> str:
     '1,200 rows'
     """
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def encodable(texts: Iterable[str | None]) -> pl.Series:
+    """A column of texts with "?" for each lone surrogate, which Python's text can hold and Polars' cannot."""
+    return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
 
 
 def words(column: pl.Series) -> pl.Series:

@@ -1,19 +1,21 @@
 """Items by what people call them."""
 
-from difflib import SequenceMatcher
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
+from cachetools import cached
+from rapidfuzz.process import cdist
 
 from fuzzrec.arrays import Ints
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, NotFoundError
+from fuzzrec.text import encodable
 
 _ARTICLES = "the|an|a|les|le|la|l'|il|el|los|las|der|die|das"
 _LONGEST_QUERY = 300
-_indexes: WeakKeyDictionary[Dataset, pl.DataFrame] = WeakKeyDictionary()
-_value_indexes: WeakKeyDictionary[Dataset, pl.DataFrame] = WeakKeyDictionary()
+_NEAR = 70
+"""The percentage of their letters that a misspelling and a title must share, in order."""
 
 
 def find_item(data: Dataset, text: object) -> int:
@@ -34,16 +36,14 @@ def find_item(data: Dataset, text: object) -> int:
     if query["bare"]:
         tests += [name & dated, plain, bare & dated, alias & dated]
     if by_id < 0 and query["bare"] and not asked.isdecimal():
-        tests += [_holding(query["plain"], whole_words) for whole_words in (True, False)]
+        tests += [_containing(query["plain"], whole_words) for whole_words in (True, False)]
     found = next((rows for test in tests if (rows := index.filter(test)["position"].to_list())), [])
     found = list(dict.fromkeys([by_id] * (by_id >= 0) + found))
     if len(found) == 1:
         return int(found[0])
     if found:
-        raise FuzzrecError(
-            f"{asked!r} could be {_listing(data, found)}. Pick one by its full title, or as in "
-            f"id:{data.items.texts[found[0]]}."
-        )
+        advice = f"Pick one by its full title, or as in id:{data.items.texts[found[0]]}."
+        raise FuzzrecError(f"{asked!r} could be {_listing(data, found)}. {advice}")
     near = _nearest(index, query["bare"], 3) if not asked.isdecimal() else []
     hint = f" Did you mean {_listing(data, near)}?" if near else ""
     raise NotFoundError(f"No item has the id or title {asked[:_LONGEST_QUERY]!r}.{hint}")
@@ -59,11 +59,11 @@ def search(data: Dataset, query: str) -> Ints:
     if not query.strip():
         return index["position"].to_numpy()
     by_id, bare = pl.col("position") == data.items.find(query), forms["bare"]
-    holding = _holding(forms["plain"], False) | _holding(bare, False) if bare else pl.lit(False)
+    matches = _containing(forms["plain"], False) | _containing(bare, False) if bare else pl.lit(False)
     whole = (pl.col("bare") == bare) | (pl.col("plain") == forms["plain"])
     starts = pl.col("bare").str.starts_with(bare) | pl.col("plain").str.starts_with(forms["plain"])
-    titled = index.filter(by_id | holding).sort(~whole, ~by_id, ~starts, maintain_order=True)
-    rows = _value_index(data).filter(holding).select(pl.col("row").explode())["row"]
+    titled = index.filter(by_id | matches).sort(~whole, ~by_id, ~starts, maintain_order=True)
+    rows = _value_index(data).filter(matches).select(pl.col("row").explode())["row"]
     described = index.filter(pl.col("position").is_in(rows.implode()))
     found = pl.concat([titled, described])["position"].unique(maintain_order=True)
     return np.array(found.to_list() or _nearest(index, bare, 10), np.int64)
@@ -101,64 +101,50 @@ def _forms(titles: pl.Series) -> pl.DataFrame:
 
 
 def _query(text: str) -> dict[str, str]:
-    forms = _forms(pl.Series([text[:_LONGEST_QUERY].encode(errors="replace").decode()])).row(0, named=True)
+    forms = _forms(encodable([text[:_LONGEST_QUERY]])).row(0, named=True)
     # Words in brackets tell "Dune (Book 2)" from "Dune (Book 1)", so a query keeps them.
     return forms | dict.fromkeys(("spelt", "name", "bare"), forms["plain"]) if forms["noted"] else forms
 
 
+@cached(WeakKeyDictionary(), key=lambda data: data)
 def _index(data: Dataset) -> pl.DataFrame:
     """The forms of every title, the most rated item first. An item with no title goes by its id."""
-    if data not in _indexes:
-        table = data.catalog.table
-        index = _forms(table["title"].fill_null(table["item"])).with_row_index("position")
-        if table.schema.get("year") == pl.Float64:
-            year = table["year"].cast(pl.Int64, strict=False).cast(pl.String)
-            plain = pl.when(pl.col("year").is_null()).then(pl.concat_str("plain", year, separator=" "))
-            index = index.with_columns(pl.col("year").fill_null(year), plain=pl.coalesce(plain, "plain"))
-        ratings = data.item_counts
-        _indexes[data] = index.with_columns(padded=" " + pl.col("plain") + " ")[
-            np.argsort(-ratings, kind="stable")
-        ]
-    return _indexes[data]
+    table = data.catalog.table
+    index = _forms(table["title"].fill_null(table["item"])).with_row_index("position")
+    if table.schema.get("year") == pl.Float64:
+        year = table["year"].cast(pl.Int64, strict=False).cast(pl.String)
+        plain = pl.when(pl.col("year").is_null()).then(pl.concat_str("plain", year, separator=" "))
+        index = index.with_columns(pl.col("year").fill_null(year), plain=pl.coalesce(plain, "plain"))
+    index = index.with_columns(padded=" " + pl.col("plain") + " ")
+    return index[np.argsort(-data.item_counts, kind="stable")]
 
 
+@cached(WeakKeyDictionary(), key=lambda data: data)
 def _value_index(data: Dataset) -> pl.DataFrame:
     """The words of every attribute value that is text, and the positions of the items that have it."""
-    if data not in _value_indexes:
-        values = [pl.DataFrame(schema={"value": pl.String, "row": pl.UInt32})]
-        values += [
-            data.catalog.values(a)["value", "row"] for a in data.catalog.attributes if a.kind != "number"
-        ]
-        index = pl.concat(values, how="vertical_relaxed").group_by("value").agg("row")
-        _value_indexes[data] = index.with_columns(padded=" " + _forms(index["value"])["plain"] + " ")
-    return _value_indexes[data]
+    values = [pl.DataFrame(schema={"value": pl.String, "row": pl.UInt32})]
+    values += [data.catalog.values(a)["value", "row"] for a in data.catalog.attributes if a.kind != "number"]
+    index = pl.concat(values, how="vertical_relaxed").group_by("value").agg("row")
+    return index.with_columns(padded=" " + _forms(index["value"])["plain"] + " ")
 
 
-def _holding(words: str, whole_words: bool) -> pl.Expr:
+def _containing(words: str, whole_words: bool) -> pl.Expr:
     """Titles that hold these words in a row, or else a word that starts like each of them."""
     # Scripts that are written without spaces have no start of a word to look for.
-    parts = (
-        [f" {words} "] if whole_words else [f" {word}" if word < "\u0e00" else word for word in words.split()]
-    )
+    starts = [f" {word}" if word < "\u0e00" else word for word in words.split()]
+    parts = [f" {words} "] if whole_words else starts
     return pl.all_horizontal(pl.col("padded").str.contains(part, literal=True) for part in parts)
 
 
 def _nearest(index: pl.DataFrame, bare: str, limit: int) -> list[int]:
-    """The titles spelt most like this one. Shared pairs of letters narrow the field first."""
+    """The titles spelt most like this one, as a whole or, counting a little less, in their first words."""
     if len(bare) < 3:
         return []
-    pairs = list({f" {bare} "[at : at + 2] for at in range(min(len(bare) + 1, 30))})
-    shared = pl.sum_horizontal(pl.col("padded").str.contains(pair, literal=True) for pair in pairs)
-    likeness = shared / (pl.col("bare").str.len_chars() + 3 * len(bare))
-    candidates = index.sort(likeness, descending=True, maintain_order=True).head(100)
-
-    def ratio(title: str) -> float:
-        start = " ".join(title.split()[: len(bare.split())])
-        whole, part = (SequenceMatcher(None, bare, text[:_LONGEST_QUERY]).ratio() for text in (title, start))
-        return max(whole, 0.9 * part)
-
-    ratios = {position: ratio(title) for position, title in candidates.select("position", "bare").rows()}
-    return sorted((at for at in ratios if ratios[at] >= 0.7), key=lambda at: -ratios[at])[:limit]
+    titles = index["bare"].str.head(_LONGEST_QUERY)
+    starts = titles.str.split(" ").list.head(len(bare.split())).list.join(" ")
+    whole, start = (cdist([bare], texts.to_list(), score_cutoff=_NEAR)[0] for texts in (titles, starts))
+    near = index.select("position", ratio=np.maximum(whole, 0.9 * start)).filter(pl.col("ratio") >= _NEAR)
+    return near.sort("ratio", descending=True, maintain_order=True)["position"].head(limit).to_list()
 
 
 def _listing(data: Dataset, positions: list[int]) -> str:
