@@ -107,3 +107,11 @@ def test_the_name_alone_makes_an_attribute_private():
     private = ["customer_id", "invoice_no", "invoice_date", "email", "billing_name", "country", "unit_cost"]
     public = ["genres", "cast", "year", "unit_price", "costume", "country_of_origin", "brand_name", "tags"]
     assert [name for name in private + public if Attribute(name, "set").private] == private
+
+
+@pytest.mark.parametrize("value", ["Kiln", "nobody"])
+def test_a_filters_error_names_no_private_value(refusal, value):
+    items = {"id": [1, 2], "supplier": ["Kiln 1", "Kiln 2"], "glaze": ["Kiln 1", "Kiln 2"]}
+    model = fuzzrec.Popular().fit(read([(1, 1, 4), (2, 2, 5)], items))
+    assert refusal(model.recommend, user=1, where=f"supplier={value}") == f"Unknown supplier value {value!r}."
+    assert "Kiln " in refusal(model.recommend, user=1, where=f"glaze={value}")

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from fuzzrec.data.ids import Ids, text
 from fuzzrec.data.privacy import is_private
 from fuzzrec.data.roles import key
 from fuzzrec.errors import FuzzrecError, unknown
-from fuzzrec.text import words
+from fuzzrec.text import encodable, words
 
 Kind = Literal["ranked", "set", "graded", "number"]
 
@@ -30,7 +31,7 @@ Conditions = str | Iterable[str] | Mapping[str, Any]
 
 LARGEST = 1e30
 """No number that is read may reach this, which leaves room for sums in single precision."""
-_ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_ORDERS: dict[str, Any] = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,9 @@ class Catalog:
         A dict gives each attribute a value, or a list of which any will do.
         """
         if isinstance(conditions, Mapping):
-            parsed = [
-                (str(name), "=", tuple(map(text, alternatives(value)))) for name, value in conditions.items()
-            ]
+            parsed = [(str(name), "=", tuple(map(text, alternatives(v)))) for name, v in conditions.items()]
         else:
-            parsed = [
-                parse_condition(each)
-                for each in ([conditions] if isinstance(conditions, str) else conditions)
-            ]
+            parsed = list(map(parse_condition, [conditions] if isinstance(conditions, str) else conditions))
         matches = np.ones(len(self.table), bool)
         for condition in parsed:
             matches &= self._meeting(*condition)
@@ -111,7 +107,8 @@ class Catalog:
 
     @cached_property
     def _meeting(self) -> Callable[[str, str, tuple[str, ...]], Bools]:
-        # The cache refers to a twin, since a cycle would keep a replaced catalog in memory.
+        # The cache refers to a twin, since a cycle would keep a replaced catalog in memory. For the same
+        # reason, neither cache is a `cachetools.cachedmethod`.
         return lru_cache(64)(partial(_meeting, Catalog(self.table, self.attributes)))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -129,19 +126,16 @@ def alternatives(value: Any) -> list[Any]:
 
 
 def as_number(attribute: Attribute, value: Any) -> float:
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if abs(number := float(value)) < LARGEST:
             return number
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise FuzzrecError(f"{attribute.name!r} needs a number, not {str(value)[:40]!r}.")
 
 
 def parse_condition(condition: str) -> tuple[str, str, tuple[str, ...]]:
     if not (parts := re.fullmatch(r"([^=!<>]+)(==?|!=|[<>]=?)(.+)", str(condition), re.DOTALL)):
-        raise FuzzrecError(
-            f"A filter looks like genres=Horror, genres!=War or year>=1990, not {condition!r}."
-        )
+        examples = "genres=Horror, genres!=War or year>=1990"
+        raise FuzzrecError(f"A filter looks like {examples}, not {condition!r}.")
     return parts[1].strip(), parts[2].replace("==", "="), tuple(parts[3].split("|"))
 
 
@@ -149,25 +143,19 @@ def _meeting(catalog: Catalog, name: str, relation: str, wanted: tuple[str, ...]
     """An item with no value meets only `!=`."""
     attribute = catalog.attribute(name)
     if relation in _ORDERS and (attribute.kind != "number" or len(wanted) != 1):
-        raise FuzzrecError(
-            f"{relation} compares a numeric attribute with one number. Use = or != for {name!r}."
-        )
+        advice = f"Use = or != for {name!r}."
+        raise FuzzrecError(f"{relation} compares a numeric attribute with one number. {advice}")
     if attribute.kind == "number":
         column, numbers = catalog.table[attribute.name].to_numpy(), [as_number(attribute, w) for w in wanted]
-        matches: Bools = (
-            _ORDERS[relation](column, numbers[0]) if relation in _ORDERS else np.isin(column, numbers)
-        )
+        matches: Bools = _ORDERS.get(relation, np.isin)(column, numbers)
     else:
-        long, keys = (
-            catalog.values(attribute),
-            words(pl.Series([w.encode(errors="replace").decode() for w in wanted], dtype=pl.String))
-            .fill_null("")
-            .str.to_lowercase(),
-        )
+        long, keys = catalog.values(attribute), words(encodable(wanted)).fill_null("").str.to_lowercase()
         found = long.filter(pl.col("key").is_in(keys.implode()))
         if (absent := ~keys.is_in(found["key"].implode())).any():
-            commonest = long["value"].value_counts(sort=True)["value"].head(20_000)
-            raise unknown(f"{attribute.name} value", wanted[absent.arg_true()[0]].strip()[:100], commonest)
+            kind, value = f"{attribute.name} value", wanted[absent.arg_true()[0]].strip()[:100]
+            if attribute.private:  # Even the nearest value would give one away.
+                raise FuzzrecError(f"Unknown {kind} {value!r}.")
+            raise unknown(kind, value, long["value"].value_counts(sort=True)["value"].head(20_000))
         matches = np.zeros(len(catalog.table), bool)
         matches[found["row"].to_numpy()] = True
     return ~matches if relation == "!=" else matches
