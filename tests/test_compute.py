@@ -4,8 +4,10 @@ import os
 import signal
 import threading
 import time
+import tracemalloc
 from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import psutil
 import pytest
@@ -167,3 +169,31 @@ def test_losing_every_copy_of_the_job(monkeypatch, caplog, comes_back):
     assert parts == tuple(range(40))
     assert processes[-1] != first[1]
     assert (processes[-1] == os.getpid()) == ("this machine does the job" in caplog.text) != comes_back
+
+
+def numbered_catalog(items, columns):
+    random = np.random.default_rng(0)
+    numbers = {f"x{column}": random.normal(size=items) for column in range(columns)}
+    return fuzzrec.read([(1, 1, 5), (1, 2, 4), (2, 3, 5)], {"id": np.arange(items), **numbers})
+
+
+def test_the_estimate_for_a_catalog_of_numbers_holds():
+    fuzzrec.Content().fit(numbered_catalog(100, 1)).recommend(user=1, reasons=True)  # Loads the kernels.
+    model = fuzzrec.Content().fit(numbered_catalog(20_000, 10))
+    tracemalloc.start()
+    try:
+        model.recommend(user=1, reasons=True)
+        model.fitted.known.similarity.warm()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < model.fitted.known.similarity.bytes_needed < 2 * held < 40e6
+
+
+@pytest.mark.parametrize("model", [fuzzrec.Content, fuzzrec.Hybrid])
+def test_attributes_too_large_for_memory_are_refused(model, monkeypatch):
+    tags = [["common", f"tag {item}"] for item in range(8000)]  # Every pair of items has a similarity.
+    data = fuzzrec.read([(1, 1, 5), (2, 2, 4)], {"id": np.arange(8000), "tags": tags})
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4e8))
+    with pytest.raises(fuzzrec.FuzzrecError, match=r"needs about [\d.]+ GB"):
+        model().fit(data).recommend(user=1)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.compute import blocks, run
+from fuzzrec.compute import blocks, require_memory, run
 from fuzzrec.data.catalog import Attribute, Catalog, parse_condition
 from fuzzrec.fuzzy.membership import Membership, nearness, ranked
 from fuzzrec.kernels.scoring import add_columns, spread
@@ -18,6 +18,8 @@ from fuzzrec.similarity.sets import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity,
 LARGEST_TABLE = 2**27
 """The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
 CELLS_AT_ONCE = 2**19
+FEW_SETS = 1024
+"""An attribute with no more distinct sets keeps one table, where others cut theirs to the items needed."""
 
 
 def fuzzy_sets(
@@ -52,18 +54,34 @@ class SetSimilarities:
         self.group = group.astype(np.int32)
         self.sets = sets.take(first).transposed(self.vocabulary).transposed(len(first))  # Sorts each row.
         self.sizes = Sizes(self.sets.sums(), self.sets.sums(self.sets.value**2), self.sets.peaks())
-        self._aim(self.group)
+        self._aim(np.arange(len(first)))
 
-    def toward(self, items: Ints) -> "SetSimilarities":
-        """A copy whose similarities run from any item to only these."""
+    @property
+    def column(self) -> Ints:
+        """The members of all the sets; `span` says which are an item's."""
+        return self.sets.column
+
+    def span(self, item: int) -> slice:
+        return self.sets.span(self.group[item])
+
+    @property
+    def bytes_needed(self) -> float:
+        """Its sets, and its table with the cuts of it that `toward` makes."""
+        cells = self.cells.sum()
+        tables = 0 if cells > LARGEST_TABLE else 1 if self.sets.height <= FEW_SETS else 2
+        return float(20 * len(self.group) + 50 * len(self.column) + tables * cells * (4 if self.dense else 8))
+
+    def toward(self, items: Ints) -> tuple["SetSimilarities", Ints]:
+        """Similarities that run from any item to at least these, and each one's column in their `spread`."""
+        if self.sets.height <= FEW_SETS:
+            return self, self.group[items]
+        targets, place = np.unique(self.group[items], return_inverse=True)
         part = copy(self)
-        part._aim(self.group[items])
-        return part
+        part._aim(targets)
+        return part, place.astype(np.int32)
 
-    def _aim(self, groups: Ints) -> None:
-        self.targets, column = np.unique(groups, return_inverse=True)
-        self.column = column.astype(np.int32)
-        """For each item aimed at, its column in `spread`."""
+    def _aim(self, targets: Ints) -> None:
+        self.targets = targets
         height, width = self.sets.height, len(self.targets)
         self.by_value = self.sets.take(self.targets).transposed(self.vocabulary)
         reach = np.minimum(self.sets.sums(self.by_value.sizes[self.sets.column].astype(float)), width)
@@ -91,9 +109,8 @@ class SetSimilarities:
             for entries in blocks(self.cells[groups], CELLS_AT_ONCE):
                 needed, place = np.unique(groups[entries], return_inverse=True)
                 start = np.clip(weights.start - entries[0], 0, len(entries))
-                spread(
-                    Rows(start, place.astype(np.int32), weights.value[entries]), self._rows(needed), scores
-                )
+                block = Rows(start, place.astype(np.int32), weights.value[entries])
+                spread(block, self._rows(needed), scores)
         return scores
 
     def spend(self, cells: float) -> None:
@@ -112,27 +129,21 @@ class SetSimilarities:
         return table
 
     def _rows(self, groups: Ints) -> Rows | Floats:
-        width = len(self.targets)
-        common, dot = overlaps(
-            self.sets.take(groups), self.by_value, width, self.cells[groups].sum(), self.dense
-        )
+        sets, width = self.sets.take(groups), len(self.targets)
+        common, dot = overlaps(sets, self.by_value, width, self.cells[groups].sum(), self.dense)
         if self.dense:
-            shape = len(groups), width
-            return self._measure(
-                common.value.reshape(shape), dot.reshape(shape), groups[:, None], self.targets
-            )
-        return common.with_values(
-            self._measure(common.value, dot, groups[common.row], self.targets[common.column])
-        )
+            intersection, dot = common.value.reshape(len(groups), width), dot.reshape(len(groups), width)
+            return self._measure(intersection, dot, groups[:, None], self.targets)
+        values = self._measure(common.value, dot, groups[common.row], self.targets[common.column])
+        return common.with_values(values)
 
     def _measure(self, intersection: Floats, dot: Floats, a: Ints, b: Ints) -> Floats:
         left, right = (Sizes(*(size[groups] for size in self.sizes)) for groups in (a, b))
         with np.errstate(divide="ignore", invalid="ignore"):
             values = self.similarity(SetPairs(intersection, dot, left, right, self.vocabulary))
         # An item with no values is similar to nothing.
-        return np.where((left.total > 0) & (right.total > 0) & np.isfinite(values), values, 0).astype(
-            np.float32
-        )
+        defined = (left.total > 0) & (right.total > 0) & np.isfinite(values)
+        return np.where(defined, values, 0).astype(np.float32)
 
 
 class AttributeSimilarity:
@@ -151,42 +162,41 @@ class AttributeSimilarity:
             weights = {attribute.name: attribute.weight for attribute in catalog.attributes}
         self.size = len(catalog.table)
         total = sum(weights.values())
-        self.weights = {
-            catalog.attribute(name): weight / total for name, weight in weights.items() if weight > 0
-        }
-        self._sets: dict[Attribute, tuple[Rows, pl.Series]] = {}
+        self.weights = {catalog.attribute(name): w / total for name, w in weights.items() if w > 0}
+        self._sets: dict[Attribute, tuple[SetSimilarities, pl.Series]] = {}
 
     def __bool__(self) -> bool:
         return bool(self.weights)
 
     @property
     def bytes_needed(self) -> float:
-        """About how much memory its sets and tables take, once they are all in use."""
-        return len(self.weights) * (100 * self.size + 2e6)
+        """About how much memory its sets and tables take, once they are all in use. This makes no table."""
+        return sum(self.sets(attribute)[0].bytes_needed for attribute in self.weights)
 
-    def sets(self, attribute: Attribute) -> tuple[Rows, pl.Series]:
+    def sets(self, attribute: Attribute) -> tuple[SetSimilarities, pl.Series]:
+        """An attribute's distinct fuzzy sets, and the names of their members."""
         if attribute not in self._sets:
             column = self.catalog.table[attribute.name]
-            self._sets[attribute] = fuzzy_sets(column, attribute, self.membership, self.alpha)
+            sets, names = fuzzy_sets(column, attribute, self.membership, self.alpha)
+            self._sets[attribute] = SetSimilarities(sets, self.similarity), names
         return self._sets[attribute]
 
     @cached_property
-    def parts(self) -> list[tuple[SetSimilarities, float]]:
-        return [
-            (SetSimilarities(self.sets(attribute)[0], self.similarity), w)
-            for attribute, w in self.weights.items()
-        ]
+    def parts(self) -> list[tuple[SetSimilarities, Ints, float]]:
+        """For each attribute: its similarities, each item's column in their `spread`, and its weight."""
+        require_memory(self.bytes_needed, f"Comparing {self.size:,} items by their attributes")
+        parts = ((self.sets(attribute)[0], weight) for attribute, weight in self.weights.items())
+        return [(part, part.group, weight) for part, weight in parts]
 
     @cached_property
     def described(self) -> Bools:
         """Which items have any value."""
-        described: Bools = np.any([self.sets(attribute)[0].sizes > 0 for attribute in self.weights], axis=0)
-        return described
+        return np.asarray(np.any([(part.sets.sizes > 0)[part.group] for part, _, _ in self.parts], axis=0))
 
     @cached_property
     def kinds(self) -> tuple[Ints, Ints]:
         """One item for each distinct description, and which of those every item equals."""
-        groups = np.column_stack([part.group for part, _ in self.parts])
+        groups = np.column_stack([part.group for part, _, _ in self.parts])
         _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
         return first, kind
 
@@ -194,34 +204,34 @@ class AttributeSimilarity:
     def commonplace(self) -> set[str]:
         """Values that most items have, such as a "to-read" tag. Sharing one says nothing."""
         found: set[str] = set()
-        for sets, names in (self.sets(attribute) for attribute in self.weights if attribute.kind != "number"):
-            found.update(
-                names.filter(np.bincount(sets.column, minlength=len(names)) > max(0.6 * sets.height, 20))
-            )
+        for part, names in (self.sets(attribute) for attribute in self.weights if attribute.kind != "number"):
+            items = np.bincount(part.column, np.bincount(part.group)[part.sets.row], len(names))
+            found.update(names.filter(items > max(0.6 * self.size, 20)))
         return found
 
     def warm(self) -> None:
-        for part, _ in self.parts:
+        for part, _, _ in self.parts:
             part.spend(LARGEST_TABLE)
 
     def toward(self, items: Ints) -> "AttributeSimilarity":
         """A copy whose similarities run from any item to only these, numbered from 0."""
         aimed = copy(self)
-        aimed.size, aimed.parts = len(items), [(part.toward(items), weight) for part, weight in self.parts]
+        aimed.size = len(items)
+        aimed.parts = [(*part.toward(items), weight) for part, _, weight in self.parts]
         return aimed
 
     def spread(self, weights: Rows, columns: Ints | None = None, into: Floats | None = None) -> Floats:
         """weights @ similarities: a row per row of weights, a column per item (or per one of `columns`)."""
         width = self.size if columns is None else len(columns)
         scores = np.zeros((weights.height, width), np.float32) if into is None else into
-        for part, weight in self.parts:
-            groups = part.column if columns is None else part.column[columns]
+        for part, place, weight in self.parts:
+            groups = place if columns is None else place[columns]
             add_columns(part.spread(weights.with_values(weights.value * weight)), groups, scores)
         return scores
 
     def spread_at(self, weights: Rows, row: Ints, item: Ints) -> Floats:
         """spread(weights)[row, item], without filling in the rest."""
-        parts = (weight * part.spread(weights)[row, part.column[item]] for part, weight in self.parts)
+        parts = (weight * part.spread(weights)[row, place[item]] for part, place, weight in self.parts)
         return sum(parts, np.zeros(row.shape))
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
@@ -234,20 +244,16 @@ class AttributeSimilarity:
 
     def pairs(self, left: Ints, right: Ints) -> Floats:
         """The similarity of each pair of items."""
-        return sum((weight * part.pairs(left, right) for part, weight in self.parts), np.zeros(len(left)))
+        return sum((weight * part.pairs(left, right) for part, _, weight in self.parts), np.zeros(len(left)))
 
     def memberships(self, item: int) -> dict[str, dict[str, float]]:
-        """By attribute, an item's values and their memberships. Numbers and private attributes have none."""
+        """By attribute, an item's values, the strongest first. Numbers and private attributes have none."""
         found = {}
-        for attribute in self.weights:
-            sets, names = self.sets(attribute)
-            if (
-                attribute.kind != "number"
-                and not attribute.private
-                and (span := sets.span(item)).stop > span.start
-            ):
-                values = [names[member] for member in sets.column[span].tolist()]
-                found[attribute.name] = dict(zip(values, sets.value[span].tolist(), strict=True))
+        for attribute in (a for a in self.weights if a.kind != "number" and not a.private):
+            part, names = self.sets(attribute)
+            members, grades = part.column[span := part.span(item)].tolist(), part.sets.value[span].tolist()
+            if strongest := sorted(zip(members, grades, strict=True), key=lambda pair: -pair[1]):
+                found[attribute.name] = {names[member]: grade for member, grade in strongest}
         return found
 
     def belonging(self, condition: str) -> Floats:
@@ -256,7 +262,7 @@ class AttributeSimilarity:
         name, relation, wanted = parse_condition(condition)
         if relation != "=" or (attribute := self.catalog.attribute(name)).kind == "number":
             return grades
-        sets, names = self.sets(attribute)
+        part, names = self.sets(attribute)
         chosen = names.str.to_lowercase().is_in([value.strip().lower() for value in wanted]).to_numpy()
-        graded = sets.with_values(sets.value * chosen[sets.column]).peaks()
+        graded = part.sets.with_values(part.sets.value * chosen[part.column]).peaks()[part.group]
         return np.where(graded > 0, graded, grades).astype(np.float32)
