@@ -52,19 +52,14 @@ class Rows(NamedTuple):
     def dense(cls, table: Floats, columns: Ints | None = None) -> "Rows":
         """Every cell of a table, whose columns may go by other numbers."""
         height, width = table.shape
-        column = np.tile(
-            np.arange(width, dtype=np.int32) if columns is None else columns.astype(np.int32), height
-        )
-        return cls.of_sizes(np.full(height, width), column, table.ravel())
+        numbers = (np.arange(width) if columns is None else columns).astype(np.int32)
+        return cls.of_sizes(np.full(height, width), np.tile(numbers, height), table.ravel())
 
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         """The rows of every part, one below the other."""
-        return cls.of_sizes(
-            np.concatenate([part.sizes for part in parts]),
-            np.concatenate([part.column for part in parts]),
-            np.concatenate([part.value for part in parts]),
-        )
+        sizes, columns, values = zip(*((part.sizes, part.column, part.value) for part in parts), strict=True)
+        return cls.of_sizes(np.concatenate(sizes), np.concatenate(columns), np.concatenate(values))
 
     @classmethod
     def empty(cls, height: int) -> "Rows":
@@ -121,10 +116,8 @@ class Rows(NamedTuple):
         if len(rows) == 1 or (len(rows) and (np.diff(rows) == 1).all()):
             start = self.start[rows[0] : rows[-1] + 2]
             return Rows(start - start[0], self.column[start[0] : start[-1]], self.value[start[0] : start[-1]])
-        entries = self.entries(rows)
-        return Rows.of_sizes(
-            self.start[rows + 1] - self.start[rows], self.column[entries], self.value[entries]
-        )
+        entries, sizes = self.entries(rows), self.start[rows + 1] - self.start[rows]
+        return Rows.of_sizes(sizes, self.column[entries], self.value[entries])
 
     def where(self, keep: Bools) -> "Rows":
         """The same rows with only the entries that `keep` marks."""
@@ -136,10 +129,8 @@ class Rows(NamedTuple):
 
     def plus(self, other: "Rows", width: int) -> "Rows":
         """The sum of two tables of one shape."""
-        row, column, value = (
-            np.concatenate([getattr(self, a), getattr(other, a)]) for a in ("row", "column", "value")
-        )
-        return Rows.group(row, column, value, (self.height, width))
+        both = Rows.stack([self, other])
+        return Rows.group(np.append(self.row, other.row), both.column, both.value, (self.height, width))
 
     def replaced(self, rows: Ints, others: "Rows") -> "Rows":
         """With `others` in the place of these rows."""

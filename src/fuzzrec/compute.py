@@ -18,6 +18,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from fuzzrec.arrays import Floats, Ints
 from fuzzrec.errors import FuzzrecError, needs_extra
@@ -38,6 +39,7 @@ class _Place:
     progress: Progress | None = None
 
 
+_log = logging.getLogger("fuzzrec")
 _place = ContextVar("place", default=_Place())  # noqa: B039 (frozen)
 
 
@@ -45,14 +47,25 @@ _place = ContextVar("place", default=_Place())  # noqa: B039 (frozen)
 def using(
     threads: int | None = None, cluster: Any = None, progress: Progress | None = None
 ) -> Iterator[None]:
-    """Run the enclosed work on this many threads, or on a Dask cluster (a client or an address)."""
+    """Say where the work inside a `with` block runs. Results are the same wherever that is.
+
+    An argument that is left out keeps the value that an enclosing block gave it.
+
+    Args:
+        threads: How many threads to compute on. The default is one for each core that the process may use.
+        cluster: A Dask client, or the address of a Dask scheduler, to which long jobs are sent.
+        progress: A function that shows how far a long job is. It is given the job's results as an
+            iterable, their number and a label, and must yield those results.
+
+    >>> import fuzzrec
+    >>> with fuzzrec.using(threads=2):
+    ...     model = fuzzrec.Popular().fit({"user": [1, 2], "item": ["tea", "jam"]})
+    """
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise FuzzrecError(f"The number of threads must be a whole number of at least 1, not {threads!r}.")
     outer = _place.get()
     with ExitStack() as stack:
         if threads:
-            from threadpoolctl import threadpool_limits
-
             stack.enter_context(threadpool_limits(threads))
         if isinstance(cluster, str):
             cluster = stack.enter_context(_connect(cluster))
@@ -129,13 +142,7 @@ class _OneBlasThread:
 
 
 one_blas_thread = _OneBlasThread()
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+_thread_pools = cache(ThreadpoolController)
 
 
 def require_memory(needed: float, purpose: str) -> None:
@@ -145,9 +152,8 @@ def require_memory(needed: float, purpose: str) -> None:
     from fuzzrec.memory import free_bytes
 
     if needed > (free := free_bytes()):
-        raise FuzzrecError(
-            f"{purpose} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
-        )
+        sizes = f"about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free"
+        raise FuzzrecError(f"{purpose} needs {sizes}.")
 
 
 def _alone(job: Callable[[Block], Result], part: Block) -> Result:
@@ -191,17 +197,14 @@ def _on_cluster(client: Any, job: Callable[[Block], Result], parts: Sequence[Blo
                 done, failures = done + 1, 0
                 yield result
         except KilledWorker as error:
-            raise FuzzrecError(
-                "One block of work killed several Dask workers. Give them more memory."
-            ) from error
+            advice = "Give them more memory."
+            raise FuzzrecError(f"One block of work killed several Dask workers. {advice}") from error
         except TimeoutError:
             break
         except (CancelledError, OSError):
             failures += 1
     if done < len(parts):
-        logging.getLogger("fuzzrec").warning(
-            "The cluster has no working worker, so this machine does the job."
-        )
+        _log.warning("The cluster has no working worker, so this machine does the job.")
         yield from _on_threads(job, parts[done:])
 
 

@@ -18,9 +18,8 @@ _OPTION = re.compile(rf"(?<![\w'-])--({_NAMES})\b(?:{_VALUE}(?: --\1{_VALUE})*)?
 def _as_keyword(found: re.Match[str]) -> str:
     keyword = found[1] + "s" * (found[1] in ("column", "event", "attribute"))
     values = [value.strip(' ="') for value in found[0].split(f"--{found[1]}")[1:]]
-    return (
-        f"{keyword}={json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False) * any(values)}"
-    )
+    shown = json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False)
+    return f"{keyword}={shown if any(values) else ''}"
 
 
 class FuzzrecError(ValueError):
@@ -78,9 +77,8 @@ def needs_extra(extra: str) -> Iterator[None]:
         from importlib.metadata import requires
 
         # Someone who installed a wheel has no source folder, and fuzzrec's name is not on PyPI.
-        packages = [
-            r.partition(";")[0] for r in requires("fuzzrec") or () if re.search(rf"extra == .{extra}\W", r)
-        ]
+        requirements = (requirement.partition(";") for requirement in requires("fuzzrec") or ())
+        packages = [package for package, _, when in requirements if re.search(rf"extra == .{extra}\W", when)]
         raise FuzzrecError(
             f"This needs fuzzrec's {extra!r} extra ({error.name} is missing). "
             f'Run: pip install ".[{extra}]" in its source folder, or: pip install {shlex.join(packages)}'

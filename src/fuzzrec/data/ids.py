@@ -13,9 +13,8 @@ from fuzzrec.arrays import Ints
 Id = int | str
 
 # NUL and Unicode's white space. They are listed because Python and Polars disagree on what a space is.
-_PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
+_PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+_PADDING += "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def text(id: object) -> str:

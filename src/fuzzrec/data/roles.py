@@ -10,11 +10,11 @@ def _names(stems: str, endings: str = "_") -> frozenset[str]:
 
 
 _ID = "id ids no nr num number code key idx"
-_PEOPLE = (
-    "user customer cust client member reader patron borrower visitor shopper buyer viewer listener rater"
-)
+_PEOPLE = "user customer cust client member visitor shopper buyer"
+_PEOPLE += " reader patron borrower viewer listener rater"
 _THINGS = "item product prod movie film book article song track game anime recipe video course listing"
 _ACTS = "rating rated review reviewed order purchase invoice event transaction loan checkout created updated"
+_TAGS = "tag genre keyword category label topic subject shelf"
 _TITLES = _names(f"_ {_THINGS}", "title name")
 
 # A role's usual names, then names that count only where none of the usual ones is there.
@@ -50,10 +50,7 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
         _names("session visit", f"{_ID}") | _names("session"),
     ),
     "title": (_names(f"_ {_THINGS}", "title"), _TITLES, _names("lineitemname")),
-    "tag": (
-        _names("tag genre keyword category label topic subject shelf", "_ s name"),
-        _names("value tagid"),
-    ),
+    "tag": (_names(_TAGS, "_ s name"), _names("value tagid")),
     "weight": (_names("weight count relevance score grade membership votes n"),),
     "prediction": (
         _names("prediction predictions predicted pred est estimate predictedrating"),

@@ -17,6 +17,8 @@ from fuzzrec.text import counted, printable
 
 _BAR = 30
 
+Section = tuple[str, Sequence[Sequence[str]]]
+
 
 @dataclass(frozen=True, repr=False)
 class Summary:
@@ -45,46 +47,14 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def _sections(self) -> list[tuple[str, Sequence[Sequence[str]]]]:
+    def _sections(self) -> list[Section]:
         """Headings, each with rows of cells: all that is shown, in either form."""
-        scale = "{:g} to {:g}".format(*self.scale)
-        facts = {
-            "Feedback": "implicit: each pair's events add up to a degree of liking"
-            if self.implicit
-            else "ratings",
-            "Scale": scale
-            if self.implicit
-            else f"{scale} ({'declared' if self.scale_declared else 'inferred'})",
-            "Events": self.events > self.ratings + self.unrated and f"{self.events:,}",
-            "Period": self.period and " to ".join(self.period),
-            "Had and returned" if self.implicit else "Seen but unrated": self.unrated
-            and counted(self.unrated, "pair"),
-            "Withdrawn": self.withdrawn and counted(self.withdrawn, "item"),
-            "No ratings": self.items_without_ratings and counted(self.items_without_ratings, "item"),
-            "No attributes": self.attributes
-            and self.items_without_attributes
-            and counted(self.items_without_attributes, "item"),
-        }
-        facts = facts if self.ratings else {"Feedback": "none", "No attributes": facts["No attributes"]}
         most = max(self.histogram.values(), default=1)
         bars = [(at, f"{n:,}", "#" * -(-_BAR * n // most)) for at, n in self.histogram.items()]
-        attributes = [
-            (
-                about["name"],
-                about["kind"],
-                f"weight {about['weight']:g}" if about["weight"] else "filters only",
-                counted(about["items"], "item"),
-                f"{counted(about['values'], 'value')}: {', '.join(about['examples'])}",
-            )
-            for about in self.attributes
-        ]
-        sections: list[tuple[str, Sequence[Sequence[str]]]] = [
-            (
-                headline(self.ratings, self.users, self.items, self.implicit),
-                [(name, str(fact)) for name, fact in facts.items() if fact],
-            ),
+        sections: list[Section] = [
+            (headline(self.ratings, self.users, self.items, self.implicit), self._facts()),
             ("Degrees of liking" if self.implicit else "Ratings", bars),
-            ("Attributes", attributes),
+            ("Attributes", list(map(_attribute_row, self.attributes))),
         ]
         for table in self.tables:
             uses = groupby(table["columns"], table["columns"].get)
@@ -93,6 +63,27 @@ class Summary:
             sections.append((f"Remarks on {table['name']}", [(remark,) for remark in table["remarks"]]))
         sections.append(("Notes", [(note,) for note in self.notes]))
         return [(heading, rows) for heading, rows in sections if rows]
+
+    def _facts(self) -> list[tuple[str, str]]:
+        """The rows under the headline. A count of 0 gets none."""
+        facts = {"Feedback": "none"}
+        if self.ratings:
+            feedback, scale = "ratings", "{:g} to {:g}".format(*self.scale)
+            if self.implicit:
+                feedback = "implicit: each pair's events add up to a degree of liking"
+            else:
+                scale += " (declared)" if self.scale_declared else " (inferred)"
+            facts = {
+                "Feedback": feedback,
+                "Scale": scale,
+                "Events": f"{self.events:,}" if self.events > self.ratings + self.unrated else "",
+                "Period": " to ".join(self.period or ()),
+                "Had and returned" if self.implicit else "Seen but unrated": _any(self.unrated, "pair"),
+                "Withdrawn": _any(self.withdrawn, "item"),
+                "No ratings": _any(self.items_without_ratings, "item"),
+            }
+        facts["No attributes"] = _any(self.items_without_attributes, "item") if self.attributes else ""
+        return [(name, fact) for name, fact in facts.items() if fact]
 
     def __repr__(self) -> str:
         blocks = []
@@ -105,13 +96,23 @@ class Summary:
 
     def _repr_html_(self) -> str:
         def row(cells: Sequence[str]) -> str:
-            return "".join(f'<td style="text-align:left">{escape(printable(cell))}</td>' for cell in cells)
+            tags = (f'<td style="text-align:left">{escape(printable(cell))}</td>' for cell in cells)
+            return f"<tr>{''.join(tags)}</tr>"
 
         return "".join(
-            f"<p><b>{escape(printable(heading))}</b></p>"
-            f"<table>{''.join(f'<tr>{row(cells)}</tr>' for cells in rows)}</table>"
+            f"<p><b>{escape(printable(heading))}</b></p><table>{''.join(map(row, rows))}</table>"
             for heading, rows in self._sections()
         )
+
+
+def _any(number: int, noun: str) -> str:
+    return counted(number, noun) if number else ""
+
+
+def _attribute_row(about: dict[str, Any]) -> list[str]:
+    weight = f"weight {about['weight']:g}" if about["weight"] else "filters only"
+    values = f"{counted(about['values'], 'value')}: {', '.join(about['examples'])}"
+    return [about["name"], about["kind"], weight, counted(about["items"], "item"), values]
 
 
 def headline(ratings: int, users: int, items: int, implicit: bool) -> str:
@@ -120,7 +121,7 @@ def headline(ratings: int, users: int, items: int, implicit: bool) -> str:
 
 
 def period(time: Floats | None) -> tuple[str, str] | None:
-    """None where the times are all alike, or are counters rather than dates."""
+    """None where the times are all the same, or are counters rather than dates."""
     if time is None or not len(time) or not (-2e9 < time.min() < time.max() and 1e8 < time.max() < 1e11):
         return None
     first, last = (datetime.fromtimestamp(end, UTC).date().isoformat() for end in (time.min(), time.max()))

@@ -96,11 +96,8 @@ def nearness(numbers: Floats) -> Rows:
     steps = 4
     if len(numbers) == 0:
         return Rows.empty(0)
-    if (
-        numbers.min() >= 0
-        and (positive := numbers[numbers > 0]).size
-        and positive.max() > 20 * positive.min()
-    ):
+    positive = numbers[numbers > 0]
+    if numbers.min() >= 0 and len(positive) and positive.max() > 20 * positive.min():
         numbers = np.log(np.maximum(numbers, positive.min() / 2))
     lower, middle, upper = np.quantile(numbers, [0.16, 0.5, 0.84])
     spread = (upper - lower) / 2 or np.ptp(numbers) or 1

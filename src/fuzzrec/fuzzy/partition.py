@@ -15,8 +15,13 @@ from fuzzrec.fuzzy.scale import Scale
 class Partition:
     """Fuzzy sets that sum to 1 everywhere: each is full on its core, and fades linearly toward the next.
 
-    A core is a point (for a triangle) or a `(from, to)` pair (for a trapezoid). Cores are written for
-    ratings of 1 to 5, or deviations of -4 to 4, and are stretched to the scale in use.
+    A neighbor model takes one as its `partition`, to weigh how far two ratings agree.
+
+    Args:
+        cores: Two or more, rising and apart. Each is a point (for a triangle) or a `(from, to)` pair
+            (for a trapezoid). They are written for ratings of 1 to 5, or deviations of -4 to 4, and are
+            stretched to the scale in use.
+        over: What the sets divide: the "rating" itself, or its "deviation" from the mean.
 
     >>> Partition([(1, 2), 3, (4, 5)], over="rating").memberships(np.array([2.5]), Scale(1, 5))
     array([[0.5, 0.5, 0. ]])
@@ -31,14 +36,10 @@ class Partition:
         try:
             steps = np.diff(self._edges)
         except (TypeError, ValueError):
-            raise FuzzrecError(
-                f"A partition's cores are numbers or pairs of numbers, not {self.cores}."
-            ) from None
-        cores = tuple(
-            tuple(core) if isinstance(core, list) else core
-            for core in (np.asarray(c).tolist() for c in self.cores)
-        )
-        object.__setattr__(self, "cores", cores)
+            problem = f"A partition's cores are numbers or pairs of numbers, not {self.cores}."
+            raise FuzzrecError(problem) from None
+        plain = (np.asarray(core).tolist() for core in self.cores)
+        object.__setattr__(self, "cores", tuple(tuple(c) if isinstance(c, list) else c for c in plain))
         if len(self.cores) < 2 or not ((steps[::2] >= 0).all() and (steps[1::2] > 0).all()):
             raise FuzzrecError(f"A partition needs two or more cores, rising and apart, not {self.cores}.")
 

@@ -11,7 +11,16 @@ USUAL_SCALES = ((0, 1), (1, 5), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 
 @dataclass(frozen=True)
 class Scale:
-    """The lowest and highest rating that a user can give."""
+    """The lowest and highest rating that a user can give. The lowest is not liked at all, the highest fully.
+
+    Args:
+        low: The lowest rating.
+        high: The highest rating, which must be above `low`.
+
+    >>> import fuzzrec
+    >>> print(fuzzrec.read({"user": [1], "item": ["tea"], "rating": [4]}, scale=fuzzrec.Scale(0, 10)).scale)
+    0 to 10
+    """
 
     low: float
     high: float

@@ -37,6 +37,11 @@ class Formula(NamedTuple):
     shrinkage: float
 
 
+Sums = tuple[Floats, Floats, Floats]
+"""Four sums for each other row, its total of fuzzy weights, and room for the weights of one column."""
+Norms = tuple[Floats, Floats]
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _add_four(context: Any, sums: Any, row: Any, terms: Any) -> Any:
     """sums[row, :4] += terms, as one vector instruction, which Numba does not find by itself."""
@@ -80,21 +85,13 @@ def fuzzy_weights(p: Floats, q: Floats) -> Floats:
 
 
 @kernel
-def _accumulate(
-    query: Operand,
-    row: int,
-    index: Operand,
-    begin: Ints,
-    formula: Formula,
-    sums: Floats,
-    agreement: Floats,
-    w: Floats,
-) -> None:
+def _accumulate(query: Operand, row: int, index: Operand, begin: Ints, formula: Formula, into: Sums) -> None:
     """Add one row's co-ratings to other rows' n, sum(w * a * b), sum(a ** 2) and sum(b ** 2).
 
     Each column of `index` is read from its entry in `begin`.
     """
     start, other, value = index.values
+    sums, agreement, w = into
     position, table = index.position, formula.table
     for entry in range(query.values.start[row], query.values.start[row + 1]):
         column, a = query.values.column[entry], query.values.value[entry]
@@ -156,18 +153,12 @@ def onward(query: Operand, first: int, index: Operand, width: int, formula: Form
     start, other = index.values.start, index.values.column
     begin = start[:-1].copy()
     for column in range(len(begin)):
-        beyond = start[column + 1]
-        while begin[column] < beyond:
-            middle = (begin[column] + beyond) // 2
-            begin[column], beyond = (middle + 1, beyond) if other[middle] < first else (begin[column], middle)
+        begin[column] += np.searchsorted(other[start[column] : start[column + 1]], first)
     table = np.empty((len(query.values.start) - 1, width - first), np.float32)
-    sums, agreement, w = (
-        np.zeros(4 * width, np.float32),
-        np.zeros(width, np.float32),
-        np.ones(width, np.float32),
-    )
+    sums, agreement = np.zeros(4 * width, np.float32), np.zeros(width, np.float32)
+    w = np.ones(width, np.float32)
     for row in range(len(table)):
-        _accumulate(query, row, index, begin, formula, sums, agreement, w)
+        _accumulate(query, row, index, begin, formula, (sums, agreement, w))
         norm = norms[first + row] if len(norms) else ZERO
         _finish_all(formula, norm, norms[first:], sums[4 * first :], agreement[first:], table[row])
         table[row, row] = 0
@@ -216,13 +207,7 @@ def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> An
 
 @kernel
 def nearest(
-    query: Operand,
-    own: Ints,
-    index: Operand,
-    width: int,
-    formula: Formula,
-    norms: tuple[Floats, Floats],
-    k: int,
+    query: Operand, own: Ints, index: Operand, width: int, formula: Formula, norms: Norms, k: int
 ) -> Rows:
     """For each query row, the k most similar of `width` rows that `index` lists by column, leaving out `own`.
 
@@ -247,7 +232,7 @@ def nearest(
     outside, whole, other_norms = formula.weighting == FUZZY_OUTSIDE, len(norms[1]) > 0, norms[1]
 
     for row in range(height):
-        _accumulate(query, row, index, start, formula, sums, agreement, w)
+        _accumulate(query, row, index, start, formula, (sums, agreement, w))
         if own[row] >= 0:
             sums[4 * own[row] + 1] = 0
         norm = norms[0][row] if whole else ZERO

@@ -1,4 +1,4 @@
-"""Who is similar to whom by their ratings, and what the similar ones think. Serves users and items alike."""
+"""The nearest neighbors of users, or of items, by their ratings, and the votes of those neighbors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -117,10 +117,8 @@ class Neighborhood:
         if measure.similarity == "difference":
             position = liking(ratings.value, scale) * (len(measure.table) - 1)
         elif measure.partition is not None:
-            by_rating = measure.partition.over == "rating"
-            position = measure.partition.position(
-                ratings.value if by_rating else deviations.value * scale.span, scale
-            )
+            amounts = ratings.value if measure.partition.over == "rating" else deviations.value * scale.span
+            position = measure.partition.position(amounts, scale)
         return kernels.Operand(values, position.astype(np.float32))
 
     def nearest(self, query: Rated, own: Ints, k: int) -> Rows:
@@ -134,10 +132,8 @@ class Neighborhood:
             found = kernels.pruned(Rows.dense(table), table.ravel(), k)
         else:
             norms = side.values.sums(side.values.value**2).astype(np.float32) if len(self._norms) else NOTHING
-            own = own.astype(np.int32)
-            found = kernels.nearest(
-                side, own, self._index, self.width, self._formula, (norms, self._norms), k
-            )
+            own, both = own.astype(np.int32), (norms, self._norms)
+            found = kernels.nearest(side, own, self._index, self.width, self._formula, both, k)
         return self._powered(found)
 
     def _powered(self, found: Rows) -> Rows:
@@ -156,9 +152,8 @@ class Neighborhood:
         def mirrored(number: int) -> Rows:
             count, last = len(parts[number]), self.width - parts[number][0]
             earlier = (half[:, half.shape[1] - last :][:, :count].T for half in halves[:number])
-            table = np.concatenate(
-                [*earlier, halves[number]], axis=1, out=np.empty((count, self.width), np.float32)
-            )
+            table = np.empty((count, self.width), np.float32)
+            np.concatenate([*earlier, halves[number]], axis=1, out=table)
             return ordered(self._powered(kernels.pruned(Rows.dense(table), table.ravel(), k)))
 
         return Rows.stack(list(run(mirrored, range(len(parts)), local=True)))
@@ -186,9 +181,8 @@ class Neighborhood:
 
     def _work(self, query: Rated) -> Floats:
         work = query.ratings.sums(self._sizes[query.ratings.column].astype(float))
-        return work + (
-            self.width if callable(self.measure.similarity) else 2 * np.minimum(work, self.width) + 64
-        )
+        finishing = self.width if callable(self.measure.similarity) else 2 * np.minimum(work, self.width) + 64
+        return work + finishing
 
     def _nearest_of(self, query: Rated, k: int, rows: Ints) -> Rows:
         return ordered(self.nearest(query.take(rows), rows, k))
@@ -210,7 +204,7 @@ class Neighborhood:
     def _own_similarity(
         self, similarity: RatingSimilarity, query: Rated, side: kernels.Operand, row: int, out: Floats
     ) -> None:
-        span, index = query.ratings.span(row), self.columns
+        span, index, scale = query.ratings.span(row), self.columns, self.scale
         columns = query.ratings.column[span]
         mine = np.repeat(np.arange(span.start, span.stop), self._sizes[columns])
         theirs = index.ratings.entries(columns)
@@ -219,24 +213,16 @@ class Neighborhood:
         weight: Floats = np.ones(len(mine))
         if self.measure.partition is not None:
             weight = kernels.fuzzy_weights(side.position[mine], self._index.position[theirs])
-        common = CoRatings(
-            query.ratings.value[mine],
-            index.ratings.value[theirs],
-            query.deviations.value[mine] * self.scale.span,
-            index.deviations.value[theirs] * self.scale.span,
-            weight,
-            counts[others],
-            len(columns),
-            self._rated_counts[others],
-            self.scale,
-            (np.cumsum(counts > 0) - 1)[index.ratings.column[theirs]],
-        )
+        ratings = query.ratings.value[mine], index.ratings.value[theirs]
+        deviations = query.deviations.value[mine] * scale.span, index.deviations.value[theirs] * scale.span
+        totals = counts[others], len(columns), self._rated_counts[others]
+        other = (np.cumsum(counts > 0) - 1)[index.ratings.column[theirs]]
+        common = CoRatings(*ratings, *deviations, weight, *totals, scale, other)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = np.asarray(similarity(common))
         if values.shape != others.shape:
-            raise FuzzrecError(
-                "A similarity must return one value per other row: reduce with sum() or mean()."
-            )
+            advice = "reduce with sum() or mean()"
+            raise FuzzrecError(f"A similarity must return one value per other row: {advice}.")
         n = common.common
         usable = np.isfinite(values) & (n >= self.measure.min_overlap)
         out[others] = np.where(usable, values, 0) * n / (n + self.measure.shrinkage)

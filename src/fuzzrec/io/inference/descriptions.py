@@ -10,7 +10,7 @@ from fuzzrec.data.ids import text
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.io.inference import lists
-from fuzzrec.text import words
+from fuzzrec.text import encodable, words
 
 
 def catalog_row(
@@ -64,7 +64,7 @@ def _split(catalog: Catalog, attribute: Attribute, cell: pl.Series) -> list[str]
 
 
 def _words(values: Iterable[object]) -> pl.Series:
-    texts = [None if value is None else text(value).encode(errors="replace").decode() for value in values]
+    texts = [None if value is None else text(value) for value in values]
     longest = max((len(each or "") for each in texts), default=0)
     limits.check("A text is longer than {} bytes", longest, limits.FIELD_BYTES)
-    return words(pl.Series(texts, dtype=pl.String))
+    return words(encodable(texts))

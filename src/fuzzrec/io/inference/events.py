@@ -1,7 +1,6 @@
 """From a table of ratings or events to a data set."""
 
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats
-from fuzzrec.compute import thread_count
+from fuzzrec.compute import run
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -52,7 +51,8 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     """The data set in a table, given the column that was `found` for each role."""
     if "rating" not in found and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    read = dict(zip(found, _on_threads(lambda role: _column(table, role, found, rules), found), strict=True))
+    parsed = run(lambda role: _column(table, role, found[role], rules), list(found), local=True)
+    read = dict(zip(found, parsed, strict=True))
     rating, top = read.pop("rating", (None, None))
     inferred = rating is not None and not (rules.scale or top or "rating" in rules.chosen)
     if inferred and np.fmin.reduce(rating) == np.fmax.reduce(rating) == 1:
@@ -89,9 +89,9 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     def placed(role: str) -> tuple[Ids, Any]:
         return _placed(table, read.get(role), keep, catalog if role == "item" else None)
 
-    (users, user), (items, item), (kinds, kind), (baskets, basket) = _on_threads(placed, _ID_ROLES)
-    columns = user, item, rating, count, kind, weight, time, step, basket
-    log = Events(*_on_threads(lambda column: _kept(column, keep), columns))
+    (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
+    columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
+    log = Events(*run(lambda column: _kept(column, keep), columns, local=True))
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"])).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
     if len(data.merged) < len(log):
@@ -104,9 +104,8 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     return data
 
 
-def _column(table: Table, role: str, found: dict[str, str], rules: Rules) -> Any:
+def _column(table: Table, role: str, name: str, rules: Rules) -> Any:
     """The values of the column that plays a role."""
-    name = found[role]
     if role in _ID_ROLES:
         return cells.ids(table, name) if role in ("user", "item") else _labels(table, name)
     if role == "rating":
@@ -114,7 +113,7 @@ def _column(table: Table, role: str, found: dict[str, str], rules: Rules) -> Any
     return seconds(table, name, rules.dates) if role == "time" else cells.numbers(table, name, thousands=True)
 
 
-def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
+def _kept(values: NDArray[Any] | None, keep: Bools) -> Any:
     """`values[keep]` in place, since fresh memory costs more than the copying does."""
     if values is None or keep.all():
         return values
@@ -124,12 +123,6 @@ def _kept(values: NDArray[Any] | None, keep: Bools) -> NDArray[Any] | None:
         values[end : end + len(block)] = block
         end += len(block)
     return values[:end]
-
-
-def _on_threads(job: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
-    """`job` of each part. Unlike `compute.run`, it ends only when no thread is using the table any more."""
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(job, parts))
 
 
 def _labels(table: Table, name: str) -> Coded:
