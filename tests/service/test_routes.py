@@ -1,5 +1,7 @@
 """The routes give the library's answers, and follow every write at once."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import polars as pl
@@ -16,6 +18,36 @@ def same(response, table):
     expected = table.with_columns(pl.col("^(user|item)$").cast(pl.String)).to_dicts()
     assert expected
     assert response.json()["items"] == [pytest.approx(row) for row in expected]
+
+
+@pytest.mark.parametrize(
+    ("quick", "options"), [(0, {}), (1e9, {"n": 500}), (1e9, {"variety": 0.5}), (1e9, {"where": "year>1990"})]
+)
+def test_a_slow_or_heavy_list_holds_up_no_other_request(client, monkeypatch, quick, options):
+    monkeypatch.setattr("fuzzrec.service.routes.QUICK_SECONDS", quick)
+    assert ids(client.get(LIST.format(7)))
+    began, released, recommend = threading.Event(), threading.Event(), fuzzrec.Model.recommend
+
+    def held(*arguments, **keywords):
+        began.set()
+        assert released.wait(30)
+        return recommend(*arguments, **keywords)
+
+    monkeypatch.setattr(fuzzrec.Model, "recommend", held)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(client.get, LIST.format(7), params=options)
+        assert began.wait(30)
+        assert client.get("/health").is_success
+        released.set()
+        assert ids(waiting.result())
+
+
+@pytest.mark.parametrize("path", [LIST.format(7), "/items/96/similar"])
+@pytest.mark.parametrize("query", ["n=0", "n=ten", "variety=nan", "exclude=", "allow_seen=2", "colour=red"])
+def test_a_bad_list_option_is_named(client, path, query):
+    response = client.get(f"{path}?{query}")
+    assert response.status_code == 422
+    assert response.json()["detail"].startswith(query.partition("=")[0])
 
 
 def test_lists_are_the_librarys(client, model):

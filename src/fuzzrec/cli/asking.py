@@ -48,9 +48,9 @@ class ListFlags:
     """What every list takes."""
 
     n: Annotated[int, option(LIST, "-n N", "How many items.")] = 10
-    among: Annotated[Texts, option(LIST, "--among ITEM|FILE", "Only these items, such as a stock list.")] = (
-        None
-    )
+    among: Annotated[
+        list[str] | None, option(LIST, "--among ITEM|FILE", "Only these items, such as a stock list.")
+    ] = None
     exclude: Annotated[Texts, option(LIST, "--exclude ITEM|FILE", "Never these items.")] = None
     where: Annotated[
         Texts, option(LIST, "--where CONDITION", "Only such items: genres=Horror, 'year>=1990'.")
@@ -87,7 +87,9 @@ class ListFlags:
 class AnswerOptions:
     """What every command that asks a model takes: the model, its data, and where the answer goes."""
 
-    newer: Annotated[Texts, option(DATA, "--newer FILE", "Later events, which count with no refit.")] = None
+    newer: Annotated[
+        list[str] | None, option(DATA, "--newer FILE", "Later events, which count at once with no refit.")
+    ] = None
     out: OutputOptions
     choice: ModelOptions
     reading: DataOptions

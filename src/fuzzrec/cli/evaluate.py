@@ -8,7 +8,7 @@ import typer
 
 import fuzzrec
 from fuzzrec.cli import options, terminal
-from fuzzrec.cli.options import DataOptions, Source, Text, Texts, UsageError, WorkOptions, option
+from fuzzrec.cli.options import MODEL, DataOptions, Source, Text, Texts, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, OutputOptions, format_option
 from fuzzrec.errors import unknown
 
@@ -20,11 +20,7 @@ TEST, OTHERS = "Test", "Other programs"
 
 ModelTexts = Annotated[
     Texts,
-    option(
-        options.MODEL,
-        "--model NAME",
-        'A model, perhaps with settings of its own: "fprs k=20". Repeat for more.',
-    ),
+    option(MODEL, "--model NAME", 'A model, perhaps with settings of its own: "fprs k=20". Repeat for more.'),
 ]
 Seed = Annotated[int, option(TEST, "--seed N", "The same seed gives the same run.")]
 
@@ -42,9 +38,9 @@ class TestOptions:
             "By default time:0.2 with a clock, latest:1 with only steps, else random:0.2.",
         ),
     ] = None
-    test: Annotated[Text, option(TEST, "--test FILE", "Your own test ratings; SOURCE is for training.")] = (
-        None
-    )
+    test: Annotated[
+        str | None, option(TEST, "--test FILE", "Your own test ratings; SOURCE is for training.")
+    ] = None
     seed: Seed = 0
     n: Annotated[int, option(TEST, "-n N", "The length of the lists.")] = 10
     relevant: Annotated[
@@ -110,7 +106,9 @@ def evaluate(
     ] = None,
     lists: Annotated[
         Texts,
-        option(OTHERS, "--lists [LABEL=]FILE", "Score a table of user, item, rank. {fold} is 1, 2, ..."),
+        option(
+            OTHERS, "--lists [LABEL=]FILE", "Score a table of user, item, rank. {fold} stands for 1, 2, ..."
+        ),
     ] = None,
     per_user: Annotated[Text, option(OUTPUT, "--per-user FILE", "Write each user's figures here.")] = None,
     out: ReportOptions,
@@ -150,7 +148,9 @@ def tune(
     choice: options.ModelOptions,
     tries: Annotated[
         Texts,
-        option(options.MODEL, "--try KEY=A,B", "Such as k=10,40. By default, the model's main settings."),
+        option(
+            MODEL, "--try KEY=A,B", "Values to try, such as k=10,40. By default, the model's main settings."
+        ),
     ] = None,
     metric: Annotated[
         str, option(TEST, "--metric NAME", "What to improve: ndcg, recall, rmse, mae, ...")

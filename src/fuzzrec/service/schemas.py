@@ -49,7 +49,9 @@ class Request(BaseModel, extra="forbid"):
 
 
 class Search(Request):
-    q: Text = Field("", description="An id, or part of a title or value. Left out, most rated come first.")
+    q: Text = Field(
+        "", description="An id, or part of a title or attribute value. Left out, the most rated come first."
+    )
     n: Length = 10
     offset: int = Field(0, ge=0, description="How many matches to skip.")
 
