@@ -9,7 +9,7 @@ from scipy.stats import ttest_rel
 import fuzzrec
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.evaluation.studies import collaborative, content
-from fuzzrec.evaluation.studies.claims import Check, judged
+from fuzzrec.evaluation.studies.claims import Check, verdicts
 
 
 @pytest.fixture(autouse=True)
@@ -146,7 +146,7 @@ def test_verdicts():
         return Check("", *(Estimate.ratio(each, np.ones(100)) for each in (noise + mean, 0 * noise)), *bounds)
 
     def verdict(checks):
-        return judged({"": checks})["verdict"].item()
+        return verdicts({"": checks})["verdict"].item()
 
     assert verdict([check(0.3), check(1)]) == "held"
     assert verdict([check(0.1), check(1)]) == "unclear"
@@ -175,7 +175,7 @@ def test_an_unclear_claim_shows_the_widened_interval_that_spared_it():
     checks = [
         Check("", Estimate.ratio(noise + gap, ones), Estimate.ratio(ones, ones)) for gap in [0.78] + [2] * 9
     ]
-    [claim] = judged({"": checks}).to_dicts()
+    [claim] = verdicts({"": checks}).to_dicts()
     assert (claim["verdict"], claim["confidence"]) == ("unclear", 0.995)
     assert claim["low"] < 0 < claim["high"]
 

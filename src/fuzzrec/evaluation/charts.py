@@ -41,7 +41,7 @@ class Chart:
 
     name: str
     table: pl.DataFrame
-    """`panel`, `series`, `y` and the axis's label `y_name`; and `x` and `x_name`, or `low` and `high`."""
+    """`panel`, `series` and `y`; then `x` and the axes' labels `x_name` and `y_name`, or `low` and `high`."""
     styles: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Matplotlib's line properties, by series. Other series take the colors that these leave free."""
     legend: bool = True
@@ -93,7 +93,7 @@ class Chart:
         axes.hlines(place, panel["low"].to_numpy(), panel["high"].to_numpy(), color=COLORS[0])
         axes.plot(panel["y"].to_numpy(), place, "o", color=COLORS[0], markersize=4)
         axes.set_yticks(range(len(series)), [_wrapped(name, 22) for name in series])
-        axes.set(ylim=(len(series) - 0.5, -0.5), xlabel=_wrapped(spelled_out(panel["y_name"][0]), 30))
+        axes.set(ylim=(len(series) - 0.5, -0.5), xlabel=_wrapped(spelled_out(panel["panel"][0]), 30))
         axes.locator_params(axis="x", nbins=4)
 
 

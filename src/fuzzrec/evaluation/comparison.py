@@ -13,15 +13,7 @@ from fuzzrec import compute
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.charts import Chart
-from fuzzrec.evaluation.metrics import (
-    METRICS,
-    Evaluator,
-    Totals,
-    estimate,
-    least_relevant,
-    per_user,
-    repeat_share,
-)
+from fuzzrec.evaluation.metrics import METRICS, Evaluator, Totals, estimate, least_relevant, per_user
 from fuzzrec.evaluation.report import Report, Section, ends, figure, p_value, recorded, with_interval
 from fuzzrec.evaluation.splits import Folds, folds_of, whole
 from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
@@ -67,9 +59,7 @@ class Experiment:
         if self.only not in (None, "lists", "ratings"):
             raise unknown("choice for only", self.only, ["lists", "ratings"])
         if self.only == "ratings" and self.folds.data.implicit:
-            raise FuzzrecError(
-                "This data is implicit feedback, with no ratings to predict. Evaluator lists instead."
-            )
+            raise FuzzrecError("This data is implicit feedback, with no ratings to predict. Evaluate lists.")
 
     def __call__(self, fold: int) -> dict[str, tuple[Totals, dict[str, float]]]:
         evaluator = Evaluator(self.folds[fold], self.n, self.relevant, self.folds.method == "new-items")
@@ -142,35 +132,30 @@ def evaluate(
         described = any(attribute.weight for attribute in folds.data.catalog.attributes)
         ours = labelled(["hybrid", "item-neighbors", "user-neighbors", *["content"] * described])
     if predictions and (folds.data.implicit or only == "lists"):
-        raise FuzzrecError("Predictions cannot be scored where only lists are judged. Give lists instead.")
+        raise FuzzrecError("Predictions cannot be scored where only lists are tested. Give lists instead.")
     if lists and only == "ratings":
-        raise FuzzrecError("Lists cannot be scored where only ratings are judged. Give predictions instead.")
+        raise FuzzrecError("Lists cannot be scored where only ratings are tested. Give predictions instead.")
     if not any(isinstance(model, Popular) for model in ours.values()):
         ours["popular baseline" if "popular" in {*ours, *predictions, *lists} else "popular"] = Popular()
     systems: dict[str, Model | OtherProgram] = dict(ours)
     for label in {**predictions, **lists}:
         if label in ours:
             raise FuzzrecError(f"Two systems are called {label!r}. Give the table another label.")
-        systems[label] = OtherProgram.read(
-            label, predictions.get(label), lists.get(label), folds.data, len(folds)
-        )
+        systems[label] = OtherProgram.read(label, predictions.get(label), lists.get(label), folds)
     experiment = Experiment(folds, systems, *checked(n, relevant), only)
     totals, chosen = experiment.run()
-    results, differences = _results(totals, len(folds)), _differences(totals)
+    results, differences, first = _results(totals, len(folds)), _differences(totals), folds[0]
+    picked = {label: {k: f"{written(v)} (chosen)" for k, v in chosen[label].items()} for label in ours}
     record = recorded(
         folds.data,
         folds.seed,
         split=folds.name,
         n=experiment.n,
-        repeats=repeat_share(folds[0]),
-        relevant=least_relevant(folds[0].train) if relevant is None else experiment.relevant,
+        repeats=first.repeat_share,
+        relevant=least_relevant(first.train) if relevant is None else experiment.relevant,
         threads=1 if compute.on_cluster() and len(folds) > 1 else compute.thread_count(),
         cluster=compute.on_cluster(),
-        models={
-            label: settings_of(model)
-            | {name: f"{written(each)} (chosen)" for name, each in chosen[label].items()}
-            for label, model in ours.items()
-        },
+        models={label: settings_of(model) | picked[label] for label, model in ours.items()},
     )
     sections = _sections(folds, record, results, differences)
     return Comparison("Model comparison", results, record, sections, differences, _users(totals, folds.data))
@@ -187,9 +172,8 @@ def _results(totals: dict[str, Totals], folds: int) -> pl.DataFrame:
         row = {"model": label} | {metric: each.value for metric, each in estimates.items()}
         row |= {name: float(own[name]) / folds for name in _PER_FOLD if name in own}
         for metric, each in estimates.items():
-            row[f"{metric}_low"], row[f"{metric}_high"] = np.clip(
-                each.interval(), 0, METRICS[metric].most
-            ).tolist()
+            low, high = np.clip(each.interval(), 0, METRICS[metric].most).tolist()
+            row |= {f"{metric}_low": low, f"{metric}_high": high}
         row |= {name: int(np.count_nonzero(own[per])) for per, name in _COUNTS.items() if per in own}
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
@@ -199,22 +183,17 @@ def _differences(totals: dict[str, Totals]) -> pl.DataFrame:
     rows = []
     for metric, about in METRICS.items():
         estimates = {label: estimate(own, metric) for label, own in totals.items() if metric in own}
-        ranked = sorted(
-            (-about.better * e.value, at, label)
-            for at, (label, e) in enumerate(estimates.items())
-            if e.units.any()
-        )
+        tested = [label for label, each in estimates.items() if each.units.any()]
+        ranked = sorted(tested, key=lambda label: -about.better * estimates[label].value)
         pairs = []
-        for (*_, better), (*_, worse) in combinations(ranked, 2):
+        for better, worse in combinations(ranked, 2):
             gap = estimates[better] - estimates[worse]
             low, high = np.clip(gap.interval(), -about.most, about.most).tolist()
             pairs.append((metric, better, worse, gap.value, low, high, gap.p))
         adjusted = holm(np.array([pair[-1] for pair in pairs])).tolist()
         rows += [(*pair[:-1], p, p < LEVEL) for pair, p in zip(pairs, adjusted, strict=True)]
-    schema = dict.fromkeys(["metric", "model", "against"], str) | dict.fromkeys(
-        ["difference", "low", "high", "p"], float
-    )
-    return pl.DataFrame(rows, schema | {"real": bool}, orient="row").fill_nan(None)
+    schema = {"metric": str, "model": str, "against": str, "difference": float, "low": float, "high": float}
+    return pl.DataFrame(rows, schema | {"p": float, "real": bool}, orient="row").fill_nan(None)
 
 
 def _users(totals: dict[str, Totals], data: Dataset) -> pl.DataFrame:
@@ -231,22 +210,17 @@ def _sections(
     folds: Folds, record: dict[str, Any], results: pl.DataFrame, differences: pl.DataFrame
 ) -> list[Section]:
     def table(names: list[str], rows: pl.DataFrame) -> list[list[str]]:
-        names = [name for name in names if name in results]
-        return [
-            ["Model", *(METRICS[name].label if name in METRICS else _PER_FOLD[name] for name in names)]
-        ] + [
-            [row["model"], *(figure(row[name], ".2f" if "seconds" in name else ".4f") for name in names)]
-            for row in rows.iter_rows(named=True)
-        ]
+        forms = {name: ".2f" if "seconds" in name else ".4f" for name in names if name in results}
+        header = ["Model", *(METRICS[name].label if name in METRICS else _PER_FOLD[name] for name in forms)]
+        body = [[row["model"], *(figure(row[k], forms[k]) for k in forms)] for row in rows.to_dicts()]
+        return [header, *body]
 
     def ranking(heading: str, metric: str) -> Section:
         """The models from the best down by `metric`, with the other metrics of its kind."""
         per, better = METRICS[metric].per, METRICS[metric].better
         rows = results.drop_nulls(metric).sort(metric, descending=better > 0, maintain_order=True)
         cells = table([name for name in METRICS if METRICS[name].per == per], rows)
-        intervals = (
-            ends(low, high, ".4f") for low, high in rows.select(f"{metric}_low", f"{metric}_high").rows()
-        )
+        intervals = (ends(low, high, ".4f") for low, high in rows[f"{metric}_low", f"{metric}_high"].rows())
         for row, interval in zip(cells, ["95% interval", *intervals], strict=True):
             row.insert(2, interval)
         users = rows[_COUNTS[per]][0]
@@ -254,14 +228,13 @@ def _sections(
         text += verdict(differences, metric)
         return Section(f"{heading}, for {counted(users, 'user')}", text, cells, brief=True)
 
-    data = folds.data
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
     about = f"{record['data']}; {(folds.fold >= 0).sum():,} events tested by {cut}."
     about += f"\nIntervals are over users. fuzzrec {record['version']}."
-    sections = []
+    sections = [Section("", about, brief=True)]
     if "ndcg" in results:
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
-        heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not data.implicit)
+        heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not folds.data.implicit)
         sections.append(ranking(heading + ", new to the user" * bool(record["repeats"]), "ndcg"))
     if "ndcg_with_repeats" in results:
         section = ranking(f"Lists of {record['n']} that allow repeats", "ndcg_with_repeats")
@@ -276,34 +249,26 @@ def _sections(
     cells = table(["novelty", "diversity", *_PER_FOLD], results)
     sections.append(Section("Variety and time" if "ndcg" in results else "Time", times, cells, brief=True))
 
-    points = [
-        results.select(
-            panel=pl.lit(metric.label), series="model", y=name, low=f"{name}_low", high=f"{name}_high"
-        ).with_columns(y_name="panel")
-        for name, metric in METRICS.items()
-        if name in results
-    ]
+    points = [_points(results, name) for name in METRICS if name in results]
     pairs = [
         [METRICS[metric].label, model, against, with_interval(*gap), p_value(p), "yes" if real else "no"]
         for metric, model, against, *gap, p, real in differences.rows()
     ]
     header = ["Metric", "Model", "Against", "Model minus against (95% interval)", "p", "Real"]
-    return [
-        Section("", about, brief=True),
-        *sections,
-        Section(
-            "Every metric, with its 95% interval",
-            "Lower is better for RMSE and MAE, and higher for the rest. Two intervals can overlap although "
-            "the difference is real, since the models are tested on the same users: see the paired tests.",
-            chart=Chart("metrics", pl.concat(points, how="vertical_relaxed")),
-        ),
-        Section(
-            "Paired tests",
-            "A difference is real where p, after Holm's correction for a metric's pairs, is below 0.05.",
-            [header, *pairs] if pairs else (),
-            folded=True,
-        ),
-    ]
+    overlap = (
+        "Lower is better for RMSE and MAE, and higher for the rest. Two intervals can overlap although "
+        "the difference is real, since the models are tested on the same users: see the paired tests."
+    )
+    rule = "A difference is real where p, after Holm's correction for a metric's pairs, is below 0.05."
+    chart = Chart("metrics", pl.concat(points, how="vertical_relaxed"))
+    sections.append(Section("Every metric, with its 95% interval", overlap, chart=chart))
+    return [*sections, Section("Paired tests", rule, [header, *pairs] if pairs else (), folded=True)]
+
+
+def _points(results: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """One panel of the chart: each model's figure with its interval."""
+    table = results.select(series="model", y=metric, low=f"{metric}_low", high=f"{metric}_high")
+    return table.with_columns(panel=pl.lit(METRICS[metric].label))
 
 
 def verdict(differences: pl.DataFrame, metric: str) -> str:
@@ -315,10 +280,8 @@ def verdict(differences: pl.DataFrame, metric: str) -> str:
     if tied := leads.filter(pl.col("difference").abs() < TIE)["against"].to_list():
         return f"{', '.join([leader, *tied[:-1]])} and {tied[-1]} have the same {label}: they tie."
     if len(close := leads.filter(real=False)):
-        rivals = ", ".join(close["against"])
-        return (
-            f"No clear winner on {label}. The lead of {leader} over {rivals} could be chance: {lead(close)}."
-        )
+        doubt = f"The lead of {leader} over {', '.join(close['against'])} could be chance"
+        return f"No clear winner on {label}. {doubt}: {lead(close)}."
     return f"{leader} has the best {label}, and its lead is real: {lead(leads)}."
 
 

@@ -1,6 +1,5 @@
 """What predictions and lists are worth, as totals per user."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -77,18 +76,6 @@ def correct(errors: Floats, step: float) -> Bools:
     return (-step / 2 <= errors) & (errors < step / 2)
 
 
-def repeat_share(fold: Fold) -> float:
-    """The share of the test events that go back to an item which the user had in training."""
-    if not fold.test.implicit:
-        return 0.0
-    test = fold.test.log.take(fold.test.log.worth > 0)
-    return float(among(cells(test.user, test.item), _seen(fold.train)).sum() / max(len(test), 1))
-
-
-def _seen(train: Dataset) -> Ints:
-    return np.sort(cells(train.merged.user, train.merged.item))
-
-
 class Evaluator:
     """Scores anyone's predictions and lists against one fold's test part."""
 
@@ -96,18 +83,15 @@ class Evaluator:
         self.train, self.test, self.n = fold.train, fold.test, n
         self.height, self.width = self.train.shape
         self.baseline = Popular().fit(self.train)
-        self.seen, pairs = _seen(self.train), self.test.pairs
+        self.seen, pairs = fold.seen, self.test.pairs
         self.candidates = np.unique(pairs.item) if new_items else None
-        wanted, again = (
-            is_relevant(self.test.rating, self.train, relevant),
-            among(cells(pairs.user, pairs.item), self.seen),
-        )
+        wanted = is_relevant(self.test.rating, self.train, relevant)
+        again = among(cells(pairs.user, pairs.item), self.seen)
+        tested = {False: pairs.take(wanted & ~again), True: pairs.take(wanted & again.any())}
         self._wanted = {
-            repeats: Rows.group(
-                pairs.user[chosen], pairs.item[chosen], np.ones(chosen.sum()), self.train.shape
-            )
-            for repeats, chosen in ((False, wanted & ~again), (True, wanted & again.any()))
-            if chosen.any()
+            repeats: Rows.group(events.user, events.item, np.ones(len(events)), self.train.shape)
+            for repeats, events in tested.items()
+            if len(events)
         }
         self.listed_users = {repeats: np.flatnonzero(rows.sizes) for repeats, rows in self._wanted.items()}
         """Who has a relevant test item, by whether lists allow repeats, as they do if people repeat."""
@@ -115,13 +99,8 @@ class Evaluator:
     def ratings(self, predictions: Floats, covered: Bools) -> Totals:
         """From a prediction for every test rating, and which of them are no fallback."""
         errors = predictions - self.test.rating
-        each = {
-            "ratings": np.ones(len(errors)),
-            "rmse": errors**2,
-            "mae": np.abs(errors),
-            "pcp": correct(errors, self._step),
-            "coverage": covered,
-        }
+        each: dict[str, Floats | Bools | None] = {"ratings": None, "rmse": errors**2, "mae": np.abs(errors)}
+        each |= {"pcp": correct(errors, rating_step(self.train)), "coverage": covered}
         return {name: self._by_user(self.test.pairs.user, values) for name, values in each.items()}
 
     def lists(self, user: Ints, item: Ints, repeats: bool = False) -> Totals:
@@ -130,13 +109,14 @@ class Evaluator:
         lists = Rows.of_sizes(np.bincount(user, minlength=self.height)[users], item, np.ones(len(item)))
         figures = accuracy(lists, self._wanted[repeats].take(users), self.n)
         totals = {name + suffix: self._by_user(users, values) for name, values in figures.items()}
-        totals["lists" + suffix.replace("_", " ")] = self._by_user(users, np.ones(len(users)))
+        totals["lists" + suffix.replace("_", " ")] = self._by_user(users)
         if repeats:
             return totals
         lists = lists.where(item >= 0)
         owner = users[lists.row]
-        totals["listed items"] = self._by_user(owner, np.ones(len(owner)))
-        totals["novelty"] = self._by_user(owner, self._novelty[lists.column])
+        totals["listed items"] = self._by_user(owner)
+        shares = (self.train.item_counts + 1) / (np.count_nonzero(self.train.by_user.sizes) + 1)
+        totals["novelty"] = self._by_user(owner, -np.log2(shares)[lists.column])
         offered = self.width if self.candidates is None else len(self.candidates)
         totals["catalog_coverage"] = np.array(np.count_nonzero(np.bincount(lists.column)) / offered)
         return totals | self._diversity(lists)
@@ -148,23 +128,11 @@ class Evaluator:
         first = lists.start[rows[row]]
         ends = np.sort([lists.column[first + upper[pair]], lists.column[first + lower[pair]]], axis=0)
         _, distinct, place = np.unique(cells(*ends), return_index=True, return_inverse=True)
-        alike = (
-            self.baseline.fitted.known.similarities(*ends[:, distinct])[place] if len(place) else np.empty(0)
-        )
+        known = self.baseline.fitted.known
+        similarity = known.similarities(*ends[:, distinct])[place] if len(place) else np.empty(0)
         owner = self.listed_users[False][rows[row]]
-        return {
-            "listed pairs": self._by_user(owner, np.ones(len(owner))),
-            "diversity": self._by_user(owner, 1 - alike),
-        }
+        return {"listed pairs": self._by_user(owner), "diversity": self._by_user(owner, 1 - similarity)}
 
-    def _by_user(self, user: Ints, values: Floats | Bools) -> Floats:
+    def _by_user(self, user: Ints, values: Floats | Bools | None = None) -> Floats:
+        """Each user's sum of the values, or with no values, their number of entries."""
         return np.bincount(user, values, self.height).astype(float)
-
-    @cached_property
-    def _step(self) -> float:
-        return rating_step(self.train)
-
-    @cached_property
-    def _novelty(self) -> Floats:
-        raters = self.train.item_counts
-        return -np.log2((raters + 1) / (np.count_nonzero(self.train.by_user.sizes) + 1))

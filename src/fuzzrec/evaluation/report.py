@@ -28,14 +28,11 @@ Cells = Sequence[Sequence[str]]
 """A header, then rows."""
 
 _WIDTH = 100
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__, "."),
-    autoescape=True,
-    finalize=printable,
-    trim_blocks=True,
-    lstrip_blocks=True,
+_LOADER = PackageLoader(__package__, ".")
+_PAGES = Environment(
+    loader=_LOADER, autoescape=True, finalize=printable, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.filters["data_url"] = lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+_PAGES.filters["data_url"] = lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
 class Section(NamedTuple):
@@ -94,11 +91,9 @@ class Report:
             Section("Abbreviations", table=[("Short", "For"), *used_in(words)]),
             Section("This run", table=[("Setting", "Value"), *_flattened(self.record)]),
         ]
-        contents: dict[str, pl.DataFrame | str] = {
-            **{f"{name}.csv": table for name, table in self.tables.items()},
-            **{f"{name}.svg": svg for name, svg in plots.items()},
-            "report.html": self._html(sections, page=True, plots=plots),
-        }
+        contents: dict[str, pl.DataFrame | str] = {f"{name}.csv": each for name, each in self.tables.items()}
+        contents |= {f"{name}.svg": svg for name, svg in plots.items()}
+        contents["report.html"] = self._html(sections, page=True, plots=plots)
         *paths, run = prepared(folder, [*contents, "run.json"], inputs := list(inputs))
         for path, content in zip(paths, contents.values(), strict=True):
             _write(content, path)
@@ -126,7 +121,7 @@ class Report:
         return self._html([section for section in self._with_notes() if section.brief])
 
     def _html(self, sections: list[Section], **context: Any) -> str:
-        return _TEMPLATES.get_template("report.html").render(title=self.title, sections=sections, **context)
+        return _PAGES.get_template("report.html").render(title=self.title, sections=sections, **context)
 
     def _with_notes(self, notes: bool = True) -> list[Section]:
         first, *rest = self.sections
@@ -224,7 +219,5 @@ def _flattened(record: dict[str, Any]) -> Iterable[tuple[str, str]]:
             for label, settings in value.items():
                 yield label, ", ".join(f"{key}={each}" for key, each in settings.items()) or "no settings"
         elif value not in (None, []) and name != "notes":
-            yield (
-                name.replace("_", " "),
-                ", ".join(map(str, value)) if isinstance(value, list) else str(value),
-            )
+            values = value if isinstance(value, list) else [value]
+            yield name.replace("_", " "), ", ".join(map(str, values))

@@ -18,6 +18,7 @@ from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.report import prepared
 from fuzzrec.io.reading import read, read_split
 from fuzzrec.io.writing import write
+from fuzzrec.ranking.accuracy import among, cells
 
 Random = np.random.Generator
 MOST_FOLDS = 100
@@ -28,6 +29,19 @@ class Fold(NamedTuple):
 
     train: Dataset
     test: Dataset
+
+    @property
+    def seen(self) -> Ints:
+        """The pairs of user and item in the training part, as sorted `cells`."""
+        return np.sort(cells(self.train.merged.user, self.train.merged.item))
+
+    @property
+    def repeat_share(self) -> float:
+        """The share of the test events that go back to an item which the user had in training."""
+        if not self.test.implicit:
+            return 0.0
+        test = self.test.log.take(self.test.log.worth > 0)
+        return float(among(cells(test.user, test.item), self.seen).sum() / max(len(test), 1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,9 +99,8 @@ def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: A
             raise FuzzrecError("Give a test table or a way to split, not both.")
         return given_by_user(*read_split(data, test), seed)
     data = dataset(data)
-    method = method or (
-        "time" if _varies(data.log.time) else "latest:1" if _varies(data.log.step) else "random"
-    )
+    usual = "time" if _varies(data.log.time) else "latest:1" if _varies(data.log.step) else "random"
+    method = method or usual
     name, _, size = (part.strip() for part in str(method).partition(":"))
     name = name.lower().replace("_", "-").replace("kfold", "k-fold")
     if name not in METHODS:
@@ -218,9 +231,8 @@ def _occasions(data: Dataset, order: Floats | None) -> tuple[Ints, Ints, Floats]
     if log.step is not None:
         first = first.min().over("user", "step")
     if log.basket is not None:
-        first = (
-            pl.when(pl.col("basket") >= 0).then(pl.col("first").min().over("user", "basket")).otherwise(first)
-        )
+        of_basket = pl.col("first").min().over("user", "basket")
+        first = pl.when(pl.col("basket") >= 0).then(of_basket).otherwise(first)
     firsts, occasion = np.unique(table.select(first).to_series().to_numpy(), return_inverse=True)
     np.maximum.at(last := np.full(len(firsts), -np.inf), occasion, order[stands])
     return occasion, log.user[firsts], last
@@ -228,11 +240,8 @@ def _occasions(data: Dataset, order: Floats | None) -> tuple[Ints, Ints, Floats]
 
 def _exported(part: Dataset) -> pl.DataFrame:
     """A rating per pair; or for implicit feedback every event, with a count that holds its kind's weight."""
-    frame = part.table(
-        replace(part.log, rating=None, kind=None, weight=None, count=part.log.worth)
-        if part.implicit
-        else part.pairs
-    )
+    counted = replace(part.log, rating=None, kind=None, weight=None, count=part.log.worth)
+    frame = part.table(counted if part.implicit else part.pairs)
     integral = [c.name for c in frame if c.dtype == pl.Float64 and ((c % 1 == 0) & (c.abs() < 1e15)).all()]
     return frame.cast(dict.fromkeys(integral, pl.Int64))
 

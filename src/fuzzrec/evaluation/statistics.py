@@ -68,7 +68,7 @@ class Estimate:
         """Two-sided, against a true value of 0."""
         if not abs(self.value) > TIE or np.isnan(self.error):
             return 1.0
-        if self.error < TIE:  # Two users who differ alike prove little, so this is the sign test.
+        if self.error < TIE:  # Two users who differ equally prove little, so this is the sign test.
             return float(0.5 ** (self.units.sum() - 1))
         return float(2 * stats.t.sf(abs(self.value) / self.error, self.units.sum() - 1))
 

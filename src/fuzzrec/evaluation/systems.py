@@ -15,7 +15,7 @@ from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, by_key
 from fuzzrec.evaluation.metrics import Evaluator, Totals
-from fuzzrec.evaluation.splits import places
+from fuzzrec.evaluation.splits import Folds, places
 from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.io.reading import read_lists, read_predictions
 from fuzzrec.models import presets
@@ -24,6 +24,8 @@ from fuzzrec.ranking.accuracy import among, cells
 
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
 """Names, perhaps with settings as in "fprs k=20"; models; or either under labels of your own."""
+Outcome = tuple[Totals, dict[str, float]]
+"""A system's totals on one fold, and the settings that it chose for itself."""
 
 
 def unfitted(model: str | Model) -> Model:
@@ -73,9 +75,8 @@ def labelled(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {str(label): unfitted(model) for label, model in models.items()}
     found: dict[str, Model] = {}
-    for model in map(
-        unfitted, [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
-    ):
+    several = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    for model in map(unfitted, several):
         label = " ".join([model.name, *(f"{name}={written(v)}" for name, v in differing(model).items())])
         if label in found and found[label].settings != model.settings:  # Two functions of one name.
             label += f" ({len(found) + 1})"
@@ -83,9 +84,7 @@ def labelled(models: Models) -> dict[str, Model]:
     return found
 
 
-def run_model(
-    model: Model, evaluator: Evaluator, ratings: bool, lists: bool
-) -> tuple[Totals, dict[str, float]]:
+def run_model(model: Model, evaluator: Evaluator, ratings: bool, lists: bool) -> Outcome:
     """Fit a copy of the model on the training part. Returns its totals, and the settings it chose."""
     totals: Totals = {}
     # A copy of the data has none of the indexes that an earlier model paid for.
@@ -94,14 +93,11 @@ def run_model(
         model = changed(model).fit(train)
     offered = None if evaluator.candidates is None else train.items.take(evaluator.candidates)
     for repeats, users in evaluator.listed_users.items() if lists else ():
+        ids = train.users.take(users)
         with _timed(totals, "list_seconds"):
-            batches = model.recommend_batches(
-                evaluator.n, users=train.users.take(users), among=offered, allow_seen=repeats
-            )
-            table = pl.concat(batch.select("user", "item") for batch in batches)
-        totals |= evaluator.lists(
-            train.users.find_all(table["user"]), train.items.find_all(table["item"]), repeats
-        )
+            batches = model.recommend_batches(evaluator.n, users=ids, among=offered, allow_seen=repeats)
+            user, item = pl.concat(batch.select("user", "item") for batch in batches)
+        totals |= evaluator.lists(train.users.find_all(user), train.items.find_all(item), repeats)
     if ratings:
         with _timed(totals, "predict_seconds"):
             predictions = _predictions(model, test)
@@ -132,18 +128,18 @@ class OtherProgram:
     lists: list[pl.DataFrame]
 
     @classmethod
-    def read(cls, label: str, predictions: Any, lists: Any, data: Dataset, folds: int) -> "OtherProgram":
+    def read(cls, label: str, predictions: Any, lists: Any, folds: Folds) -> "OtherProgram":
         def tables(given: Any, reader: Any, shareable: bool) -> list[pl.DataFrame]:
             if isinstance(given, str | os.PathLike) and "{fold}" in str(given):
-                given = [str(given).replace("{fold}", str(fold + 1)) for fold in range(folds)]
+                given = [str(given).replace("{fold}", str(fold + 1)) for fold in range(len(folds))]
             sources = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-            if len(sources) not in (0, folds, int(shareable)):
+            if len(sources) not in (0, len(folds), int(shareable)):
                 raise FuzzrecError(
-                    f"{label!r} needs a table for each of the {folds} folds. "
+                    f"{label!r} needs a table for each of the {len(folds)} folds. "
                     "Put {fold} in the file's name, or give a list."
                 )
-            found = [_by_position(label, reader(source), data) for source in sources]
-            return found * folds if len(found) == 1 else found
+            found = [_by_position(label, reader(source), folds.data) for source in sources]
+            return found * len(folds) if len(found) == 1 else found
 
         # A pair is tested in one fold only, so one table can hold every fold's predictions.
         return cls(tables(predictions, read_predictions, True), tables(lists, read_lists, False))

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -28,6 +28,7 @@ from fuzzrec.similarity.sets import SIMILARITIES
 Grid = dict[str, list[Any]]
 Changes = dict[str, Any]
 """The settings in which one trial differs from the model that the search starts from."""
+Scored = list[tuple[Changes, float]]
 
 WEIGHT = "attributes."
 """In a grid, "attributes.genres" stands for one attribute's weight."""
@@ -111,14 +112,10 @@ def tune(
         grid = {name: values for name, values in usual.items() if name.partition(".")[0] not in held}
     if not isinstance(grid, Mapping):
         raise FuzzrecError('A grid gives the values to try by setting, as in {"k": [20, 40]}.')
-    space = {
-        name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else list(v)
-        for name, v in grid.items()
-    }
+    space = {name: _values(values) for name, values in grid.items()}
     if not space or not all(space.values()):
-        raise FuzzrecError(
-            f"There is nothing to try for {start.name}. Give values with --try KEY=A,B (grid=)."
-        )
+        advice = "Give values with --try KEY=A,B (grid=)."
+        raise FuzzrecError(f"There is nothing to try for {start.name}. {advice}")
 
     def made(trial: Changes) -> Model:
         return _with(start, trial, inner.data)
@@ -131,30 +128,25 @@ def tune(
     winner = made(tried[0][0])
     systems = {f"{start.name} tuned": winner, f"{start.name} untuned": start}
     tested = evaluate(outer, systems, n=n, relevant=relevant, only=only)
-    table = pl.DataFrame(
-        [
-            {name: written(trial[name]) if name in trial else None for name in space}
-            | {"validation": abs(value)}
-            for trial, value in tried
-        ],
-        dict.fromkeys(space, str) | {"validation": float},
-    )
+    rows = [{k: written(v) for k, v in trial.items()} | {"validation": abs(value)} for trial, value in tried]
+    table = pl.DataFrame(rows, dict.fromkeys(space, str) | {"validation": float})
     command = _command(winner, source)
     record = tested.record | {"metric": metric, "validation": inner.name, "trials": len(tried)}
     record["grid"] = {"grid": {name: " | ".join(map(written, values)) for name, values in space.items()}}
-    sections = _sections(tested, tried, metric, inner, command)
-    return Tuning(
-        f"Tuning {start.name}", tested.results, record, sections, tested.differences, table, winner, command
-    )
+    sections = _sections(tested, tried, metric, inner.name, command)
+    title = f"Tuning {start.name}"
+    return Tuning(title, tested.results, record, sections, tested.differences, table, winner, command)
+
+
+def _values(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 def _nested(folds: Folds) -> tuple[Folds, Folds]:
     """One test part, and validation folds cut from the rest in the same way."""
     method = {"files": "random"}.get(folds.method, folds.name)
     if folds.method == "k-fold":
-        folds = Folds(
-            folds.data, np.where(folds.fold == 0, 0, -1), "first fold of k-fold", folds.size, folds.seed
-        )
+        folds = replace(folds, fold=np.where(folds.fold == 0, 0, -1), method="first fold of k-fold")
     elif folds.method == "time":
         method = f"time:{(folds.fold == 0).mean():.2g}" if (folds.fold == 0).mean() < 0.5 else "time"
     return folds, splits.split(folds[0].train, method, seed=folds.seed ^ 1)
@@ -200,12 +192,12 @@ def _with(model: Model, trial: Changes, data: Dataset) -> Model:
 
 def _search(
     grid: Grid, made: Callable[[Changes], Model], score: Callable[[Model], float], budget: int
-) -> list[tuple[Changes, float]]:
+) -> Scored:
     """Trials with their scores, from the highest down. Among equals the earlier wins, and NaN is last."""
     for name, values in grid.items():  # Refuse a bad value before any long work.
         for value in values:
             made({name: value})
-    tried: list[tuple[Changes, float]] = []
+    tried: Scored = []
     known: list[dict[str, Any]] = []
 
     def attempt(trial: Changes) -> None:
@@ -242,9 +234,8 @@ def _command(model: Model, source: Sequence[str]) -> str | None:
 def _gain(tested: Comparison, metric: str) -> str:
     """How the tuned model fared against the untuned one, whatever the baseline did."""
     (tuned, untuned), label = tested.results["model"][:2], METRICS[metric].label
-    pair = tested.differences.filter(
-        pl.all_horizontal(pl.col("model", "against").is_in([tuned, untuned])), metric=metric
-    )
+    both = pl.all_horizontal(pl.col("model", "against").is_in([tuned, untuned]))
+    pair = tested.differences.filter(both, metric=metric)
     if pair.is_empty():
         return f"There is too little data to compare their {label}."
     if abs(pair["difference"][0]) < TIE:
@@ -256,21 +247,18 @@ def _gain(tested: Comparison, metric: str) -> str:
 
 
 def _sections(
-    tested: Comparison, tried: list[tuple[Changes, float]], metric: str, inner: Folds, command: str | None
+    tested: Comparison, tried: Scored, metric: str, split: str, command: str | None
 ) -> list[Section]:
     table = [["Settings changed", METRICS[metric].label]] + [
         [", ".join(f"{name}={written(v)}" for name, v in trial.items()) or "nothing", figure(abs(value))]
         for trial, value in tried
     ]
     text = f"The best trial: {table[1][0]}." if tried[0][0] else "No trial beat the model's own settings."
+    heading = f"The best of {len(tried)} trials, on validation data ({split} of the training part)"
     about, main, *rest = tested.sections
     return [
         about,
-        Section(
-            f"The best of {len(tried)} trials, on validation data ({inner.name} of the training part)",
-            table=table[:6],
-            brief=True,
-        ),
+        Section(heading, table=table[:6], brief=True),
         main._replace(heading=f"On the untouched test part. {main.heading}"),
         Section("Did tuning help?", _gain(tested, metric), brief=True),
         Section("To fit it", text + (f"\n$ {command}" if command else ""), brief=True),

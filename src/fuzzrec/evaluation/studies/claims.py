@@ -80,8 +80,8 @@ def decided(checks: list[Check], level: float = LEVEL) -> Finding:
     return min(findings, key=lambda found: ["not held", "unclear", "held"].index(found.verdict))
 
 
-def judged(claims: Mapping[str, list[Check]], levels: Mapping[str, float] | None = None) -> pl.DataFrame:
-    """`levels` are stricter ones, for claims whose comparison was picked from many."""
+def verdicts(claims: Mapping[str, list[Check]], levels: Mapping[str, float] | None = None) -> pl.DataFrame:
+    """A row per claim. `levels` are stricter ones, for claims whose comparison was picked from many."""
     rows = [
         {"claim": claim, "verdict": found.verdict, "comparisons": len(checks)} | found._asdict()
         for claim, checks in claims.items()
@@ -91,17 +91,8 @@ def judged(claims: Mapping[str, list[Check]], levels: Mapping[str, float] | None
 
 
 def opening(about: str, claims: pl.DataFrame, units: str) -> list[Section]:
-    header = [
-        "Claim",
-        "Verdict",
-        "Comparison",
-        "First",
-        "Second",
-        "Difference",
-        "Interval",
-        "Level",
-        "Must be",
-    ]
+    header = ["Claim", "Verdict", "Comparison", "First", "Second"]
+    header += ["Difference", "Interval", "Level", "Must be"]
     rows, printed = [], []
     for claim, verdict, count, weakest, gap, low, high, confidence, *figures, least, most in claims.rows():
         weakest += f" (the weakest of {count})" * (count > 1)

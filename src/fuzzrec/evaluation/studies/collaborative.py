@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from itertools import combinations
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
 from fuzzrec.evaluation.report import Section, figure, gap_text, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import Estimate
-from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, opening, verdicts
 from fuzzrec.evaluation.systems import settings_of
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.fuzzy.scale import Scale
@@ -32,6 +33,7 @@ from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.rating.predictor import damped_mean
 from fuzzrec.similarity.ratings import Neighborhood
 
+TITLE = "The collaborative study of Al-Shamri and Al-Ashwal (2014)"
 USERS, FOLDS, KNOWN = 500, 5, 0.34
 SAMPLES = 10
 """The paper draws one. Its users share a pool of neighbors, so they cannot show how much the pool matters."""
@@ -43,6 +45,11 @@ EVOLVED = "mdw-evolved"
 MEASURES = ("pcp", "coverage", "mae")
 GENERATIONS, POPULATION, EVOLVING_USERS = 12, 5, 400
 """The population is per entry of the table, as SciPy counts it."""
+
+Table = tuple[float, ...]
+"""What each difference between two ratings is worth, for the mean difference weights."""
+Sample = tuple[Ints, np.random.Generator]
+"""Some users, and the random numbers for the work on them."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,9 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         raise FuzzrecError(
             "No two sampled users have five items in common, which the study's neighbors need."
         )
-    rows = [
-        (name, k, *(figures.mean(name, m, [k]).value for m in MEASURES)) for name in figures.of for k in KS
-    ]
+    rows = [(s, k, *(figures.mean(s, m, [k]).value for m in MEASURES)) for s in figures.of for k in KS]
     results = pl.DataFrame(rows, ["system", "k", *MEASURES], orient="row").fill_nan(None)
-    claims = judged(_claims(figures))
+    claims = verdicts(_claims(figures))
     models = {label: settings_of(model) for label, model in systems.items()}
     record = recorded(data, seed, users=len(samples[0]), samples=SAMPLES, folds=FOLDS, models=models)
     about = (
@@ -89,9 +94,7 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         "MAE, the mean absolute error, when lower."
     )
     sections = [*opening(about, claims, "samples"), *_sections(figures, results, tables)]
-    return Study(
-        "The collaborative study of Al-Shamri and Al-Ashwal (2014)", results, record, sections, claims
-    )
+    return Study(TITLE, results, record, sections, claims)
 
 
 def _samples(rated: Ints, size: int, random: np.random.Generator) -> tuple[list[Ints], Ints, str]:
@@ -124,11 +127,7 @@ def _only(data: Dataset, users: Ints) -> Dataset:
 
 
 def _experiment(
-    data: Dataset,
-    fold: Ints,
-    systems: dict[str, Model],
-    tables: list[tuple[float, ...]],
-    part: tuple[Ints, np.random.Generator],
+    data: Dataset, fold: Ints, systems: dict[str, Model], tables: list[Table], part: Sample
 ) -> dict[str, Floats]:
     """The paper's experiment on one sample: each system's figures, by k and measure."""
     users, random = part
@@ -166,19 +165,13 @@ def predictions(
     One search serves every k. Row r is user r, whom the search leaves out.
     """
     model = cast(UserNeighbors, fitted)
-    scale, width, raters = (
-        model.data.scale,
-        known.height,
-        (residuals := model.fitted.predictor.residuals).by_item(),
-    )
-    measure, once = model._measure(for_lists=False), model.choose == "once"
-    search = Neighborhood(
-        measure if table is None else measure._replace(table=tuple(table)), raters, width, scale
-    )
+    residuals, scale, width = model.fitted.predictor.residuals, model.data.scale, known.height
+    raters, measure, once = residuals.by_item(), model._measure(for_lists=False), model.choose == "once"
+    measure = measure if table is None else measure._replace(table=tuple(table))
+    search = Neighborhood(measure, raters, width, scale)
     found = search.nearest(residuals.of(known), np.arange(width), max(ks) if once else width)
-    place = (
-        places(found.row, -found.value, found.column) if once and len(ks) > 1 else np.zeros(len(found.value))
-    )
+    must_cut = once and len(ks) > 1
+    place = places(found.row, -found.value, found.column) if must_cut else np.zeros(len(found.value))
     expected = residuals.center().expected(known, test.row, test.column)
     for k in ks:
         votes = vote(found.where(place < k), width, test.with_values(test.value), raters.deviations, k)
@@ -186,7 +179,7 @@ def predictions(
         yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
 
 
-def _evolved(data: Dataset, part: tuple[Ints, np.random.Generator]) -> tuple[float, ...]:
+def _evolved(data: Dataset, part: Sample) -> Table:
     """The difference table with the lowest MAE for some of these users, each against the others."""
     users, random = part
     mdw = presets.model("mdw").fit(_only(data, users))
@@ -199,17 +192,9 @@ def _evolved(data: Dataset, part: tuple[Ints, np.random.Generator]) -> tuple[flo
 
     start = mdw.settings["table"]
     # Scaling a table changes no prediction, so the worth of an equal rating may be kept high.
-    found = differential_evolution(
-        error,
-        Bounds([0.6] + [-1] * (len(start) - 1), 1),
-        maxiter=GENERATIONS,
-        popsize=POPULATION,
-        tol=0,
-        polish=False,
-        x0=start,
-        rng=random,
-    )
-    return tuple(found.x.tolist())
+    bounds = Bounds([0.6] + [-1] * (len(start) - 1), 1)
+    effort: dict[str, Any] = {"maxiter": GENERATIONS, "popsize": POPULATION, "tol": 0, "polish": False}
+    return tuple(differential_evolution(error, bounds, x0=start, rng=random, **effort).x.tolist())
 
 
 def _claims(figures: Figures) -> dict[str, list[Check]]:
@@ -250,37 +235,31 @@ def _claims(figures: Figures) -> dict[str, list[Check]]:
         for m in MEASURES
         for first, last in [(figures.lead(a, b, m, KS[:1]), figures.lead(a, b, m, KS[-1:]))]
     ]
+    fuzzy, over_cvrs = ("fprs", "fcrs", "fwrs"), [(system, "cvrs") for system in PAPER if system != "cvrs"]
     weighted = [("fprs", "cbrs"), ("fprs1", "cbrs"), ("fcrs", "cvrs"), ("fcrs1", "cvrs")]
     return {
         "1a. FPRS has the best PCP": best("fprs", "pcp"),
         "1b. FPRS has the best MAE": best("fprs", "mae"),
         "1c. FWRS has the best coverage": best("fwrs", "coverage"),
-        "2. CVRS is worst on every metric at every k": beats(
-            ((s, "cvrs") for s in PAPER if s != "cvrs"), each_k=True
-        ),
+        "2. CVRS is worst on every metric at every k": beats(over_cvrs, each_k=True),
         "3a. FCRS1 beats CVRS": beats([("fcrs1", "cvrs")]),
         "3b. CBRS stays ahead of FCRS1": beats([("cbrs", "fcrs1")]),
         "3c. FCRS beats both CVRS and CBRS": beats([("fcrs", "cvrs"), ("fcrs", "cbrs")]),
-        "4a. FPRS, FCRS and FWRS are close": close("fprs", "fcrs")
-        + close("fprs", "fwrs")
-        + close("fcrs", "fwrs"),
+        "4a. FPRS, FCRS and FWRS are close": [c for a, b in combinations(fuzzy, 2) for c in close(a, b)],
         "4b. They gain most at small k": narrowing,
         "5a. PCP and coverage rise with k": improves("pcp", "coverage"),
         "5b. MAE falls with k": improves("mae"),
         "6a. Each weighted measure beats its plain one": beats(weighted),
-        "6b. Weights by deviation beat weights by rating": beats(
-            (s, f"{s}1") for s in ("fprs", "fcrs", "fwrs")
-        ),
+        "6b. Weights by deviation beat weights by rating": beats((s, f"{s}1") for s in fuzzy),
         "7. FWRS shows no loss against an evolved table": close("fwrs", EVOLVED, or_better=True),
     }
 
 
-def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[float, ...]]) -> list[Section]:
+def _sections(figures: Figures, results: pl.DataFrame, tables: list[Table]) -> list[Section]:
     labels = {name: METRICS[name].label for name in MEASURES}
     means = [["System", *labels.values(), "MAE minus fprs (95% interval)"]]
     for system in figures.of:
-        gap = figures.lead("fprs", system, "mae")
-        shown = "-" if system == "fprs" else gap_text(gap)
+        shown = "-" if system == "fprs" else gap_text(figures.lead("fprs", system, "mae"))
         means.append([system, *(figure(figures.mean(system, m).value) for m in MEASURES), shown])
     long = results.unpivot(list(MEASURES), index=["system", "k"])
     points = long.select(panel=pl.col("variable").replace(labels), series="system", x="k", y="value")
@@ -300,28 +279,19 @@ def _sections(figures: Figures, results: pl.DataFrame, tables: Iterable[tuple[fl
         names = {"x_name": partition.over.capitalize(), "y_name": "Membership"}
         for member, y in enumerate(partition.memberships(x, Scale(1, 5)).T):
             curves.append(pl.DataFrame({"panel": name, "series": str(member), "x": x, "y": y} | names))
+    shares = "PCP and coverage are shares of all test ratings. MAE is over those that neighbors predicted."
+    search = (
+        f"{EVOLVED} is mdw with a table found by SciPy's differential evolution "
+        f"({GENERATIONS} generations), not by Bobadilla's genetic algorithm. "
+        "It minimizes MAE at k = 50 among each fold's training users in the first sample."
+    )
+    shapes = "The paper's eight partitions, for ratings of 1 to 5. The systems use rating and deviation. "
+    shapes += "The breakpoints over deviations are ours."
+    partitions = Chart("partitions", pl.concat(curves), legend=False, span=(0, 1.05), across=4)
     return [
         Section("Systems, averaged over k", table=means, brief=True),
-        Section(
-            "PCP, coverage and MAE against k",
-            "PCP and coverage are shares of all test ratings. MAE is over those that neighbors predicted.",
-            chart=Chart("against-k", points, styles),
-        ),
-        *(
-            Section(f"{label} by k", table=pivoted(results, ["system"], "k", name))
-            for name, label in labels.items()
-        ),
-        Section(
-            "The evolved difference tables",
-            f"{EVOLVED} is mdw with a table found by SciPy's differential evolution "
-            f"({GENERATIONS} generations), not by Bobadilla's genetic algorithm. "
-            "It minimizes MAE at k = 50 among each fold's training users in the first sample.",
-            evolved,
-        ),
-        Section(
-            "Membership functions",
-            "The paper's eight partitions, for ratings of 1 to 5. The systems use rating and deviation. "
-            "The breakpoints over deviations are ours.",
-            chart=Chart("partitions", pl.concat(curves), legend=False, span=(0, 1.05), across=4),
-        ),
+        Section("PCP, coverage and MAE against k", shares, chart=Chart("against-k", points, styles)),
+        *(Section(f"{labels[name]} by k", table=pivoted(results, ["system"], "k", name)) for name in labels),
+        Section("The evolved difference tables", search, evolved),
+        Section("Membership functions", shapes, chart=partitions),
     ]

@@ -18,7 +18,7 @@ from fuzzrec.evaluation.metrics import METRICS, is_relevant, least_relevant
 from fuzzrec.evaluation.report import Section, figure, gap_text, p_value, pivoted, recorded
 from fuzzrec.evaluation.splits import generator, places
 from fuzzrec.evaluation.statistics import LEVEL, Estimate, anova
-from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, judged, opening
+from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, opening, verdicts
 from fuzzrec.evaluation.systems import settings_of
 from fuzzrec.fuzzy.membership import Membership, liked, liking, ranked
 from fuzzrec.models import presets
@@ -27,6 +27,7 @@ from fuzzrec.ranking.accuracy import f1
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
 
+TITLE = "The content study of Zenebe and Norcio (2009)"
 USERS, RUNS = 100, 10
 SIZES = (5, 10, 15, 20, 25, 30)
 LENGTHS = (3, 4, 5, *range(10, 55, 5))
@@ -35,6 +36,7 @@ FUZZY = ("jaccard", "cosine", "proximity", "correlation")
 PAPER = (*FUZZY, "crisp")
 CONTROLS = ("shuffled", "random")
 MEASURES = ("precision", "recall", "f1")
+Names = tuple[str, ...]
 
 UNRANKED = (
     "These genres are unranked, so each counts fully and fuzzy and crisp barely differ. For the paper's "
@@ -61,8 +63,8 @@ class Sums:
     def mean(
         self,
         measure: str,
-        methods: tuple[str, ...],
-        aggregations: tuple[str, ...] = AGGREGATIONS,
+        methods: Names,
+        aggregations: Names = AGGREGATIONS,
         sizes: tuple[int, ...] = SIZES,
         lengths: tuple[int, ...] = LENGTHS,
     ) -> Estimate:
@@ -79,11 +81,8 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
     random, raters = generator(seed), np.flatnonzero(data.by_user.sizes)
     ratings = data.by_user.take(np.sort(random.permutation(raters)[:size]))
     methods = {name: presets.model("ftm", similarity=name) for name in FUZZY}
-    methods |= {
-        "crisp": presets.model("csm"),
-        "proximity-printed": presets.model("ftm", similarity="proximity-printed"),
-    }
-    methods |= own
+    printed = presets.model("ftm", similarity="proximity-printed")
+    methods |= {"crisp": presets.model("csm"), "proximity-printed": printed} | own
     attributes = list(changed(methods["jaccard"]).fit(data).fitted.known.similarity.weights)
     if not any(attribute.kind == "ranked" for attribute in attributes):
         data = replace(data, notes=(*data.notes, UNRANKED))
@@ -115,9 +114,7 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         "for all methods alike: they had no liked training item or no relevant test item."
     )
     sections = [*opening(about, claims, "users"), *_sections(sums, results, analysis)]
-    return ContentStudy(
-        "The content study of Zenebe and Norcio (2009)", results, record, sections, claims, analysis
-    )
+    return ContentStudy(TITLE, results, record, sections, claims, analysis)
 
 
 def _run(
@@ -133,10 +130,8 @@ def _run(
     # Items with the same genres tie, and ids must not decide: in MovieLens 100K the low ones are the
     # better liked, which would favor whichever method ties most.
     luck, figures = random.random(len(test.value)), []
-    for model, source in [
-        *((m, data) for m in methods.values()),
-        (methods["jaccard"], _shuffled(data, random)),
-    ]:
+    systems = [(model, data) for model in methods.values()] + [(methods["jaccard"], _shuffled(data, random))]
+    for model, source in systems:
         fitted = [changed(model, aggregation=name).fit(source) for name in AGGREGATIONS]
         scores = [_scores(each, train, test) for each in fitted]
         unscored = ~fitted[0].fitted.known.similarity.described[test.column]
@@ -151,13 +146,8 @@ def _scores(model: Model, train: Rows, test: Rows) -> Floats:
     """The score of each test entry, for visitors who gave the training ratings."""
     visitors = Query.of_visitors(train, model.data.scale)
     parts = blocks(np.full(train.height, len(model.data.items)), 4 * SCORES_AT_ONCE)
-    asked = ((part, test.take(part)) for part in parts)
-    return np.concatenate(
-        [
-            model.fitted.rankers["overall"].scores(visitors.take(part))[own.row, own.column]
-            for part, own in asked
-        ]
-    )
+    ranker, asked = model.fitted.rankers["overall"], ((part, test.take(part)) for part in parts)
+    return np.concatenate([ranker.scores(visitors.take(part))[own.row, own.column] for part, own in asked])
 
 
 def _measured(test: Rows, *keys: Floats | Bools) -> Floats:
@@ -185,9 +175,8 @@ def _results(sums: Sums) -> pl.DataFrame:
     means = sums.figures.sum(axis=1) / sums.counts.sum(axis=0)[:, None, None, None]
     factors = {"similarity": sums.methods, "aggregation": AGGREGATIONS, "training_size": SIZES, "n": LENGTHS}
     cells = pl.DataFrame(list(product(*factors.values())), list(factors), orient="row")
-    return cells.with_columns(
-        **{name: m.transpose(1, 2, 0, 3).ravel() for name, m in zip(MEASURES, means, strict=True)}
-    )
+    columns = {name: each.transpose(1, 2, 0, 3).ravel() for name, each in zip(MEASURES, means, strict=True)}
+    return cells.with_columns(**columns)
 
 
 def _anova(sums: Sums, rated: Ints) -> pl.DataFrame:
@@ -203,9 +192,7 @@ def _anova(sums: Sums, rated: Ints) -> pl.DataFrame:
 
 
 def _claims(sums: Sums, analysis: pl.DataFrame) -> pl.DataFrame:
-    def against_crisp(
-        measure: str, about: str, methods: tuple[str, ...], aggregations: tuple[str, ...] = AGGREGATIONS
-    ) -> Check:
+    def against_crisp(measure: str, about: str, methods: Names, aggregations: Names = AGGREGATIONS) -> Check:
         ours, crisp = (sums.mean(measure, each, aggregations) for each in (methods, ("crisp",)))
         return Check(f"{measure}, {about} minus crisp", ours, crisp)
 
@@ -223,25 +210,19 @@ def _claims(sums: Sums, analysis: pl.DataFrame) -> pl.DataFrame:
     same = Sums(sums.methods, sums.figures * heavy[..., None, None, None], sums.counts * heavy)
     by_size, fuzzy = (partial(each.mean, "precision", FUZZY) for each in (same, sums))
     four, whose = "the four fuzzy measures", f"for only the {heavy.sum()} users who take part at every size"
+    jaccard = against_crisp("precision", "jaccard", FUZZY[:1], AGGREGATIONS[:1])
+    ten, thirty = by_size(sizes=(10,)), by_size(sizes=(30,))
+    few = Check(f"precision of {four}, 10 minus 30 ratings, {whose}", ten, thirty)
+    short = Check(f"precision of {four}, 5 minus 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,)))
     claims = {
         "1a. Fuzzy is more precise than crisp": [against_crisp("precision", four, FUZZY)],
-        "1b. So is fuzzy Jaccard with the weighted sum": [
-            against_crisp("precision", "jaccard", FUZZY[:1], AGGREGATIONS[:1])
-        ],
+        "1b. So is fuzzy Jaccard with the weighted sum": [jaccard],
         "2. Fuzzy has no loss of recall": no_loss(against_crisp("recall", four, FUZZY)),
         differ: [clearest._replace(about=f"{clearest.about} (best of 45, widened). ANOVA p: {by_anova}")],
-        "4a. 10 ratings suffice: close to 30": no_loss(
-            Check(
-                f"precision of {four}, 10 minus 30 ratings, {whose}",
-                by_size(sizes=(10,)),
-                by_size(sizes=(30,)),
-            )
-        ),
-        "4b. A list of 5 suffices: as precise as 50": no_loss(
-            Check(f"precision of {four}, 5 minus 50 items", fuzzy(lengths=(5,)), fuzzy(lengths=(50,)))
-        ),
+        "4a. 10 ratings suffice: close to 30": no_loss(few),
+        "4b. A list of 5 suffices: as precise as 50": no_loss(short),
     }
-    return judged(claims, {differ: LEVEL / comb(len(each), 2)})
+    return verdicts(claims, {differ: LEVEL / comb(len(each), 2)})
 
 
 def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list[Section]:
@@ -256,34 +237,24 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
     for control in CONTROLS:
         ours, theirs = (sums.mean("precision", (name,), AGGREGATIONS[:1]) for name in ("jaccard", control))
         controls.append([f"jaccard minus {control}", gap_text(ours - theirs)])
+    meaning = "shuffled is jaccard with each item's genres in a random order; random ignores the ratings. "
+    meaning += "Equal scores go by the weighted sum, and then in that same random order."
     sections = [
         Section("Methods, averaged over training sizes and list lengths", table=methods),
-        Section(
-            "Controls",
-            "shuffled is jaccard with each item's genres in a random order; random ignores the ratings. "
-            "Equal scores go by the weighted sum, and then in that same random order.",
-            controls,
-            brief=True,
-        ),
+        Section("Controls", meaning, controls, brief=True),
     ]
     styles = {name: {"color": color} for name, color in zip(PAPER, (*COLORS[:4], COLORS[6]), strict=True)} | {
         "proximity-printed": {"color": COLORS[2], "linestyle": "--"},
         "shuffled": {"color": COLORS[0], "linestyle": ":"},
         "random": {"color": COLORS[7], "linestyle": ":"},
     }
+    long = results.rename(labels).unpivot(index=results.drop(MEASURES).columns, variable_name="metric")
+    long = long.sort("aggregation", descending=True, maintain_order=True)
+    panel = pl.format("{}, {}", "metric", "aggregation")
     for factor, label, unit in (("training_size", "training size", "ratings"), ("n", "list length", "items")):
-        long = results.unpivot(
-            list(MEASURES), index=["similarity", "aggregation", factor], variable_name="metric"
+        points = long.group_by(panel=panel, series="similarity", x=factor, maintain_order=True).agg(
+            y=pl.mean("value"), y_name=pl.first("metric"), x_name=pl.lit(f"{label.capitalize()} ({unit})")
         )
-        long = long.with_columns(pl.col("metric").replace(labels)).sort(
-            "aggregation", descending=True, maintain_order=True
-        )
-        points = long.group_by(
-            panel=pl.format("{}, {}", "metric", "aggregation"),
-            series="similarity",
-            x=factor,
-            maintain_order=True,
-        ).agg(y=pl.mean("value"), y_name=pl.first("metric"), x_name=pl.lit(f"{label.capitalize()} ({unit})"))
         table = pivoted(long, ["metric", "aggregation", "similarity"], factor, "value")
         chart = Chart(f"by-{label.replace(' ', '-')}", points, styles)
         text = (
@@ -302,20 +273,15 @@ def _sections(sums: Sums, results: pl.DataFrame, analysis: pl.DataFrame) -> list
         "independent, although every cell holds the same users. "
         "The claims above use paired intervals instead."
     )
-    memberships = pl.concat(
-        pl.DataFrame({"x": rank, "y": ranked(rank, length, kind)}).with_columns(
-            panel=pl.lit(kind), series=pl.lit(f"{length} genres")
-        )
-        for kind in get_args(Membership)
-        for length in range(2, 7)
-        for rank in [np.arange(1, length + 1)]
-    ).with_columns(x_name=pl.lit("Rank of the genre"), y_name=pl.lit("Membership"))
+    curves = [
+        (kind, f"{length} genres", rank, grade, "Rank of the genre", "Membership")
+        for kind, length in product(get_args(Membership), range(2, 7))
+        for rank, grade in enumerate(ranked(np.arange(1, length + 1), length, kind).tolist(), 1)
+    ]
+    memberships = pl.DataFrame(curves, ["panel", "series", "x", "y", "x_name", "y_name"], orient="row")
+    shape = "A genre's membership by its rank. The fuzzy methods use the Gaussian-like form, with alpha 1.2."
     return [
         *sections,
         Section("Analysis of variance", caveat, effects),
-        Section(
-            "Membership functions",
-            "A genre's membership by its rank. The fuzzy methods use the Gaussian-like form, with alpha 1.2.",
-            chart=Chart("memberships", memberships, span=(0, 1.05)),
-        ),
+        Section("Membership functions", shape, chart=Chart("memberships", memberships, span=(0, 1.05))),
     ]
