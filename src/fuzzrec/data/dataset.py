@@ -154,7 +154,10 @@ class Dataset:
         """For each item, the share of users who like it, each counted by how much."""
         rows = self.by_user
         total = np.bincount(rows.column, liked(liking(rows.value, self.scale)), len(self.items))
-        return (total / max(len(self.users), 1)).astype(np.float32)
+        # A training part also holds the ids of users who came later, and they must not change it.
+        present = np.zeros(len(self.users), bool)
+        present[self.log.user] = True
+        return (total / max(int(present.sum()), 1)).astype(np.float32)
 
     @cached_property
     def by_user(self) -> Rows:
