@@ -51,6 +51,9 @@ class Events:
 
     def then(self, newer: "Events") -> "Events":
         """These events and then the newer ones, which are the latest unless they give their own times."""
+        if self.time is None and self.step is None and newer.order is not None:
+            # Their times are not kept, so their places must say which of two ratings is the later.
+            newer = newer.take(np.argsort(newer.order, kind="stable"))
         old, new = self.columns(), newer.columns()
         for name in old.keys() & {"time", "step"}:
             last = old[name].max(initial=0)
