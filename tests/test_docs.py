@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -13,20 +14,37 @@ from fuzzrec.models.presets import PRESETS
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")])
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+
+TODAY = {
+    str(page.relative_to(ROOT)).removeprefix("docs/"): [list(example) for example in found]
+    for page in PAGES
+    if (found := EXAMPLE.findall(page.read_text()))
+}
+RELEASED = json.loads(Path(__file__).with_name("examples-0.1.0.json").read_text())
+"""The examples in that release's manual, which must keep running. Never write the file again."""
+EXAMPLES = TODAY | {
+    f"{name} of 0.1.0": old for name, old in RELEASED.items() if TODAY.get(name, [])[: len(old)] != old
+}
+"""A page that still begins with all its old examples runs them anyway."""
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {}
-    for language, code in EXAMPLE.findall(page.read_text()):
+    namespace, commands = {}, []
+    for language, code in EXAMPLES[page]:
         if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
+            exec(compile(code, page, "exec"), namespace)
             continue
         for command in re.findall(r"(?:^|/)fuzzrec (.*)", code.replace("\\\n", ""), re.MULTILINE):
             assert main(shlex.split(command, comments=True)) == 0, command
+            commands.append(command)
+    assert namespace or commands
+
+
+def test_the_manuals_examples_are_found():
+    assert TODAY.keys() >= {"README.md", "data.md", "models.md", "command-line.md", "evaluating.md"}
 
 
 def anchors(page):
@@ -34,12 +52,13 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+def test_links_lead_somewhere():
+    links = [(page, *link) for page in PAGES for link in LINK.findall(page.read_text())]
+    assert any(anchor for *_, anchor in links)
+    for page, path, anchor in links:
         target = page.parent / path if path else page
-        assert target.exists(), path
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+        assert target.exists(), f"{page.name}: {path}"
+        assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
 
 
 def test_every_public_name_and_setting_is_documented():
@@ -52,5 +71,7 @@ def test_every_public_name_and_setting_is_documented():
 def test_the_readme_shows_real_output(capsys):
     assert main(["recommend", "--like", "Alien", "--like", "Toy Story=2", "-n", "3"]) == 0
     shown = " ".join((ROOT / "README.md").read_text().split())
-    for line in capsys.readouterr().out.splitlines():
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 4
+    for line in lines:
         assert " ".join(line.split()) in shown

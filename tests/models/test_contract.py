@@ -62,6 +62,7 @@ def test_a_batch_is_its_single_lists(model):
     everyone = model.recommend_all(5, exclude=[2], reasons=True)
     assert everyone.columns == ["user", *COLUMNS, "reason"]
     for user in (1, 45, 90):
+        assert len(everyone.filter(user=user)) == 5
         assert (
             everyone.filter(user=user)
             .drop("user")
@@ -103,7 +104,9 @@ def test_new_ratings_on_top_of_a_known_users(model):
     ],
 )
 def test_parts_reproduce_every_score(model, who):
-    for row in model.recommend(n=43, reasons=True, **who).gather_every(4).iter_rows(named=True):
+    found = model.recommend(n=43, reasons=True, **who)
+    assert len(found) == 43 - len(who.get("ratings", PEOPLE[2]))
+    for row in found.gather_every(4).iter_rows(named=True):
         why = model.explain(item=row["item"], **who)
         assert (why.score, why.source, why.reason) == (row["score"], row["source"], row["reason"])
         assert why.confidence == pytest.approx(row["confidence"])
@@ -112,13 +115,18 @@ def test_parts_reproduce_every_score(model, who):
 
 
 def test_a_dislike_is_never_a_reason_in_favor(model):
-    for item in range(4, 44):
-        parts = model.explain(item=item, ratings={1: 5, 2: 1, 3: 2}).parts
-        assert all(part.contribution < 0 for part in parts if part.item in (2, 3))
+    ratings = PEOPLE[2]  # The papers' presets say nothing of a short history.
+    parts = [part for item in range(1, 44) for part in model.explain(item=item, ratings=ratings).parts]
+    assert any(part.contribution > 0 for part in parts)
+    traced = [part for part in parts if part.item is not None]
+    assert bool(traced) == (model.kind not in ("user-neighbors", "popular"))
+    from_dislikes = {part.contribution > 0 for part in traced if ratings[part.item] <= 2}
+    assert from_dislikes == ({False} if model.kind == "hybrid" else set())
 
 
 def test_stated_tastes(model):
     found = model.recommend(n=5, prefer="genres=Horror", avoid="genres=Comedy").join(CATALOG, on="item")
+    assert len(found) == 5
     assert all("Horror" in genres and "Comedy" not in genres for genres in found["genres"])
 
 
@@ -137,7 +145,7 @@ def test_zero_is_a_rating(name):
 def test_another_scale(name, model, low, high):
     stretched = fitted(name, RATINGS.with_columns(rating=low + (pl.col("rating") - 1) / 4 * (high - low)))
     predictions = stretched.predict(PAIRS)["prediction"]
-    assert predictions.is_between(low, high).all()
+    assert predictions.is_between(low, high).sum() == len(PAIRS)
     if (
         model.settings.get("similarity") != "cosine" or model.kind == "content"
     ):  # Raw cosine depends on where 0 is.
@@ -150,14 +158,14 @@ def test_another_scale(name, model, low, high):
 def test_everyone_rates_everything_the_same(name, level):
     model = fitted(name, RATINGS.with_columns(rating=level))
     assert model.predict(PAIRS)["prediction"].to_list() == pytest.approx([level] * len(PAIRS), abs=1e-5)
-    assert model.recommend_all(3)["score"].is_finite().all()
+    assert model.recommend_all(3)["score"].is_finite().sum() == 3 * len(PEOPLE)
 
 
 def test_unknown_users_and_items_in_a_batch(model):
     found = model.predict(
         pl.DataFrame({"user": ["nobody", "1", "nobody"], "item": ["1", "nothing", "nothing"]})
     )
-    assert found["prediction"].is_between(1, 5).all()
+    assert found["prediction"].is_between(1, 5).sum() == 3
     assert model.name not in found["source"]
     lists = model.recommend_all(3, users=["nobody", 1], exclude=[fitted("popular").recommend()["item"][0]])
     fallback = lists.filter(user="nobody")
@@ -173,7 +181,7 @@ def test_only_one_item_is_left(name):
 def test_one_rating(name):
     model = fitted(name, generated.table((1, 1, 5.0)), CATALOG.head(9))
     assert len(model.recommend(1)) == 8
-    assert model.predict(PAIRS)["prediction"].is_finite().all()
+    assert model.predict(PAIRS)["prediction"].is_finite().sum() == len(PAIRS)
 
 
 def test_filters_keep_scores_and_order(model):
@@ -191,13 +199,14 @@ def test_filters_keep_scores_and_order(model):
 
 def test_similar_lists_are_filtered_and_refilled(model):
     whole = model.similar([1, 2], n=4, reasons=True)
+    assert len(whole) == 4
     assert not {1, 2} & set(whole["item"])
     assert model.similar([1, 2], n=3, exclude=whole["item"][0])["item"].equals(whole["item"][1:])
 
 
 def test_seen_but_unrated_items_are_not_listed(name):
     model = fitted(name, pl.concat([RATINGS, generated.table((1, 41, 0.0))]), unrated=0)
-    assert 41 not in model.recommend(1, n=43)["item"]
+    assert set(model.recommend(1, n=43)["item"]) == set(range(1, 44)) - {41, *PEOPLE[1]}
     assert 41 not in model.recommend(1, n=43, ratings={42: 5})["item"]
     assert 41 in model.recommend(2, n=43)["item"]
 
@@ -275,13 +284,14 @@ def test_an_item_added_after_fitting(model):
     model.predict(PAIRS)
     grown = with_items(model, catalog_row(model.data.catalog, "new", "New", {"genres": CATALOG["genres"][0]}))
     assert grown.recommend(1, among=["new"])["title"].to_list() == ["New"]
-    assert grown.predict(pl.DataFrame({"user": [1], "item": ["new"]}))["prediction"].is_between(1, 5).all()
+    assert grown.predict(pl.DataFrame({"user": [1], "item": ["new"]}))["prediction"].is_between(1, 5).item()
     assert len(grown.recommend(ratings={"new": 5})) == 10
     assert "new" not in model.recommend(1, n=99)["item"].cast(pl.String)
 
 
 def test_concurrent_callers(name, model):
     fresh = fitted(name)
+    assert len(model.recommend_all()) == 10 * len(PEOPLE)
     with ThreadPoolExecutor(4) as pool:
         assert all(
             found.equals(model.recommend_all())

@@ -149,10 +149,13 @@ def test_a_long_profile_of_unrated_items_still_counts(model):
 
 
 def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, monkeypatch):
+    full = model.recommend(ratings={ALIEN: 5}, n=500).sort("item")
     monkeypatch.setattr(attributes, "SHORTLIST", 100)
     large = fuzzrec.Hybrid(**model.recipe._asdict()).fit(model.data)
-    full, short = (m.recommend(ratings={ALIEN: 5}, n=500).sort("item") for m in (model, large))
+    short = large.recommend(ratings={ALIEN: 5}, n=500).sort("item")
     assert 50 < (full["score"] - short["score"]).abs().lt(1e-7).sum() < 400
-    for item in large.recommend(ratings={ALIEN: 5}, n=20)["item"]:
+    top = large.recommend(ratings={ALIEN: 5}, n=20)
+    assert (top["score"] > 0).sum() == 20
+    for item in top["item"]:
         why = large.explain(item=item, ratings={ALIEN: 5})
         assert sum(part.contribution for part in why.parts) == pytest.approx(why.score, abs=1e-6)

@@ -31,7 +31,10 @@ def nearest(preset, user, people=PEOPLE, **options):
 def test_presets_predict_as_specified(preset, choose):
     model = fuzzrec.model(preset, k=3, choose=choose).fit(DATA)
     ranked = {user: [(s, PEOPLE[other]) for s, other in nearest(preset, user)] for user in range(1, 9)}
-    for user, item, prediction, source in model.predict(PAIRS).iter_rows():
+    found = model.predict(PAIRS)
+    assert len(found) == len(PAIRS)
+    assert preset in found["source"]
+    for user, item, prediction, source in found.iter_rows():
         voters = [voter for voter in ranked[user] if choose == "once" or item in voter[1]][:3]
         expected = formulas.resnick(PEOPLE[user], voters, item)
         assert source == ("user mean" if expected is None else preset)
@@ -55,7 +58,9 @@ def test_similarities_on_whole_stars(preset, weighting, shape):
 
 def test_lists_sum_similarity_times_liking():
     voters = nearest("fprs", 1)[:5]
-    for item, score in fuzzrec.model("fprs", k=5).fit(DATA).recommend(1).select("item", "score").iter_rows():
+    found = fuzzrec.model("fprs", k=5).fit(DATA).recommend(1)
+    assert (found["score"] > 0).sum() == 10
+    for item, score in found.select("item", "score").iter_rows():
         assert score == pytest.approx(sum(s * (PEOPLE[o].get(item, 1) - 1) / 4 for s, o in voters), abs=1e-5)
 
 
