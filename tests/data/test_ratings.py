@@ -287,8 +287,9 @@ def test_the_order_of_rows_may_be_the_step(file, header):
     assert data.events().rows() == [(1, 8, 4, 1), (1, 7, 5, 2)]
 
 
-def test_a_basket_number_with_a_gap_stays_whole():
-    data = read({"user": [1, 1], "item": [7, 8], "invoice": [12.0, float("nan")]})
+@pytest.mark.parametrize("invoices", [[12.0, float("nan")], ["12.0", ""]])
+def test_a_basket_number_with_a_gap_stays_whole(invoices):
+    data = read({"user": [1, 1], "item": [7, 8], "invoice": invoices})
     assert data.events()["basket"].to_list() == [12, None]
 
 

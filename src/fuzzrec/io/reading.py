@@ -215,11 +215,9 @@ def _read_rows(
 
 def _lost_zeros(data: Dataset, catalog: Catalog) -> list[str]:
     """A line if rated items would be in the catalog but for leading zeros, which spreadsheets drop."""
-    ids = data.items.texts.to_frame("id").with_columns(
-        bare=pl.col("id").str.strip_chars_start("0"),
-        listed=pl.col("id").is_in(catalog.table["item"].implode()),
-    )
-    twins = ids.filter(~pl.col("listed")).join(ids.filter("listed"), on="bare").sort("id")
+    ids = data.items.texts.to_frame("id").with_columns(bare=pl.col("id").str.strip_chars_start("0"))
+    listed = ids["id"].is_in(catalog.table["item"].implode())
+    twins = ids.filter(~listed).join(ids.filter(listed), on="bare").sort("id")
     if twins.is_empty():
         return []
     return [

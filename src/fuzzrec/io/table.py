@@ -17,7 +17,6 @@ from fuzzrec.io import limits
 from fuzzrec.text import counted
 
 Cells = Sequence[pl.Series]
-Header = Sequence[str] | None
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
@@ -38,7 +37,12 @@ class Table:
 
     @classmethod
     def of(
-        cls, name: str, cells: Cells, header: Header, lines: Ints | None = None, unit: str = "row"
+        cls,
+        name: str,
+        cells: Cells,
+        header: Sequence[str] | None,
+        lines: Ints | None = None,
+        unit: str = "row",
     ) -> Self:
         """Without blank rows, repeated headers and a total. Nameless columns are numbered from 1."""
         limits.check(f"{name} has more than {{}} columns", len(cells), limits.COLUMNS)

@@ -18,13 +18,15 @@ from fuzzrec.io.formats.files import locate
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 
+FilePath = str | os.PathLike[str]
+
 _IDS = ("user", "item")
 _FORMULA = r"^'*[=+\-@]"
 # Real ids look like `-x7_Q` and `@ann`. Those can call nothing, and must match in other programs.
 _HARMLESS_ID = r"^[+\-@][\w.\-]*$"
 
 
-def guard(output: str | os.PathLike[str], inputs: Iterable[object]) -> None:
+def guard(output: FilePath, inputs: Iterable[object]) -> None:
     """Refuse an output that would replace an input, or a file in an input folder.
 
     Inputs that are not paths are ignored, and "-" stands for a file redirected to standard input.
@@ -36,15 +38,14 @@ def guard(output: str | os.PathLike[str], inputs: Iterable[object]) -> None:
         path = locate(os.fspath(source).removeprefix("sqlite:///"))[0]
         same = False
         with suppress(OSError, ValueError):
-            same = os.path.samestat(target.stat(), os.fstat(0) if source == "-" else path.stat()) or (
-                path.is_dir() and any(target.samefile(file) for file in path.iterdir() if file.is_file())
-            )
+            same = os.path.samestat(target.stat(), os.fstat(0) if source == "-" else path.stat())
+            same = same or (path.is_dir() and any(target.samefile(f) for f in path.iterdir() if f.is_file()))
         if same:
             raise FuzzrecError(f"The output {output} would replace the input {source}. Choose another name.")
 
 
 @contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(path: FilePath) -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` only if the block succeeds."""
     target = _path(path)
     try:
@@ -94,7 +95,7 @@ def _draft(target: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def format_of(path: str | os.PathLike[str], format: str | None = None) -> str:
+def format_of(path: FilePath, format: str | None = None) -> str:
     """The format to write: the one given, else the extension's."""
     name = format or Path(path).suffix.lower().removeprefix(".")
     name = {"ndjson": "jsonl", "pq": "parquet", "txt": "csv"}.get(name, name)
@@ -106,9 +107,7 @@ def format_of(path: str | os.PathLike[str], format: str | None = None) -> str:
 
 
 def write(
-    frames: pl.DataFrame | Iterable[pl.DataFrame],
-    target: str | os.PathLike[str] | IO[bytes],
-    format: str | None = None,
+    frames: pl.DataFrame | Iterable[pl.DataFrame], target: FilePath | IO[bytes], format: str | None = None
 ) -> int:
     """Write blocks of rows as one table, holding one block at a time, and return the number of rows.
 
@@ -170,7 +169,7 @@ def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _path(path: str | os.PathLike[str]) -> Path:
+def _path(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown ~name)
 
 

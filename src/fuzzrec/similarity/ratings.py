@@ -213,17 +213,16 @@ class Neighborhood:
         weight: Floats = np.ones(len(mine))
         if self.measure.partition is not None:
             weight = kernels.fuzzy_weights(side.position[mine], self._index.position[theirs])
-        ratings = query.ratings.value[mine], index.ratings.value[theirs]
+        x, y = query.ratings.value[mine], index.ratings.value[theirs]
         deviations = query.deviations.value[mine] * scale.span, index.deviations.value[theirs] * scale.span
-        totals = counts[others], len(columns), self._rated_counts[others]
+        n, rated_y = counts[others], self._rated_counts[others]
         other = (np.cumsum(counts > 0) - 1)[index.ratings.column[theirs]]
-        common = CoRatings(*ratings, *deviations, weight, *totals, scale, other)
+        common = CoRatings(x, y, *deviations, weight, n, len(columns), rated_y, scale, other)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = np.asarray(similarity(common))
         if values.shape != others.shape:
             advice = "reduce with sum() or mean()"
             raise FuzzrecError(f"A similarity must return one value per other row: {advice}.")
-        n = common.common
         usable = np.isfinite(values) & (n >= self.measure.min_overlap)
         out[others] = np.where(usable, values, 0) * n / (n + self.measure.shrinkage)
 

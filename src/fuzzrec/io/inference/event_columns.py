@@ -27,9 +27,10 @@ def find_columns(table: Table, chosen: Chosen, weighted: bool = False) -> dict[s
     implicit = weighted or any(find(table, role, chosen) for role in ("count", "event") if role in chosen)
     if implicit and "rating" in chosen and find(table, "rating", chosen):
         raise FuzzrecError("Name a rating column, or counts and events, but not both.")
-    found = (
-        _by_name(table, chosen, implicit, weighted) if table.headed else _by_place(table, chosen, implicit)
-    )
+    if table.headed:
+        found = _by_name(table, chosen, implicit, weighted)
+    else:
+        found = _by_place(table, chosen, implicit)
     for role in ("step", "basket"):
         if name := find(table, role, chosen) if role in chosen else _first_named(table, role, found.values()):
             found[role], table.origin.columns[name] = name, role
@@ -50,7 +51,7 @@ def _by_name(table: Table, chosen: Chosen, implicit: bool, weighted: bool) -> di
 
 
 def _by_place(table: Table, chosen: Chosen, implicit: bool) -> dict[str, str]:
-    """Without a header, up to four columns are user, item, rating and time. A third of dates is the time."""
+    """Without a header, up to four columns are user, item, rating and time. A third may hold dates."""
     width = len(table.columns)
     if width > 4 and not {"user", "item"} <= set(chosen):
         advice = "Say which is which, as in --column user=1 --column item=2 --column rating=3."

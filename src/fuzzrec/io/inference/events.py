@@ -127,9 +127,9 @@ def _kept(values: NDArray[Any] | None, keep: Bools) -> Any:
 
 def _labels(table: Table, name: str) -> Coded:
     """Kinds of event or baskets. A gap makes pandas turn whole numbers into floats, so 12.0 is 12."""
-    column = cells.scalars(table, name)
-    labels = Coded.of(words(column) if column.dtype.is_float() else column)
-    return Coded(cells.gaps_as_null(words(labels.values)), labels.codes)
+    labels = Coded.of(cells.scalars(table, name))
+    text = words(labels.values).str.replace(r"^(\d+)\.0+$", "$1")
+    return Coded(cells.gaps_as_null(text), labels.codes)
 
 
 def _weights(table: Table, name: str, kinds: Coded, rules: Rules) -> Floats:

@@ -47,12 +47,10 @@ def cleaned(long: pl.DataFrame) -> pl.DataFrame:
     """Without gaps, and with the commonest spelling of values that differ only in case or spaces."""
     spellings = long["value"].drop_nulls().value_counts(name="count")
     text = words(spellings["value"])
-    spellings = (
-        spellings.with_columns(text=text, key=text.str.to_lowercase())
-        .filter(~is_missing(text) & ~pl.col("key").is_in(_NO_VALUE))
-        .sort("count", "text", descending=[True, False])
-        .select("value", pl.col("text").first().over("key"))
-    )
+    spellings = spellings.with_columns(text=text, key=text.str.to_lowercase())
+    spellings = spellings.filter(~is_missing(text) & ~pl.col("key").is_in(_NO_VALUE))
+    commonest_first = spellings.sort("count", "text", descending=[True, False])
+    spellings = commonest_first.select("value", pl.col("text").first().over("key"))
     return long.join(spellings, on="value", maintain_order="left").with_columns(value="text").drop("text")
 
 
