@@ -98,6 +98,12 @@ def test_purchases_and_returns_add_to_the_earlier_ones(kind, tmp_path):
         assert model.updated(file).recommend_all().equals(model.recommend_all())
 
 
+def test_a_day_with_nothing_that_counts_changes_nothing():
+    model = fuzzrec.Popular().fit({"user": [1, 2], "item": ["tea", "jam"], "event": ["buy", "view"]})
+    updated = model.updated({"user": [1], "item": ["jam"], "event": ["impression"]})
+    assert updated.recommend_all().equals(model.recommend_all())
+
+
 @pytest.mark.parametrize("saved", [False, True])
 def test_newer_events_are_read_as_the_first_were(saved, tmp_path):
     def log(day):

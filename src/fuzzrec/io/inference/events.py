@@ -44,7 +44,7 @@ class Rules(NamedTuple):
     events: Mapping[str, float]
     dates: DateOrder | None
     for_update: bool = False
-    """Whether it continues other data, and so may hold nothing but returns."""
+    """Whether it continues other data, and so may hold only returns, or no usable row at all."""
 
 
 def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Catalog | None) -> Dataset:
@@ -99,7 +99,7 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         repeated[keep] = log.latest != np.arange(len(log), dtype=np.int32)
         merging = "added to a later one" if data.implicit else "replaced by a later rating"
         table.remark(repeated, f"{merging} of the same user and item")
-    if not len(data) and not (len(log) and rules.for_update):
+    if not len(data) and not rules.for_update:
         raise FuzzrecError(f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}.")
     return data
 
