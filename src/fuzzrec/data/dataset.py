@@ -76,9 +76,8 @@ class Dataset:
         [(1, 'tea', 2.0), (1, 'tea', 1.0)]
         """
         table = self.table(self.log).rename({"kind": "event"}, strict=False)
-        return table.select(
-            c for c in ("user", "item", "rating", "event", "count", "time", "step", "basket") if c in table
-        )
+        names = "user", "item", "rating", "event", "count", "time", "step", "basket"
+        return table.select(name for name in names if name in table)
 
     def frame(self) -> pl.DataFrame:
         """The ratings, at most one for each user and item.
@@ -178,9 +177,8 @@ class Dataset:
     def events_by_user(self) -> Rows:
         """A row per user, whose columns are the places of their events in the log."""
         places = np.arange(len(self.log), dtype=np.int32)
-        return Rows.group(
-            self.log.user, places, np.ones(len(places), np.float32), (len(self.users), len(places))
-        )
+        shape = len(self.users), len(places)
+        return Rows.group(self.log.user, places, np.ones(len(places), np.float32), shape)
 
     def with_events(self, keep: Bools | Ints | slice) -> "Dataset":
         """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""

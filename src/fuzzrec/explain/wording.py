@@ -71,21 +71,18 @@ class Narrator:
         """The parts of one item's score, largest first."""
         totals: dict[tuple[str, str, int], float] = defaultdict(float)
         for kind, shares, texts, sources in evidence:
-            for source, share in zip(
-                [-1] if sources is None else sources.tolist(), shares[0].tolist(), strict=True
-            ):
+            traced = [-1] if sources is None else sources.tolist()
+            for source, share in zip(traced, shares[0].tolist(), strict=True):
                 totals[kind, texts[0], source] += share
         parts, rated = [], dict(zip(ratings.column.tolist(), ratings.value.tolist(), strict=True))
         for (kind, text, source), share in totals.items():
             if share and source < 0:
                 parts.append(Part(kind, share, text))
             elif share:
-                words, (id, title, *_) = (
-                    self._words(text, source, target, rated[source]),
-                    self.comparer.describe(source),
-                )
+                (id, title, *_), rating = self.comparer.describe(source), rated[source]
+                words = self._words(text, source, target, rating)
                 parts.append(
-                    Part(kind, share, words, id, title, rated[source], self.comparer.shared(source, target))
+                    Part(kind, share, words, id, title, rating, self.comparer.shared(source, target))
                 )
         return tuple(sorted(parts, key=lambda part: -part.contribution))
 

@@ -70,6 +70,5 @@ class Content(Model[None]):
             ranker = Ranker(
                 (signal,), data.popularity, ties=summed, rule="sum" if rule == "ordered" else rule
             )
-        return {"overall": ranker, "similar": summed}, ContentVotes(
-            Residuals(data, Center.user_mean), similarity, DAMPING
-        )
+        predictor = ContentVotes(Residuals(data, Center.user_mean), similarity, DAMPING)
+        return {"overall": ranker, "similar": summed}, predictor

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -51,18 +53,15 @@ def load(path: str | PathLike[str]) -> Model:
     try:
         version, arrays = model_file.read(path)
         header = json.loads(arrays["header"].tobytes())
-        stored = (
-            _stored_1(header, arrays) if version == 1 else model_file.unpacked(header["model"], arrays, types)
-        )
+        unpacked = partial(model_file.unpacked, arrays=arrays, types=types)
+        stored = _stored_1(header, arrays) if version == 1 else unpacked(header["model"])
         model = changed(presets.model(stored.kind, **stored.settings), stored.name)
-        training, similarity = (
-            training_part(stored.data, stored.trained_on),
-            model._similarity(stored.data.catalog),
-        )
+        training = training_part(stored.data, stored.trained_on)
+        similarity = model._similarity(stored.data.catalog)
         if version == 1:
             learned = _learned_1(model, training, similarity, arrays)
         else:
-            learned = model_file.unpacked(header["learned"], arrays, types, similarity)
+            learned = unpacked(header["learned"], similarity=similarity)
     except FuzzrecError:
         raise
     except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
@@ -84,31 +83,20 @@ def _rows(arrays: dict[str, Any], name: str) -> Rows:
 def _stored_1(header: dict[str, Any], arrays: dict[str, Any]) -> Stored:
     """Version 1 kept a rating for each pair, and the pairs that were only seen. Each becomes one event."""
     users, items, table = (pl.read_ipc(arrays[name].tobytes()) for name in ("users", "items", "catalog"))
-    log, seen = (
-        Events(arrays["user"], arrays["item"], arrays["rating"], time=arrays.get("time")),
-        _rows(arrays, "unrated"),
-    )
+    log = Events(arrays["user"], arrays["item"], arrays["rating"], time=arrays.get("time"))
     if header["implicit"]:
         # The inverse of `engagement`, so that later purchases add up. A rating from the service stays one.
         counted = (arrays["rating"] > 0.5) & (arrays["rating"] < 0.99)
         count = np.exp2(0.5 / (1 - np.where(counted, arrays["rating"], 0.75)) - 1) - 1
         stated = None if counted.all() else np.where(counted, np.nan, arrays["rating"])
         log = Events(log.user, log.item, stated, np.round(count, 9), time=log.time)
-    if len(seen.column):
-        log = log.then(
-            Events(seen.row, seen.column, time=np.full(len(seen.row), arrays.get("time", np.zeros(1)).min()))
-        )
-    catalog = Catalog(
-        table, tuple(Attribute(*attribute) for attribute in header["attributes"]), header["named"]
-    )
-    facts = {
-        "notes": tuple(header["notes"]),
-        "withdrawn": tuple(header["withdrawn"]),
-        "implicit": header["implicit"],
-    }
-    data = Dataset(
-        Ids(users["id"]), Ids(items["id"]), log, catalog, header["scale"] and Scale(*header["scale"]), **facts
-    )
+    if len((seen := _rows(arrays, "unrated")).column):
+        oldest = np.full(len(seen.row), arrays.get("time", np.zeros(1)).min())
+        log = log.then(Events(seen.row, seen.column, time=oldest))
+    catalog = Catalog(table, tuple(Attribute(*each) for each in header["attributes"]), header["named"])
+    scale = header["scale"] and Scale(*header["scale"])
+    data = Dataset(Ids(users["id"]), Ids(items["id"]), log, catalog, scale, header["implicit"])
+    data = replace(data, notes=tuple(header["notes"]), withdrawn=tuple(header["withdrawn"]))
     return Stored(header["kind"], header["name"], header["settings"], data, len(log))
 
 
@@ -117,9 +105,8 @@ def _learned_1(model: Model, data: Dataset, similarity: AttributeSimilarity, arr
     if not isinstance(model, Hybrid):
         return _rows(arrays, "learned.nearest") if model.kind == "item-neighbors" else None
     training = model._training(data, similarity, recipe := Recipe(*arrays["learned.recipe"].tolist()))
-    training.derived[relation.relate] = relation.Related(
-        _rows(arrays, "learned.relation"), _rows(arrays, "learned.kin")
-    )
+    weights, cosines = _rows(arrays, "learned.relation"), _rows(arrays, "learned.kin")
+    training.derived[relation.relate] = relation.Related(weights, cosines)
     training.derived[new_items.anchored] = _rows(arrays, "learned.young").transposed(len(data.items))
     signals = (
         s for file in (relation, new_items, audience, attributes, popularity) for s in file.fit(training)

@@ -29,6 +29,9 @@ def _numbers(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
+Table = Annotated[tuple[FiniteFloat, ...], Field(min_length=2), BeforeValidator(_numbers)]
+
+
 @dataclass(kw_only=True, eq=False, frozen=True)
 class Neighbors(Model[Learned]):
     """Predicts center + sum(similarity * deviation) / (sum(similarity) + damping), after Resnick."""
@@ -40,13 +43,7 @@ class Neighbors(Model[Learned]):
     """The fuzzy sets behind the weight of each common item. None leaves the measure unweighted."""
     weighting: Annotated[str, one_of("weighting", ("numerator", "factor"))] = "factor"
     """The paper puts each weight in the numerator; "factor" multiplies by their mean, squared."""
-    table: Annotated[tuple[FiniteFloat, ...], Field(min_length=2), BeforeValidator(_numbers)] = (
-        0.8,
-        0.4,
-        0,
-        -0.4,
-        -0.8,
-    )
+    table: Table = (0.8, 0.4, 0, -0.4, -0.8)
     """For the "difference" similarity: the worth of each gap between two ratings, from none to the widest."""
     min_overlap: Count = 1
     shrinkage: NotNegative = 100
@@ -70,9 +67,8 @@ class Neighbors(Model[Learned]):
         if similarity == "auto":
             # A cosine of whole sets is already small where little is common, so it needs less shrinking.
             similarity, shrinkage = ("liking", shrinkage / 10) if for_lists else ("pearson", shrinkage)
-        return Measure(
-            similarity, partition, self.weighting, self.min_overlap, shrinkage, self.power, self.table
-        )
+        rest = self.weighting, self.min_overlap, shrinkage, self.power, self.table
+        return Measure(similarity, partition, *rest)
 
     def _residuals(self, data: Dataset, of_users: bool) -> Residuals:
         if not len(data):
@@ -85,13 +81,9 @@ class Neighbors(Model[Learned]):
         of_users, popularity = isinstance(signal, NearestUsers), items.data.popularity
         similar = AllNearItems("similar items", items, Lazy(items.neighborhood, self._measure(True), False))
         voters = Lazy(residuals.neighborhood, self._measure(False), of_users)
-        predictor = NeighborVotes(
-            residuals, voters, of_users, self.k, self.choose == "per-target", self.damping
-        )
-        return {
-            "overall": Ranker((signal,), popularity),
-            "similar": Ranker((similar,), popularity),
-        }, predictor
+        rankers = {"overall": Ranker((signal,), popularity), "similar": Ranker((similar,), popularity)}
+        per_target = self.choose == "per-target"
+        return rankers, NeighborVotes(residuals, voters, of_users, self.k, per_target, self.damping)
 
 
 @dataclass(kw_only=True, eq=False, frozen=True)
@@ -124,16 +116,13 @@ class UserNeighbors(Neighbors[None]):
         if user is None and ratings is None:
             everyone = signal.residuals.rows(self._measure(True), True)
             return _pairs(signal.neighborhood().all_nearest(everyone, self.k), self.data.users, "user")
-        found = _pairs(
-            ordered(signal.nearest(self.fitted.known.query(user, ratings))), self.data.users, "someone"
-        )
-        return found.select(pl.col("neighbor").alias("user"), "similarity")
+        nearest = ordered(signal.nearest(self.fitted.known.query(user, ratings)))
+        return _pairs(nearest, self.data.users, "someone").select(user="neighbor", similarity="similarity")
 
     def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: None) -> Parts:
         residuals = self._residuals(data, True)
-        signal = NearestUsers(
-            "similar users", residuals, Lazy(residuals.neighborhood, self._measure(True), True), self.k
-        )
+        neighborhood = Lazy(residuals.neighborhood, self._measure(True), True)
+        signal = NearestUsers("similar users", residuals, neighborhood, self.k)
         return self._parts(signal, residuals, self._residuals(data, False))
 
 
@@ -178,7 +167,5 @@ class ItemNeighbors(Neighbors[Rows]):
 
 
 def _pairs(found: Rows, ids: Ids, name: str) -> pl.DataFrame:
-    similarity = found.value.astype(float)
-    return pl.DataFrame(
-        {name: ids.take(found.row), "neighbor": ids.take(found.column), "similarity": similarity}
-    )
+    row, neighbor = ids.take(found.row), ids.take(found.column)
+    return pl.DataFrame({name: row, "neighbor": neighbor, "similarity": found.value.astype(float)})

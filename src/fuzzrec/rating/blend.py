@@ -49,26 +49,14 @@ class Blend(Predictor):
     def of(
         cls, data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool, learned: Lazy[BlendFit]
     ) -> "Blend":
-        residuals, partition = (
-            Residuals(data, Center.baseline),
-            PARTITIONS["deviation-narrow"] if fuzzy else None,
-        )
-        measures = (
-            Measure("pearson", partition, shrinkage=100, power=1.5),
-            Measure("liking", partition, power=2),
-        )
-        neighbors = (
-            NeighborVotes(
-                residuals, Lazy(residuals.neighborhood, measure, False), False, NEIGHBORS, True, 0.03
-            )
-            for measure in measures
-        )
-        return cls(
-            residuals,
-            tuple(neighbors),
-            ContentVotes(residuals, similarity, 1) if similarity else None,
-            learned,
-        )
+        residuals = Residuals(data, Center.baseline)
+        partition = PARTITIONS["deviation-narrow"] if fuzzy else None
+        pearson = Measure("pearson", partition, shrinkage=100, power=1.5)
+        fans = Measure("liking", partition, power=2)
+        searches = (Lazy(residuals.neighborhood, measure, False) for measure in (pearson, fans))
+        neighbors = tuple(NeighborVotes(residuals, each, False, NEIGHBORS, True, 0.03) for each in searches)
+        content = ContentVotes(residuals, similarity, 1) if similarity else None
+        return cls(residuals, neighbors, content, learned)
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
         (weights, items), views = self.learned(), np.full((len(USUAL_WEIGHTS), len(row)), np.nan)

@@ -83,9 +83,8 @@ class Residuals:
         return Rated(*[self.data.by_user if of_users else self.data.by_item] * 2)
 
     def neighborhood(self, measure: Measure, of_users: bool) -> Neighborhood:
-        return Neighborhood(
-            measure, self.rows(measure, not of_users), self.data.shape[not of_users], self.data.scale
-        )
+        columns = self.rows(measure, not of_users)
+        return Neighborhood(measure, columns, self.data.shape[not of_users], self.data.scale)
 
 
 def _around(center: Lazy[Center], data: Dataset, ratings: Rows | None) -> Rated:

@@ -44,15 +44,11 @@ class ContentVotes(Predictor):
     damping: float
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
-        deviations, (asked, order) = (
-            self.residuals.of(query.ratings).deviations,
-            Rows.asking(row, item, query.height),
-        )
+        deviations = self.residuals.of(query.ratings).deviations
+        asked, order = Rows.asking(row, item, query.height)
         parts = blocks(np.full(query.height, self.similarity.size + 256), SCORES_AT_ONCE)
-        votes = np.empty((2, len(row)))
-        votes[:, order] = np.hstack(
-            list(run(partial(_votes, self.similarity, deviations, asked), parts, "Predicting"))
-        )
+        job, votes = partial(_votes, self.similarity, deviations, asked), np.empty((2, len(row)))
+        votes[:, order] = np.hstack(list(run(job, parts, "Predicting")))
         return {"content": damped_mean(votes[0], votes[1], self.damping)}
 
 

@@ -33,6 +33,5 @@ class Audience(Linked):
 
 
 def fit(training: Training) -> Iterator[Audience]:
-    yield Audience(
-        "the same audience", training.once(relate).cosines, training.appeal, training.data.item_counts
-    )
+    cosines = training.once(relate).cosines
+    yield Audience("the same audience", cosines, training.appeal, training.data.item_counts)

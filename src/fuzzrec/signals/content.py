@@ -56,9 +56,5 @@ class Aggregated(Signal):
             shares = AGGREGATIONS[self.name].parts(
                 self.similarity.between(likings.column, targets).T, likings.value
             )
-        return Evidence(
-            "rating",
-            shares * self.similarity.described[targets, None],
-            [RATED] * len(targets),
-            likings.column,
-        )
+        shares = shares * self.similarity.described[targets, None]
+        return Evidence("rating", shares, [RATED] * len(targets), likings.column)

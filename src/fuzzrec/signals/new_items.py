@@ -32,16 +32,14 @@ class NewItems(Relation):
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
         assert isinstance(self.links, Rows)
         kept = self.links.padded(width := len(data.items)).where(~np.isin(self.links.column, changed))
-        return replace(
-            self, links=kept.plus(_anchored(similarity, data.item_counts, self.per_item, changed), width)
-        )
+        fresh = _anchored(similarity, data.item_counts, self.per_item, changed)
+        return replace(self, links=kept.plus(fresh, width))
 
 
 def fit(training: Training) -> Iterator[NewItems]:
     if training.similarity:
-        yield NewItems(
-            "attributes of a new item", training.once(anchored), training.appeal, _per_item(training)
-        )
+        links = training.once(anchored)
+        yield NewItems("attributes of a new item", links, training.appeal, _per_item(training))
 
 
 def anchored(training: Training) -> Rows:
