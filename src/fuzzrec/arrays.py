@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
@@ -147,3 +148,18 @@ class Rows(NamedTuple):
     def padded(self, height: int) -> "Rows":
         """With empty rows added at the end, up to `height`."""
         return self._replace(start=np.append(self.start, np.full(height - self.height, self.start[-1])))
+
+
+def sorting(*keys: NDArray[Any]) -> Ints:
+    """The order that sorts by the first key, then the next. Polars is faster except for one person's few."""
+    if len(keys[0]) < 5000:
+        return np.lexsort(keys[::-1])
+    table = pl.DataFrame(list(keys))
+    return table.select(pl.arg_sort_by(table.columns, maintain_order=True)).to_series().to_numpy()
+
+
+def places(group: Ints, *keys: NDArray[Any]) -> Ints:
+    """Each entry's place from 0 within its group, in the order of the keys, and then of the entries."""
+    sizes, place = np.bincount(group), np.empty(len(group), np.int64)
+    place[sorting(group, *keys)] = np.arange(len(group)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return place

@@ -23,7 +23,11 @@ def held_out(data):
 
 
 def hits(model, test, **options):
-    return len(model.recommend_all(**options).join(test.filter(pl.col("rating") >= 4), on=["user", "item"]))
+    return len(
+        model.recommend_all(goal="overall", **options).join(
+            test.filter(pl.col("rating") >= 4), on=["user", "item"]
+        )
+    )
 
 
 @pytest.mark.parametrize("size", [1, 256, 700])
@@ -122,7 +126,7 @@ def test_content_hands_over_to_ratings_without_a_cliff(model):
     fans = data.frame().filter(item=ALIENS, rating=5)["user"]
     means = []
     for count in (0, 1, 5, 10, ESTABLISHED - 1, ESTABLISHED, 60):
-        fitted = fuzzrec.Hybrid(**model.recipe._asdict()).fit(
+        fitted = fuzzrec.Hybrid(**model.recipe._asdict(), learn_rules=False).fit(
             data.with_events(np.delete(np.arange(len(data)), own[count:]))
         )
         means.append(fitted.recommend_all(users=fans, among=[ALIEN], allow_seen=True)["score"].mean())
@@ -150,8 +154,10 @@ def test_a_long_profile_of_unrated_items_still_counts(model):
 
 def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, monkeypatch):
     full = model.recommend(ratings={ALIEN: 5}, n=500).sort("item")
+    model = fuzzrec.Hybrid(learn_rules=False).fit(model.data)
+    model.recommend(ratings={ALIEN: 5})
     monkeypatch.setattr(attributes, "SHORTLIST", 100)
-    large = fuzzrec.Hybrid(**model.recipe._asdict()).fit(model.data)
+    large = fuzzrec.Hybrid(learn_rules=False).fit(model.data)
     short = large.recommend(ratings={ALIEN: 5}, n=500).sort("item")
     assert 50 < (full["score"] - short["score"]).abs().lt(1e-7).sum() < 400
     top = large.recommend(ratings={ALIEN: 5}, n=20)

@@ -71,10 +71,11 @@ def test_a_rule_base_is_a_takagi_sugeno_sum():
         np.array([0, 2, 5, 11, 20, 99]),
     )
     peaks, effects = random.uniform(0.1, 1, (1, SETS)).cumsum(axis=1), random.normal(size=(1, 3, SETS))
+    peaks[:, 0] *= -1
     rules = RuleBase(("signal",), peaks.astype(np.float32), lengths, effects)
-    values = random.uniform(0, 1.2 * peaks.max(), (6, 600)).astype(np.float32)
+    values = random.uniform(peaks.min(), 1.2 * peaks.max(), (6, 600)).astype(np.float32)
     values[:, 200:550] = 0
     found = np.ones_like(values)
-    add_effects(values.copy(), np.arange(6), rules.places(histories), rules.peaks[0], rules.bends[0], found)
+    add_effects(values.copy(), np.arange(6), rules.places(histories), rules.corners[0], rules.bends[0], found)
     expected = default_model.takagi_sugeno(values, histories[:, None], peaks[0], lengths, effects[0])
     assert found == pytest.approx(1 + expected, abs=1e-4)

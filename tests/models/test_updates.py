@@ -34,7 +34,10 @@ def same(left, right):
 @pytest.mark.parametrize(("user", "known"), [(1, 1), (500, None)])
 def test_an_update_equals_giving_the_ratings(model, user, known):
     updated = model.updated(events(user))
-    same(updated.recommend(user, 20, reasons=True), model.recommend(known, 20, ratings=SAID, reasons=True))
+    same(
+        updated.recommend(user, 20, reasons=True),
+        model.recommend(known, 20, ratings=SAID, goal="next", reasons=True),
+    )
 
 
 @pytest.mark.parametrize("user", [1, 500])
@@ -65,9 +68,7 @@ def test_other_people_and_the_original_are_unchanged(model, user, item):
 def test_updating_twice_and_through_a_file(model, tmp_path):
     first, second = events(500, {3: 5.0, 900: 4.0}), pl.concat([events(500, {3: 1.0}), events(1)])
     model.updated(first).save(tmp_path / "model")
-    once = model.updated(
-        pl.concat([first.with_columns(time=1_700_001_000), second.with_columns(time=1_700_001_001)])
-    )
+    once = model.updated(pl.concat([first, second]).with_row_index("time", 1_700_001_000))
     for twice in (model.updated(first).updated(second), fuzzrec.load(tmp_path / "model").updated(second)):
         same(twice.recommend_all(5, reasons=True), once.recommend_all(5, reasons=True))
         same(twice.predict([(500, 4), (1, 900)]), once.predict([(500, 4), (1, 900)]))
@@ -81,7 +82,7 @@ def test_the_option_newer(model, tmp_path, monkeypatch):
         main(["recommend", "model.fuzzrec", "--newer", "today.csv", "--user", "500", "-o", "top.parquet"])
         == 0
     )
-    same(pl.read_parquet("top.parquet"), model.recommend(ratings=SAID))
+    same(pl.read_parquet("top.parquet"), model.recommend(ratings=SAID, goal="next"))
 
 
 @pytest.mark.parametrize("kind", KINDS)

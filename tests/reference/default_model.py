@@ -67,7 +67,7 @@ def takagi_sugeno(value, length, peaks, lengths, effects):
         return np.interp(x, corners, np.arange(len(corners)) == number)
 
     return sum(
-        triangle(length, lengths, h) * triangle(value, [0, *peaks], v + 1) * effects[h][v]
+        triangle(length, lengths, h) * triangle(value, [peaks[0], 0, *peaks[1:]], v + (v > 0)) * effects[h][v]
         for h in range(len(lengths))
         for v in range(len(peaks))
     )

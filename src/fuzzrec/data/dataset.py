@@ -143,6 +143,30 @@ class Dataset:
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
+    @property
+    def ordered(self) -> bool:
+        return self.log.order is not None
+
+    @cached_property
+    def has_clock(self) -> bool:
+        return self.log.time is not None and len(self.log) > 0 and bool(np.ptp(self.log.time))
+
+    @cached_property
+    def now(self) -> float:
+        """The time of the latest event, or 0."""
+        return 0.0 if self.log.time is None else float(self.log.time.max(initial=0))
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether people go back to items, in at least one event of a hundred."""
+        return self.implicit and int((self.log.worth > 0).sum()) * 0.99 > len(self.merged)
+
+    @cached_property
+    def has_baskets(self) -> bool:
+        """Whether items are chosen several at a time. Ratings that were given in one second are no basket."""
+        grouped = self.log.basket is not None or self.log.step is not None or (self.implicit and self.ordered)
+        return grouped and int(self.log.baskets.max(initial=0)) + 1 < 0.8 * len(self.log)
+
     @cached_property
     def item_counts(self) -> Ints:
         """How many ratings each item has."""

@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from fuzzrec.arrays import Bools, Floats, Ints
+from fuzzrec.arrays import Bools, Floats, Ints, sorting
 from fuzzrec.fuzzy.membership import engagement
 
 _UNSTATED = {"rating": np.nan, "count": 1.0, "weight": 1.0, "kind": -1, "basket": -1}
@@ -50,7 +49,7 @@ class Events:
         return Events(**{name: column[rows] for name, column in self.columns().items()})
 
     def then(self, newer: "Events") -> "Events":
-        """These events and then the newer ones, which are the latest unless they give their own times."""
+        """These events and then the newer ones, which follow in their own order unless they give times."""
         if self.time is None and self.step is None and newer.order is not None:
             # Their times are not kept, so their places must say which of two ratings is the later.
             newer = newer.take(np.argsort(newer.order, kind="stable"))
@@ -58,7 +57,7 @@ class Events:
         for name in old.keys() & {"time", "step"}:
             last = old[name].max(initial=0)
             if name not in new:
-                new[name] = np.full(len(newer), last + 1)
+                new[name] = last + 1 + (np.arange(len(newer)) if newer.basket is None else newer.baskets)
             elif name == "step" and self._overlaps(newer):
                 new[name] = new[name] + (last + 1 - new[name].min())
         for name, filler in _UNSTATED.items():
@@ -86,7 +85,21 @@ class Events:
         keys = [key for key in (self.time, self.step) if key is not None and len(key) and np.ptp(key)]
         if len(keys) < 2:
             return keys[0] if keys else None
-        return pl.DataFrame(keys).to_struct().rank("dense").to_numpy().astype(float)
+        return _ranks(*keys).astype(float)
+
+    @property
+    def unordered_steps(self) -> Floats:
+        """Where there is no order, numbers that still tell baskets apart, or failing those, events."""
+        own = np.arange(len(self), dtype=float)
+        return own if self.basket is None else np.where(self.basket < 0, -1 - own, self.basket)
+
+    @cached_property
+    def baskets(self) -> Ints:
+        """For each event, a number shared with its user's others of the same basket, or else moment."""
+        moment = np.arange(len(self)) if self.order is None else self.order
+        if self.basket is None:
+            return _ranks(self.user, moment)
+        return _ranks(self.user, self.basket, np.where(self.basket < 0, moment, 0))
 
     @cached_property
     def latest(self) -> Ints:
@@ -103,9 +116,8 @@ class Events:
         suspect[repeated & (len(suspect) - 1)] = True
         rows = np.flatnonzero(suspect[pair & (len(suspect) - 1)])
         rated = None if self.rating is None else ~np.isnan(self.rating[rows])
-        keys = [pair[rows], rated, *(k if k is None else k[rows] for k in (self.time, self.step)), rows]
-        table = pl.DataFrame([key for key in keys if key is not None])
-        rows = table.sort(table.columns)[:, -1].to_numpy()
+        keys = [pair[rows], rated, *(k if k is None else k[rows] for k in (self.time, self.step))]
+        rows = rows[sorting(*(key for key in keys if key is not None))]
         is_last = np.append(pair[rows[1:]] != pair[rows[:-1]], True)
         latest[rows] = rows[is_last][np.cumsum(is_last) - is_last]
         return latest
@@ -124,3 +136,10 @@ class Events:
             rating[counted] = engagement(totals[counted].astype(float))
         pairs = replace(self, rating=rating, count=None, kind=None, weight=None)
         return pairs if stands.all() else pairs.take(stands)
+
+
+def _ranks(*keys: NDArray[Any]) -> Ints:
+    """Numbers from 0 that rise with the keys, and are equal where all the keys are."""
+    order, ranks = sorting(*keys), np.zeros(len(keys[0]), np.int64)
+    ranks[order[1:]] = np.cumsum(np.any([np.diff(key[order]) for key in keys], axis=0))
+    return ranks

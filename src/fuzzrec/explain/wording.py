@@ -1,5 +1,6 @@
 """Evidence in words."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -16,7 +17,7 @@ from fuzzrec.fuzzy.membership import label, liking
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
-IMPERSONAL = {"popularity": 0.25}
+IMPERSONAL = {"popularity": 0.25, "trend": 0.5}
 """A kind of evidence that is the same for everyone is the reason only where nothing personal comes close."""
 
 
@@ -81,8 +82,9 @@ class Narrator:
             elif share:
                 (id, title, *_), rating = self.comparer.describe(source), rated[source]
                 words = self._words(text, source, target, rating)
+                shared = self.comparer.shared(source, target)
                 parts.append(
-                    Part(kind, share, words, id, title, rating, self.comparer.shared(source, target))
+                    Part(kind, share, words, id, title, None if math.isnan(rating) else rating, shared)
                 )
         return tuple(sorted(parts, key=lambda part: -part.contribution))
 
@@ -94,13 +96,14 @@ class Narrator:
         scores: Floats,
         rule: Rule,
         own: bool,
+        fallback: str,
     ) -> list[str]:
         """For each target, the strongest part of the kind that does most to make its score what it is.
 
         Unless the ratings are the person's `own`, they stand for items that someone asked about.
         """
         if not (kinds := _by_kind(evidence, ratings)):
-            return [self._unscored(target, ratings) for target in targets.tolist()]
+            return [self._unscored(target, ratings, fallback) for target in targets.tolist()]
         sign = np.sign(scores)
         totals = [IMPERSONAL.get(each.kind, 1) * sign * each.shares.sum(axis=1) for each in kinds]
         columns = [(each.shares * sign[:, None]).argmax(axis=1).tolist() for each in kinds]
@@ -113,17 +116,22 @@ class Narrator:
                 text = "goes with {item}{shared}" if text == RATED and not own else text
                 text = self._words(text, ratings.column.item(column), target, ratings.value.item(column))
             text = f"held back as {text}" if score < 0 or rule == "min" else text
-            reasons.append(text if score else self._unscored(target, ratings))
+            reasons.append(text if score else self._unscored(target, ratings, fallback))
         return reasons
 
-    def _unscored(self, target: int, ratings: Rows) -> str:
+    def _unscored(self, target: int, ratings: Rows, fallback: str) -> str:
         """Popularity places such an item, but it may be obscure: dislikes can push the rest below it."""
         if not self.data.item_counts[target]:
             return f"nobody has {'chosen' if self.data.implicit else 'rated'} it yet"
-        return "nothing in your history counts for or against it" if len(ratings.column) else "popular"
+        return "nothing in your history counts for or against it" if len(ratings.column) else fallback
 
     def _words(self, text: str, source: int, target: int, rating: float) -> str:
-        return self._phrase(text, source, target, _felt(rating, self.data.scale, self.data.implicit))
+        return self._phrase(
+            text,
+            source,
+            target,
+            "chose" if math.isnan(rating) else _felt(rating, self.data.scale, self.data.implicit),
+        )
 
 
 def _by_kind(evidence: Sequence[Evidence], ratings: Rows) -> list[Evidence]:

@@ -22,7 +22,7 @@ class RuleBase:
 
     signals: tuple[str, ...]
     peaks: Floats
-    """By signal, the value at which each of its sets is full. Below 0, the first slope carries on."""
+    """By signal, where each of its sets is full. The first is below 0, and its slope carries on."""
     lengths: Floats
     """The number of ratings at which each set of histories is full."""
     effects: Floats
@@ -32,14 +32,20 @@ class RuleBase:
     def linear(cls, weights: Mapping[str, tuple[float, ...]], lengths: tuple[float, ...]) -> "RuleBase":
         """Rules that multiply each signal by a weight, given one for each set of histories."""
         # Powers of two keep the slopes exact. No signal comes near the last.
-        peaks = np.tile(np.exp2(np.arange(SETS) * 3.0 - 6), (len(weights), 1))
+        peaks = np.tile([-1, *np.exp2(np.arange(SETS - 1) * 3.0 - 3)], (len(weights), 1))
         effects = np.reshape(list(weights.values()), (-1, len(lengths), 1)) * peaks[:, None]
         return cls(tuple(weights), peaks.astype(np.float32), np.array(lengths, float), effects)
 
     @cached_property
+    def corners(self) -> Floats:
+        """By signal, the values at which its effect changes slope."""
+        return np.maximum(self.peaks, 0)
+
+    @cached_property
     def bends(self) -> Floats:
-        """By how much the slope falls at each peak. An effect is then sum(bend * min(value, peak))."""
-        slopes = np.diff(self.effects, prepend=0) / np.diff(self.peaks.astype(float), prepend=0)[:, None]
+        """By how much the slope falls at each corner. An effect is then sum(bend * min(value, corner))."""
+        runs = np.diff(np.insert(self.peaks.astype(float), 1, 0, axis=1))
+        slopes = np.diff(np.insert(self.effects, 1, 0, axis=2)) / runs[:, None]
         return np.ascontiguousarray(-np.diff(slopes, append=0), np.float32)
 
     def places(self, lengths: Ints) -> Floats:

@@ -11,6 +11,7 @@ from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.kernels.jit import kernel
 
 LANES = 64
+STRIP = 512
 BARRED = np.float32(-np.inf)
 NO_TIES = np.empty((0, 0), np.float32)
 
@@ -83,6 +84,29 @@ def dense_product(weights: Rows, relation: Floats) -> Floats:
 
 
 @kernel
+def add_product(left: Floats, right: Floats, scores: Floats) -> None:
+    """scores += left @ right, for an inner size that 8 divides.
+
+    BLAS would round one row differently from a batch. This goes by strips that stay in the cache.
+    """
+    for first in range(0, scores.shape[1], STRIP):
+        strip, size = np.uint64(first), np.uint64(min(STRIP, scores.shape[1] - first))
+        for row in range(len(left)):
+            out = scores[row]
+            for k in range(0, len(right), 8):
+                a, b, c, d, e, f, g, h = left[row, k : k + 8]
+                for t in range(size):
+                    at = strip + t
+                    low = (a * right[k, at] + b * right[k + 1, at]) + (
+                        c * right[k + 2, at] + d * right[k + 3, at]
+                    )
+                    high = (e * right[k + 4, at] + f * right[k + 5, at]) + (
+                        g * right[k + 6, at] + h * right[k + 7, at]
+                    )
+                    out[at] += low + high
+
+
+@kernel
 def add_columns(table: Floats, columns: Ints, scores: Floats) -> None:
     """scores += table[:, columns]."""
     for row in range(len(scores)):
@@ -113,6 +137,20 @@ def contributions(weights: Rows, relation: Rows, targets: Ints, width: int) -> F
             if target and (weight > 0 or relation.value[t] > 0):
                 terms[target, entry] += weight * relation.value[t]
     return terms[1:]
+
+
+@kernel
+def unit_rows(rows: Rows) -> Floats:
+    """The values, each divided by the length of its row."""
+    scaled = np.empty(len(rows.value), np.float32)
+    for row in range(len(rows.start) - 1):
+        squares = 1e-12
+        for t in range(rows.start[row], rows.start[row + 1]):
+            squares += rows.value[t] ** 2
+        factor = np.float32(squares**-0.5)
+        for t in range(rows.start[row], rows.start[row + 1]):
+            scaled[t] = rows.value[t] * factor
+    return scaled
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from typing_extensions import TypeVar
 
-from fuzzrec.arrays import Ints
+from fuzzrec.arrays import Ints, Rows
 from fuzzrec.compute import require_memory
 from fuzzrec.data.catalog import Catalog, Conditions
 from fuzzrec.data.dataset import Dataset
@@ -20,16 +20,17 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.explain.explanation import Explanation
 from fuzzrec.forks import refuses_if_forked
 from fuzzrec.io import model_file
+from fuzzrec.lazy import Lazy
 from fuzzrec.models.fitted import Fitted, Known
 from fuzzrec.models.settings import Settings
-from fuzzrec.ranking.query import Ratings, position
+from fuzzrec.ranking.query import Query, Ratings, position
 from fuzzrec.ranking.ranker import Ranker
-from fuzzrec.ranking.selection import Items, ListOptions, listed
+from fuzzrec.ranking.selection import Items, ListOptions, Selection, conditions, listed
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 Learned = TypeVar("Learned", default=Any)
-Parts = tuple[Mapping[str, Ranker], Predictor]
+Parts = tuple[Mapping[str, Ranker | Lazy[Ranker]], Predictor]
 """A ranker for each goal, and the predictor of ratings."""
 
 
@@ -155,6 +156,9 @@ class Model(Settings, ABC, Generic[Learned]):
         ratings: Ratings | None = None,
         prefer: Conditions | None = None,
         avoid: Conditions | None = None,
+        goal: str | None = None,
+        history: Items | None = None,
+        cart: Items | None = None,
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
@@ -166,6 +170,12 @@ class Model(Settings, ABC, Generic[Learned]):
             ratings: Ratings by item id, which count as the person's latest. None takes one back.
             prefer: Stated tastes, as conditions such as "genres=Horror".
             avoid: Stated distastes, likewise.
+            goal: "next" for what they will want next, "overall" for what they would like at all, or "again"
+                for the items that they have had, the most due first. By default "next" where the data has an
+                order, but "overall" for a visitor who gives only ratings or tastes. Under "next", ratings
+                count in the order given.
+            history: The items of a session, oldest first. They follow the user's own events.
+            cart: The items in an order. The list is then of what goes with them.
             reasons: Whether to add a `reason` column.
             **options: Filters and variety; see `ListOptions`.
 
@@ -177,16 +187,18 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> model.recommend(ratings={96: 5}, n=1)["title"].to_list()  # 96 is Alien.
         ['Aliens (1986)']
         """
-        fitted = self.fitted
-        return fitted.top(
-            "overall", fitted.known.query(user, ratings, prefer, avoid), fitted.selection(n, options), reasons
-        )
+        goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
+        selection = self.fitted.selection(n, options)
+        if goal == "cart" and selection.allow_seen:
+            selection = selection.without(np.array(query.chosen), len(self.data.items))
+        return self.fitted.top(goal, query, selection, reasons)
 
     def recommend_all(
         self,
         n: int = 10,
         *,
         users: Items | None = None,
+        goal: str | None = None,
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
@@ -194,7 +206,9 @@ class Model(Settings, ABC, Generic[Learned]):
 
         Args:
             n: How many items for each.
-            users: Only these, in this order. An unknown one gets popular items.
+            users: Only these, in this order. An unknown one gets what is popular, or with a clock, what is
+                selling now.
+            goal: As for `recommend`.
             reasons: Whether to add a `reason` column.
             **options: Filters and variety; see `ListOptions`.
 
@@ -208,26 +222,27 @@ class Model(Settings, ABC, Generic[Learned]):
         ids, selection = self._users(users), self.fitted.selection(n, options)
         rows = len(ids) * selection.n
         require_memory(90 * rows, f"A table of {rows:,} recommendations (recommend_batches streams them)")
-        return pl.concat(self.fitted.tables("overall", ids, selection, reasons))
+        return pl.concat(self._tables(goal, ids, selection, reasons))
 
     def recommend_batches(
         self,
         n: int = 10,
         *,
         users: Items | None = None,
+        goal: str | None = None,
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> Iterator[pl.DataFrame]:
         """The table of `recommend_all` in pieces, so that it need never be in memory at once.
 
         Args:
-            n, users, reasons, **options: As for `recommend_all`.
+            n, users, goal, reasons, **options: As for `recommend_all`.
 
         >>> import fuzzrec
         >>> sum(len(table) for table in fuzzrec.Popular().fit(fuzzrec.read()).recommend_batches(n=2))
         3000
         """
-        return self.fitted.tables("overall", self._users(users), self.fitted.selection(n, options), reasons)
+        return self._tables(goal, self._users(users), self.fitted.selection(n, options), reasons)
 
     def similar(
         self, item: Items, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
@@ -252,6 +267,29 @@ class Model(Settings, ABC, Generic[Learned]):
             raise FuzzrecError("Name at least one item to find similar ones.")
         return self.fitted.top("similar", query, self.fitted.selection(n, options), reasons)
 
+    def similar_all(
+        self, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
+    ) -> pl.DataFrame:
+        """For every item on offer, the list that `similar` gives it.
+
+        Args:
+            n, reasons, **options: As for `similar`.
+
+        Returns:
+            `item`, then `rank`, `similar` (the id of the similar item) and the usual columns.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Content().fit(fuzzrec.read()).similar_all(n=1).filter(item=211)["title"].to_list()
+        ['Toy Story 2 (1999)']
+        """
+        fitted, items, scale = self.fitted, np.arange(len(self.data.items)), self.data.scale
+        each = Query.of_visitors(
+            Rows.of_sizes(np.ones_like(items), items, np.full(len(items), float(scale.high))), scale
+        )
+        items = items[fitted.offered] if len(fitted.offered) else items
+        ids = self.data.items.take(items).alias("item")
+        return pl.concat(fitted.tables("similar", each, items, ids, fitted.selection(n, options), reasons))
+
     def explain(
         self,
         user: Id | None = None,
@@ -260,11 +298,14 @@ class Model(Settings, ABC, Generic[Learned]):
         ratings: Ratings | None = None,
         prefer: Conditions | None = None,
         avoid: Conditions | None = None,
+        goal: str | None = None,
+        history: Items | None = None,
+        cart: Items | None = None,
     ) -> Explanation:
         """Why an item has the score that `recommend` gives it.
 
         Args:
-            user, ratings, prefer, avoid: Who is asking, as for `recommend`.
+            user, ratings, prefer, avoid, goal, history, cart: The question, as for `recommend`.
             item: The id of the item.
 
         Returns:
@@ -274,8 +315,8 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> fuzzrec.Content().fit(fuzzrec.read()).explain(item=130, ratings={96: 5}).parts[0].title
         'Alien (1979)'
         """
-        query = self.fitted.known.query(user, ratings, prefer, avoid)
-        return self.fitted.explanation("overall", query, position(self.data, item))
+        goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
+        return self.fitted.explanation(goal, query, position(self.data, item))
 
     def predict(self, pairs: Any, *, ratings: Ratings | None = None, parts: bool = False) -> pl.DataFrame:
         """The ratings that people would give.
@@ -304,6 +345,30 @@ class Model(Settings, ABC, Generic[Learned]):
             query = self.fitted.known.everyone.take(users)
         predicted = self.fitted.predictions(query, row, self.data.items.find_all(table["item"]))
         return table.with_columns(predicted if parts else predicted.select("prediction", "source"))
+
+    def _question(
+        self,
+        user: Id | None,
+        ratings: Ratings | None,
+        prefer: Conditions | None,
+        avoid: Conditions | None,
+        goal: str | None,
+        history: Items | None,
+        cart: Items | None,
+    ) -> tuple[str, Query]:
+        prefer, avoid = conditions(prefer), conditions(avoid)
+        session, basket = (list(listed(() if items is None else items)) for items in (history, cart))
+        stated = bool(prefer or avoid) or (ratings is not None and len(ratings) > 0)
+        goal = self.fitted.goal(goal, user is not None or bool(session) or not stated, bool(basket))
+        return goal, self.fitted.known.query(user, ratings, prefer, avoid, session, basket, goal == "next")
+
+    def _tables(
+        self, goal: str | None, ids: pl.Series, selection: Selection, reasons: bool
+    ) -> Iterator[pl.DataFrame]:
+        users = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
+        return self.fitted.tables(
+            self.fitted.goal(goal), self.fitted.known.everyone, users, ids.alias("user"), selection, reasons
+        )
 
     def _users(self, users: Items | None) -> pl.Series:
         return self.data.users.values if users is None else narrowed(texts(listed(users, "user")))

@@ -1,6 +1,6 @@
 """A fitted model at work. It speaks of positions; `Model` is its face for users' own ids."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -14,10 +14,11 @@ from fuzzrec.compute import blocks, run
 from fuzzrec.data.catalog import Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
-from fuzzrec.errors import NotFoundError
+from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 from fuzzrec.explain.explanation import Explanation
 from fuzzrec.explain.wording import Narrator
-from fuzzrec.ranking.query import Query, Ratings, Taste
+from fuzzrec.lazy import Lazy
+from fuzzrec.ranking.query import Person, Query, Ratings, Taste, position
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
 from fuzzrec.ranking.selection import (
     EVERYTHING,
@@ -32,6 +33,10 @@ from fuzzrec.ranking.selection import (
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.similarity.attributes import AttributeSimilarity, SetSimilarities
 from fuzzrec.similarity.sets import jaccard
+
+GOALS = ("next", "overall", "again")
+_STAND_INS = {"next": "overall", "cart": "similar"}
+"""What serves a goal that the model or its data has nothing special for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +69,20 @@ class Known:
         ratings: Ratings | None = None,
         prefer: Conditions | None = None,
         avoid: Conditions | None = None,
+        history: Sequence[Id] = (),
+        cart: Sequence[Id] = (),
+        in_order: bool = False,
     ) -> Query:
         known = -1 if user is None else self.data.users.find(user)
         if known < 0 and user is not None:
             raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
-        query = (
-            self.everyone.take(np.array([known]))
-            if ratings is None
-            else Query.of_people(self.data, [(known, ratings)])
-        )
+        if ratings is None and not history and not cart:
+            query = self.everyone.take(np.array([known]))
+        else:
+            session, basket = ([position(self.data, item) for item in items] for items in (history, cart))
+            query = Query.of_people(
+                self.data, [Person(known, ratings, session, basket, in_order or known >= 0)]
+            )
         stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]
         tastes = tuple(Taste(c, self.similarity.belonging(c), wanted) for c, wanted in stated)
         return replace(query, tastes=tastes) if tastes else query
@@ -87,7 +97,7 @@ class Fitted:
     learned: Any
     """What was slow to learn, and so is saved. Each kind of model has its own type for it."""
     known: Known
-    rankers: Mapping[str, Ranker]
+    rankers: Mapping[str, Ranker | Lazy[Ranker]]
     """By goal."""
     predictor: Predictor
     withdrawn: tuple[str, ...]
@@ -97,34 +107,49 @@ class Fitted:
         items = self.known.data.items
         return ~marked(items.find_all(self.withdrawn), len(items)) if self.withdrawn else EVERYTHING
 
+    def goal(self, asked: str | None, in_order: bool = True, cart: bool = False) -> str:
+        """The goal that was asked for; or else "next", if the data and the person's events are in order."""
+        if asked is None:
+            return "cart" if cart else "next" if in_order and self.training.ordered else "overall"
+        if (goal := str(asked).strip().lower()) not in GOALS:
+            raise unknown("goal", asked, GOALS)
+        if cart and goal != "next":
+            raise FuzzrecError(f"A cart asks what goes with its items, so it cannot have the goal {goal!r}.")
+        return "cart" if cart else goal
+
+    def ranker(self, goal: str) -> Ranker:
+        if goal == "again" and goal not in self.rankers:
+            return replace(self.ranker("overall"), only_had=True)
+        found = self.rankers.get(goal) or self.rankers[_STAND_INS[goal]]
+        return found if isinstance(found, Ranker) else found()
+
     def selection(self, n: int, options: ListOptions) -> Selection:
         return Selection.of(self.known.data, n, options, self.offered)._replace(
             similarity=self.known.similarities
         )
 
     def tables(
-        self, goal: str, ids: pl.Series, selection: Selection, reasons: bool
+        self, goal: str, queries: Query, rows: Ints, ids: pl.Series, selection: Selection, reasons: bool
     ) -> Iterator[pl.DataFrame]:
-        """These users' lists, in tables of a size that fits in memory."""
-        data, everyone = self.known.data, self.known.everyone
-        users = np.arange(len(ids)) if ids is data.users.values else data.users.find_all(ids)
-        parts = blocks(np.full(len(users), len(data.items) + 256), SCORES_AT_ONCE)
-        job = partial(_lists, self.rankers[goal], everyone, selection)
-        job(
-            users[:32]
-        )  # What the signals put off is derived once, here, rather than in each thread or worker.
-        results = run(job, [users[part] for part in parts], "Recommending")
+        """The lists of these rows, after a column of their ids, in tables of a size that fits in memory."""
+        parts = blocks(np.full(len(rows), len(self.known.data.items) + 256), SCORES_AT_ONCE)
+        job = partial(_lists, self.ranker(goal), queries, selection)
+        # What the signals put off is derived once, here, rather than in each thread or worker.
+        job(rows[:32])
+        results = run(job, [rows[part] for part in parts], "Recommending")
         done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
         while batch := list(islice(results, per_table)):
             lists = Lists.stack(batch)
             table = self.table(
-                goal, everyone.take(users[done : done + lists.items.height]) if reasons else None, lists
+                goal, queries.take(rows[done : done + lists.items.height]) if reasons else None, lists
             )
-            yield table.insert_column(0, ids.gather(done + lists.items.row).alias("user"))
+            yield table.rename({"item": "similar"} if ids.name == "item" else {}).insert_column(
+                0, ids.gather(done + lists.items.row)
+            )
             done += lists.items.height
 
     def top(self, goal: str, query: Query, selection: Selection, reasons: bool) -> pl.DataFrame:
-        return self.table(goal, query if reasons else None, self.rankers[goal].lists(query, selection))
+        return self.table(goal, query if reasons else None, self.ranker(goal).lists(query, selection))
 
     def table(self, goal: str, query: Query | None, lists: Lists) -> pl.DataFrame:
         """The lists as users get them, with reasons if their query is given."""
@@ -141,20 +166,18 @@ class Fitted:
         return table.insert_column(table.width, pl.Series("reason", reasons, pl.String))
 
     def explanation(self, goal: str, query: Query, target: int) -> Explanation:
-        ranker, narrator, targets = self.rankers[goal], self.known.narrator, np.array([target], np.int32)
-        scores = ranker.scores(query)[0]
-        score = scores[targets]
-        scores[query.seen.column] = 0
+        ranker, narrator, targets = self.ranker(goal), self.known.narrator, np.array([target], np.int32)
+        score, peak = ranker.scores(query)[0, targets], ranker.lists(query, self.selection(1, {})).peaks
         id, title, memberships, _ = narrator.comparer.describe(target)
         return Explanation(
             id,
             title,
             float(score[0]),
-            float(confidence(score, scores.max(keepdims=True))[0]),
+            float(confidence(score, peak)[0]),
             self.name if score[0] else FALLBACK,
             ranker.rule,
             self._reasons(goal, query, Rows.of_sizes([1], targets, score))[0],
-            narrator.parts(ranker.evidence(query, targets), query.ratings, target),
+            narrator.parts(ranker.evidence(query, targets), query.stated, target),
             {name: dict(grades) for name, grades in memberships.items()},
         )
 
@@ -162,10 +185,11 @@ class Fitted:
         return self.predictor.predictions(query, row, item, self.name)
 
     def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
-        ranker = self.rankers[goal]
+        ranker = self.ranker(goal)
         evidence = ranker.evidence(query, items.column)
+        own = goal not in ("similar", "cart")
         return self.known.narrator.reasons(
-            evidence, query.ratings, items.column, items.value, ranker.rule, goal != "similar"
+            evidence, query.stated, items.column, items.value, ranker.rule, own, ranker.fallback
         )
 
 

@@ -1,6 +1,6 @@
 """The default model: lists from a learned fuzzy relation, ratings from a blend."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -9,27 +9,23 @@ from pydantic import Field
 from fuzzrec.arrays import Ints
 from fuzzrec.compute import require_memory
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.base import Model, Parts
+from fuzzrec.models.goals import GoalFit, fit_goal
 from fuzzrec.models.recipe import choose
 from fuzzrec.models.settings import Count, NotNegative, Positive
 from fuzzrec.ranking.ranker import Ranker
-from fuzzrec.ranking.signal import Signal
 from fuzzrec.rating.blend import Blend, BlendFit, fit_blend
-from fuzzrec.signals import SIGNALS
-from fuzzrec.signals.attributes import Attributes
-from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.relation import DENSE_ITEMS
-from fuzzrec.signals.training import ESTABLISHED, Appeal, Recipe, Training
+from fuzzrec.signals.training import Appeal, Recipe, Training
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 
 class HybridFit(NamedTuple):
     recipe: Recipe
-    signals: tuple[Signal, ...]
+    goals: dict[str, Lazy[GoalFit]]
+    """Only the data's own goal is fitted at once. The others, and the blend, wait until asked for."""
     blend: Lazy[BlendFit]
-    """Lists alone do not pay for it."""
 
 
 @dataclass(kw_only=True, eq=False, frozen=True)
@@ -61,6 +57,8 @@ class Hybrid(Model[HybridFit]):
     """False learns from crisp sets: the top quarter of the scale is liked, the rest is not."""
     dislikes: bool = True
     fuzzy_weights: bool = True
+    learn_rules: bool = True
+    """False keeps the fixed rules, which is several times faster to fit and less accurate."""
 
     @property
     def recipe(self) -> Recipe:
@@ -90,22 +88,30 @@ class Hybrid(Model[HybridFit]):
         )
         given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
         training = self._training(data, similarity, recipe := choose(data, given, self.graded, self.dislikes))
-        signals = tuple(signal for fit in SIGNALS for signal in fit(training))
-        return HybridFit(recipe, signals, Lazy(fit_blend, data, training.similarity, self.fuzzy_weights))
+        names = ["similar", "overall", *["next"] * data.ordered, *["cart"] * data.has_baskets]
+        goals = {goal: Lazy(fit_goal, training.but(goal=goal), self.learn_rules) for goal in names}
+        goals["next" if data.ordered else "overall"]()
+        return HybridFit(recipe, goals, Lazy(fit_blend, data, training.similarity, self.fuzzy_weights))
 
     def _with_items(
         self, learned: HybridFit, data: Dataset, similarity: AttributeSimilarity, changed: Ints
     ) -> HybridFit:
-        return learned._replace(
-            signals=tuple(s.with_items(data, similarity, changed) for s in learned.signals)
-        )
+        goals = {
+            name: Lazy(_with_items, fit, data, similarity, changed) for name, fit in learned.goals.items()
+        }
+        return learned._replace(goals=goals)
 
     def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: HybridFit) -> Parts:
-        def ranker(*signals: Signal) -> Ranker:
-            rules = RuleBase.linear({signal.name: signal.usual for signal in signals}, (0, ESTABLISHED))
-            return Ranker(signals, data.popularity, rules)
+        rankers = {goal: Lazy(_ranker, fit, goal) for goal, fit in learned.goals.items()}
+        rankers["again"] = Lazy(_ranker, learned.goals.get("next", learned.goals["overall"]), "again")
+        return rankers, Blend.of(
+            data, similarity if self.content else None, self.fuzzy_weights, learned.blend
+        )
 
-        personal = (signal for signal in learned.signals if not isinstance(signal, Popularity))
-        similar = (replace(s, for_similar=True) if isinstance(s, Attributes) else s for s in personal)
-        blend = Blend.of(data, similarity if self.content else None, self.fuzzy_weights, learned.blend)
-        return {"overall": ranker(*learned.signals), "similar": ranker(*similar)}, blend
+
+def _with_items(fit: Lazy[GoalFit], data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> GoalFit:
+    return fit().with_items(data, similarity, changed)
+
+
+def _ranker(fit: Lazy[GoalFit], goal: str) -> Ranker:
+    return fit().ranker(had=goal == "again")

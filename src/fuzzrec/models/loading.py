@@ -18,22 +18,37 @@ from fuzzrec.data.ids import Ids
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.fuzzy.partition import Partition
+from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io import model_file
 from fuzzrec.io.model_file import Stored
 from fuzzrec.lazy import Lazy
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model, assembled, changed, training_part
+from fuzzrec.models.goals import GoalFit, fit_goal
 from fuzzrec.models.hybrid import Hybrid, HybridFit
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.rating.blend import BlendFit
 from fuzzrec.rating.factors import Factors
-from fuzzrec.signals import attributes, audience, new_items, popularity, relation
+from fuzzrec.signals import new_items, relation
+from fuzzrec.signals.repeat import HabitsAt
+from fuzzrec.signals.timeline import Recent
 from fuzzrec.signals.training import Appeal, Recipe
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 _DATA: tuple[type, ...] = Stored, Dataset, Events, Ids, Catalog, Attribute, Scale, Partition
-_LEARNED: tuple[type, ...] = Rows, HybridFit, Recipe, Appeal, BlendFit, Factors
+_LEARNED: tuple[type, ...] = (
+    Rows,
+    HybridFit,
+    GoalFit,
+    RuleBase,
+    Recent,
+    HabitsAt,
+    Recipe,
+    Appeal,
+    BlendFit,
+    Factors,
+)
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -108,9 +123,7 @@ def _learned_1(model: Model, data: Dataset, similarity: AttributeSimilarity, arr
     weights, cosines = _rows(arrays, "learned.relation"), _rows(arrays, "learned.kin")
     training.derived[relation.relate] = relation.Related(weights, cosines)
     training.derived[new_items.anchored] = _rows(arrays, "learned.young").transposed(len(data.items))
-    signals = (
-        s for file in (relation, new_items, audience, attributes, popularity) for s in file.fit(training)
-    )
+    goals = {goal: Lazy(fit_goal, training.but(goal=goal), False) for goal in ("overall", "similar")}
     names = "each_mean", "each_moment", "each_habit", "prior", "precision", "noise"
     factors = Factors(*(arrays[f"learned.{name}"] for name in names)) if "learned.noise" in arrays else None
-    return HybridFit(recipe, tuple(signals), Lazy(BlendFit, arrays.get("learned.blend"), factors))
+    return HybridFit(recipe, goals, Lazy(BlendFit, arrays.get("learned.blend"), factors))

@@ -112,7 +112,7 @@ class UserNeighbors(Neighbors[None]):
         >>> fuzzrec.UserNeighbors(k=5).fit(fuzzrec.read()).neighbors(42).shape
         (5, 2)
         """
-        signal = cast(NearestUsers, self.fitted.rankers["overall"].signals[0])
+        signal = cast(NearestUsers, self.fitted.ranker("overall").signals[0])
         if user is None and ratings is None:
             everyone = signal.residuals.rows(self._measure(True), True)
             return _pairs(signal.neighborhood().all_nearest(everyone, self.k), self.data.users, "user")

@@ -1,6 +1,6 @@
 """The people that a model is asked about: known users and visitors alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.lazy import Shared
+from fuzzrec.ranking.history import History
 
 Ratings = Mapping[Any, float | None]
 """Ratings by item id. None takes back a rating that the user had given."""
@@ -31,6 +32,44 @@ class Taste(NamedTuple):
     wanted: bool
 
 
+class Person(NamedTuple):
+    """Someone in the data, or at -1 a visitor, and what they did after their events there."""
+
+    user: int = -1
+    ratings: Ratings | None = None
+    history: Sequence[int] = ()
+    """Items by position, oldest first."""
+    cart: Sequence[int] = ()
+    in_order: bool = True
+    """Whether the ratings follow one another as given, or all came at once."""
+
+    def later(self, data: Dataset) -> list[tuple[int, float, int]]:
+        """Their new events: the item, its rating (NaN for a plain choice) and the moment."""
+        if not hasattr(ratings := {} if self.ratings is None else self.ratings, "items"):
+            raise FuzzrecError("Give ratings by item id, such as {1214: 5, 1: 2}.")
+        stated = {position(data, item): checked(item, r, data.scale) for item, r in ratings.items()}
+        events = [
+            (item, r, at * self.in_order) for at, (item, r) in enumerate(stated.items()) if r is not None
+        ]
+        chosen = [*enumerate(self.history), *((len(self.history), item) for item in self.cart)]
+        if chosen and not data.implicit:  # On a scale of ratings, a choice is a like unless they rated it.
+            own = data.by_user.take(np.array([self.user])) if self.user >= 0 else Rows.empty(1)
+            rated = dict(zip(own.column.tolist(), own.value.tolist(), strict=True)) | {
+                i: r for i, r, _ in events
+            }
+            like = data.scale.low + 0.75 * data.scale.span
+            return events + [(item, rated.get(item, like), len(stated) + at) for at, item in chosen]
+        return events + [(item, np.nan, len(stated) + at) for at, item in chosen]
+
+    def earlier(self, data: Dataset) -> Ints:
+        """The places in the log of their events there, less those of the ratings that they take back."""
+        if self.user < 0:
+            return np.empty(0, np.int32)
+        own = data.events_by_user.column[data.events_by_user.span(self.user)]
+        taken_back = [position(data, item) for item, rating in (self.ratings or {}).items() if rating is None]
+        return own[~np.isin(data.log.item[own], taken_back)] if taken_back else own
+
+
 @dataclass(frozen=True, eq=False)
 class Query(Shared):
     """A row per person. It carries all that is known about them, so a visitor needs no refit."""
@@ -43,20 +82,29 @@ class Query(Shared):
     """Each person's position among the data's users, or -1."""
     order: Floats | None = None
     """For each rating, a number that is larger for later ones."""
+    history: History | None = None
+    """None for data with neither an order, nor baskets, nor repeats."""
     tastes: tuple[Taste, ...] = ()
     """Shared by all rows."""
+    chosen: tuple[int, ...] = ()
+    """Items of one person's session or cart. They count as liked, though the person gave no rating."""
 
     @classmethod
-    def everyone(cls, data: Dataset) -> "Query":
-        """Every user, and at -1 someone about whom nothing is known."""
+    def everyone(cls, data: Dataset, whole: Dataset | None = None) -> "Query":
+        """Every user, and at -1 someone about whom nothing is known. The data may be cut from a `whole`."""
+        whole = data if whole is None else whole
         pairs, merged, height = data.pairs, data.merged, len(data.users) + 1
         seen = ratings = data.by_user.padded(height)
         if merged is not pairs:
             seen = Rows.group(merged.user, merged.item, np.ones(len(merged)), data.shape).padded(height)
-        order = (
-            None if pairs.order is None else Rows.group(pairs.user, pairs.item, pairs.order, data.shape).value
+        order = history = None
+        if whole.ordered and pairs.order is not None:
+            order = Rows.group(pairs.user, pairs.item, pairs.order, data.shape).value
+        if whole.ordered or whole.repeats or whole.has_baskets:
+            history = History.of(data, ratings, whole.ordered or data.ordered)
+        return cls(
+            ratings, data.scale, seen, np.append(np.arange(height - 1), -1).astype(np.int32), order, history
         )
-        return cls(ratings, data.scale, seen, np.append(np.arange(height - 1), -1).astype(np.int32), order)
 
     @classmethod
     def of_visitors(cls, ratings: Rows, scale: Scale) -> "Query":
@@ -64,25 +112,28 @@ class Query(Shared):
         return cls(ratings, scale, ratings, np.full(ratings.height, -1, np.int32))
 
     @classmethod
-    def of_people(cls, data: Dataset, people: list[tuple[int, Ratings]]) -> "Query":
-        """Users by position, or -1 for a visitor, each with ratings that follow their own events."""
-        places, rows, given = [np.empty(0, int)], [], []
-        for row, (user, ratings) in enumerate(people):
-            if not hasattr(ratings, "items"):
-                raise FuzzrecError("Give ratings by item id, such as {1214: 5, 1: 2}.")
-            stated = {position(data, item): checked(item, r, data.scale) for item, r in ratings.items()}
-            given += [(row, item, rating) for item, rating in stated.items() if rating is not None]
-            own = data.events_by_user.column[data.events_by_user.span(user)] if user >= 0 else places[0]
-            if taken_back := [item for item, rating in stated.items() if rating is None]:
-                own = own[~np.isin(data.log.item[own], taken_back)]
-            places.append(own)
-            rows.append(len(own))
-        older = replace(data.log.take(np.concatenate(places)), user=np.repeat(np.arange(len(rows)), rows))
-        row_of, item_of, rating = np.reshape(given, (-1, 3)).T
-        log = older.then(Events(row_of.astype(np.int32), item_of.astype(np.int32), rating))
+    def of_people(cls, data: Dataset, people: Sequence[Person]) -> "Query":
+        """Their new events follow their own in the data, as the events of `Model.updated` do."""
+        later = [(row, *event) for row, person in enumerate(people) for event in person.later(data)]
+        earlier = [person.earlier(data) for person in people]
+        log = replace(
+            data.log.take(np.concatenate(earlier)),
+            user=np.repeat(np.arange(len(people)), list(map(len, earlier))),
+        )
+        if not data.ordered:
+            log = replace(log, time=None, step=log.unordered_steps)
+        row, item, rating, moment = np.reshape(later, (-1, 4)).T
+        log = log.then(
+            Events(
+                row.astype(np.int32), item.astype(np.int32), rating, time=data.now + 1 + moment, step=moment
+            )
+        )
         ids = _SOMEONE if len(people) == 1 else Ids(pl.int_range(len(people), eager=True))
-        query = cls.everyone(replace(data, users=ids, log=log, declared_scale=data.scale))
-        return replace(query.take(np.arange(len(people))), user=np.array([u for u, _ in people], np.int32))
+        query = cls.everyone(replace(data, users=ids, log=log, declared_scale=data.scale), data)
+        users = np.array([person.user for person in people], np.int32)
+        return replace(
+            query.take(np.arange(len(people))), user=users, chosen=(*people[0].history, *people[0].cart)
+        )
 
     @property
     def height(self) -> int:
@@ -93,12 +144,30 @@ class Query(Shared):
         """Each rating as a degree of liking."""
         return liking(self.ratings.value, self.scale)
 
+    @property
+    def stated(self) -> Rows:
+        """The ratings as a reason may speak of them: NaN for an item that was only chosen."""
+        ratings = self.ratings
+        return (
+            ratings._replace(value=np.where(np.isin(ratings.column, self.chosen), np.nan, ratings.value))
+            if self.chosen
+            else ratings
+        )
+
     def take(self, rows: Ints) -> "Query":
         rows = rows % self.height
         ratings = self.ratings.take(rows)
         order = None if self.order is None else self.ratings._replace(value=self.order).take(rows).value
         seen = ratings if self.seen is self.ratings else self.seen.take(rows)
-        return Query(ratings, self.scale, seen, self.user[rows], order, self.tastes)
+        return Query(
+            ratings,
+            self.scale,
+            seen,
+            self.user[rows],
+            order,
+            self.history and self.history.take(rows),
+            self.tastes,
+        )
 
 
 def position(data: Dataset, item: object) -> int:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints
+from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.explain.evidence import Evidence, Rule
+from fuzzrec.fuzzy.membership import liked
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.kernels.rules import add_effects
-from fuzzrec.kernels.scoring import NO_TIES, best_lists
+from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.selection import CANDIDATES_PER_PICK, Lists, Selection
 from fuzzrec.ranking.signal import Signal
@@ -31,10 +32,19 @@ class Ranker:
     ties: "Ranker | None" = None
     """What decides between equal scores before the id does."""
     rule: Rule = "sum"
+    again: "Ranker | None" = None
+    """What scores the items that a person has had, where people repeat."""
+    only_had: bool = False
+    """Whether lists hold nothing but the items that a person has had and liked."""
+    fallback: str = "popular"
+    """The reason for what someone with no history gets."""
 
-    def scores(self, query: Query) -> Floats:
-        """A row per person and a column per item, in single precision. 0 means no evidence."""
-        scores = self._joined(query)
+    def scores(self, query: Query, had: bool = True) -> Floats:
+        """A row per person and a column per item, in single precision. 0 means no evidence.
+
+        Unless `had`, the scores of the items that people have had are not needed.
+        """
+        scores = self._joined(query, had)
         if query.tastes:
             scores += sum(values for values, _ in taste_terms(query, scores[0], self.popularity))
         return scores
@@ -42,12 +52,31 @@ class Ranker:
     def lists(self, query: Query, selection: Selection) -> Lists:
         n, allowed, allow_seen, variety, similarity = selection
         length = min(n * CANDIDATES_PER_PICK, len(self.popularity)) if variety else n
-        scores, ties = self.scores(query), self.ties._joined(query) if self.ties else NO_TIES
-        lists = Lists(*best_lists(scores, ties, self.popularity, query.seen, allowed, allow_seen, length))
+        scores, seen = self.scores(query, allow_seen), query.seen
+        if self.only_had:
+            own = query.ratings.where(liked(query.likings) > 0)
+            kept, seen = scores[own.row, own.column], Rows.empty(query.height)._replace(value=seen.value[:0])
+            scores.fill(BARRED)
+            scores[own.row, own.column] = kept
+        ties = self.ties._joined(query) if self.ties else NO_TIES
+        lists = Lists(*best_lists(scores, ties, self.popularity, seen, allowed, allow_seen, length))
         return lists.varied(n, variety, similarity) if variety and similarity else lists
 
     def evidence(self, query: Query, targets: Ints) -> list[Evidence]:
         """Shares that add up to one person's score for each of these items."""
+        found = self._evidence(query, targets)
+        if self.again and (had := np.isin(targets, query.seen.column)[:, None]).any():
+            found = [each._replace(shares=each.shares * ~had) for each in found]
+            found += [
+                each._replace(shares=each.shares * had) for each in self.again._evidence(query, targets)
+            ]
+        for values, text in (
+            taste_terms(query, self._joined(query)[0], self.popularity) if query.tastes else ()
+        ):
+            found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
+        return found
+
+    def _evidence(self, query: Query, targets: Ints) -> list[Evidence]:
         found = []
         for number, signal, _, places in self._firing(query):
             evidence = signal.evidence(query, targets)
@@ -57,23 +86,24 @@ class Ranker:
                 value[value == 0] = 1e-12
                 effect = np.zeros_like(value)
                 add_effects(
-                    value.copy(), _FIRST, places, self.rules.peaks[number], self.rules.bends[number], effect
+                    value.copy(), _FIRST, places, self.rules.corners[number], self.rules.bends[number], effect
                 )
                 evidence = evidence._replace(shares=evidence.shares * (effect / value).T)
             found.append(evidence)
-        for values, text in (
-            taste_terms(query, self._joined(query)[0], self.popularity) if query.tastes else ()
-        ):
-            found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
         return found
 
-    def _joined(self, query: Query) -> Floats:
+    def _joined(self, query: Query, had: bool = True) -> Floats:
         scores = np.zeros((query.height, len(self.popularity)), np.float32)
         values = np.zeros(scores.shape, np.float32) if self.rules else scores
         for number, signal, rows, places in self._firing(query):
             signal.add_to(values[: len(rows)], query if len(rows) == query.height else query.take(rows))
             if self.rules:
-                add_effects(values, rows, places, self.rules.peaks[number], self.rules.bends[number], scores)
+                add_effects(
+                    values, rows, places, self.rules.corners[number], self.rules.bends[number], scores
+                )
+        if had and self.again:
+            cells = query.seen.row, query.seen.column
+            scores[cells] = self.again._joined(query)[cells]
         return scores
 
     def _firing(self, query: Query) -> Iterator[tuple[int, Signal, Ints, Floats]]:

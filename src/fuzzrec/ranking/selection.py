@@ -72,6 +72,9 @@ class Selection(NamedTuple):
             allowed &= data.catalog.matching(where)
         return cls(min(int(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
 
+    def without(self, items: Ints, size: int) -> "Selection":
+        return self._replace(allowed=~marked(items, size) & (self.allowed if len(self.allowed) else True))
+
 
 class Lists(NamedTuple):
     """A row per person: items from the best down, with their scores."""

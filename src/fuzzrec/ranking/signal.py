@@ -18,9 +18,21 @@ class Signal(ABC):
 
     usual: ClassVar[tuple[float, float]] = (1, 1)
     """Its weight under fixed rules, for someone with no ratings and for an established user."""
+    plain: ClassVar[float] = 1
+    """Its weight, once scaled, in the plain sum that finds the candidates from which rules are learned."""
+    sign: ClassVar[int] = 1
+    """-1 if its learned rules subtract."""
+    cold_start: ClassVar[bool] = False
+    """Whether its learned rules are only for short histories, since long ones have better signals."""
+    leads: ClassVar[bool] = False
+    """Whether, after a single item, what it speaks for goes to the top whatever validation says."""
+    essential: ClassVar[bool] = False
+    """Whether learned rules keep it even if validation cannot show that it pays."""
+    scope: ClassVar[tuple[str, ...]] = ("new",)
+    """Whose rules may use it: those for items that are "new" to a person, those for items "had", or both."""
 
     name: str
-    """What rules call it."""
+    """What rules call it, as words that follow "the item": "is widely liked"."""
 
     @abstractmethod
     def add_to(self, values: Floats, query: Query) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, one_blas_thread, run
 from fuzzrec.kernels.scoring import dense_product
+from fuzzrec.kernels.singular import singular_vectors
 
 RANK = 16
 HABITS = 32
@@ -123,20 +124,6 @@ def _parts(rows: Rows) -> list[Ints]:
 
 def _embedding(by_user: Rows, by_item: Rows, rank: int, damping: float) -> tuple[Floats, Floats]:
     """The leading singular vectors of a table scaled by its rows' and columns' sizes."""
+    left, right = singular_vectors(by_user, by_item, rank, damping)
     user_scale, item_scale = ((rows.sizes[:, None] + damping) ** -0.5 for rows in (by_user, by_item))
-
-    def step(rows: Rows, vectors: Floats, scale: Floats) -> Floats:
-        image = dense_product(rows, np.ascontiguousarray(vectors, np.float32)) * scale
-        values, directions = np.linalg.eigh(image.T @ image)
-        basis: Floats = (
-            image @ (directions / np.sqrt(np.maximum(values, 1e-9 * values.max() + 1e-30)))[:, ::-1]
-        )
-        return basis * scale
-
-    items: Floats = np.random.default_rng(0).standard_normal((by_item.height, rank + 8))
-    for _ in range(5):
-        users = step(by_user, items, user_scale)
-        items = step(by_item, users, item_scale)
-    return np.ascontiguousarray(users[:, :rank], np.float32), np.ascontiguousarray(
-        items[:, :rank], np.float32
-    )
+    return (left * user_scale).astype(np.float32), (right * item_scale).astype(np.float32)

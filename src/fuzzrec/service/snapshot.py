@@ -12,7 +12,7 @@ from fuzzrec.data.titles import search
 from fuzzrec.errors import NotFoundError
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model, changed
-from fuzzrec.ranking.query import Query, checked, position
+from fuzzrec.ranking.query import Person, Query, checked, position
 from fuzzrec.service.feedback import UserFeedback, without
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ class Snapshot:
         item = self.data.items.texts[int(self.data.popularity.argmax())]
         self.model.recommend(ratings={item: self.data.scale.high}, variety=0.5, reasons=True)
         self.warm_lists()
-        for signal in self.model.fitted.rankers["overall"].signals:
+        for signal in self.model.fitted.ranker(self.model.fitted.goal(None)).signals:
             signal.warm()
         self.model.similar(item, reasons=True)
         if not self.data.implicit:
@@ -63,7 +63,7 @@ class Snapshot:
         """A user as the model's calls take one: its own events for them, and then the stored ratings."""
         newer = {item: rating for item, rating in feedback.ratings.items() if self.data.items.find(item) >= 0}
         known = not feedback.forgotten and self.data.users.find(user) >= 0
-        return {"user": user if known else None, "ratings": newer or None}
+        return {"user": user if known else None, "goal": "next", "ratings": newer or None}
 
     def position(self, item: str) -> int:
         if item in self.withdrawn:
@@ -86,7 +86,7 @@ class Snapshot:
             return []
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
         each = (self.asking(user, by_user.get(user, NO_FEEDBACK)) for user in rows)
-        people = [(self._row(one["user"]), one["ratings"] or {}) for one in each]
+        people = [Person(self._row(one["user"]), one["ratings"]) for one in each]
         row, item = np.array([rows[user] for user in users]), self.data.items.find_all(items)
         rated = self.model.fitted.predictions(Query.of_people(self.data, people), row, item)
         return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()

@@ -3,7 +3,20 @@
 from collections.abc import Callable, Iterable
 
 from fuzzrec.ranking.signal import Signal
-from fuzzrec.signals import attributes, audience, new_items, popularity, relation
+from fuzzrec.signals import (
+    attributes,
+    audience,
+    new_items,
+    passed_over,
+    popularity,
+    relation,
+    relative,
+    repeat,
+    sequence,
+    taste,
+    together,
+    trend,
+)
 from fuzzrec.signals.training import Training
 
 SIGNALS: list[Callable[[Training], Iterable[Signal]]] = [
@@ -11,6 +24,13 @@ SIGNALS: list[Callable[[Training], Iterable[Signal]]] = [
     new_items.fit,
     audience.fit,
     attributes.fit,
+    taste.fit,
+    sequence.fit,
+    together.fit,
+    repeat.fit,
+    trend.fit,
     popularity.fit,
+    passed_over.fit,
+    relative.fit,
 ]
 """Each fits the signals of its file that the training data supports."""

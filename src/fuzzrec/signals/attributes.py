@@ -13,6 +13,7 @@ from fuzzrec.explain.evidence import RATED, Evidence
 from fuzzrec.kernels.scoring import add_block
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
+from fuzzrec.signals.timeline import LATEST, Recent
 from fuzzrec.signals.training import Appeal, Training, cold_weights, most_rated
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
@@ -25,6 +26,7 @@ class Attributes(Signal):
     """From the rated items that had ratings in training."""
 
     usual = (0.3, 0.0)
+    cold_start = True
 
     similarity: AttributeSimilarity
     appeal: Appeal
@@ -78,6 +80,8 @@ class NewLikes(Attributes):
     """From the rated items that nobody had rated in training. No other signal can speak for those."""
 
     usual = (1.5, 1.5)
+    cold_start = False
+    essential = True
 
     def weights(self, query: Query) -> Rows:
         if not (new := self.counts[query.ratings.column] == 0).any():
@@ -85,8 +89,25 @@ class NewLikes(Attributes):
         return query.ratings.with_values(cold_weights(query.once(self.appeal), self.counts)[0]).where(new)
 
 
+@dataclass(frozen=True, eq=False)
+class RecentAttributes(Attributes):
+    """From the latest items."""
+
+    usual = (0.1, 0.1)
+    cold_start = False
+
+    tau: float = 4
+
+    def weights(self, query: Query) -> Rows:
+        return query.once(Recent(replace(self.appeal, sharpness=0.5, half_life=0, dislikes=False), self.tau))
+
+
 def fit(training: Training) -> Iterator[Attributes]:
     if training.similarity:
         facts = training.similarity, training.appeal, training.data.item_counts, training.data.popularity
-        yield Attributes("similar attributes", *facts)
-        yield NewLikes("similar to a new item", *facts)
+        yield Attributes("has attributes like their items", *facts)
+        yield NewLikes("has attributes like a new item of theirs", *facts)
+        if training.goal != "overall":
+            yield RecentAttributes("has attributes like the last item", *facts, tau=LATEST)
+        if training.goal == "next":
+            yield RecentAttributes("has attributes like the recent items", *facts)

@@ -19,6 +19,7 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 @dataclass(frozen=True, eq=False)
 class Audience(Linked):
     usual = (0.25, 0)
+    cold_start = True
 
     appeal: Appeal
     counts: Ints
@@ -34,4 +35,6 @@ class Audience(Linked):
 
 def fit(training: Training) -> Iterator[Audience]:
     cosines = training.once(relate).cosines
-    yield Audience("the same audience", cosines, training.appeal, training.data.item_counts)
+    yield Audience(
+        "has the same audience as their items", cosines, training.appeal, training.data.item_counts
+    )

@@ -26,6 +26,8 @@ RIDGE = 4.0
 
 @dataclass(frozen=True, eq=False)
 class NewItems(Relation):
+    essential = True
+
     per_item: int
     """How many anchors speak for each new item."""
 
@@ -39,7 +41,7 @@ class NewItems(Relation):
 def fit(training: Training) -> Iterator[NewItems]:
     if training.similarity:
         links = training.once(anchored)
-        yield NewItems("attributes of a new item", links, training.appeal, _per_item(training))
+        yield NewItems("is new, and like what they like", links, training.appeal, _per_item(training))
 
 
 def anchored(training: Training) -> Rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,7 +18,10 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 
 @dataclass(frozen=True, eq=False)
 class Popularity(Signal):
-    usual = (0.25, 0)
+    usual = (0.25, 0.0)
+    plain = 0.3
+    scope = ("new", "had")
+    kind: ClassVar[str] = "popularity"
 
     shares: Floats
     appeal: Appeal | None = None
@@ -29,8 +32,10 @@ class Popularity(Signal):
 
     def evidence(self, query: Query, targets: Ints) -> Evidence:
         shares = self.shares[targets]
-        texts = ["widely liked" if share > 0.05 else "liked by others" for share in shares.tolist()]
-        return Evidence("popularity", shares[:, None] * self._applies(query), texts)
+        return Evidence(self.kind, shares[:, None] * self._applies(query), self.texts(shares))
+
+    def texts(self, shares: Floats) -> list[str]:
+        return ["widely liked" if share > 0.05 else "liked by others" for share in shares.tolist()]
 
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
         return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
@@ -41,4 +46,4 @@ class Popularity(Signal):
 
 
 def fit(training: Training) -> Iterator[Popularity]:
-    yield Popularity("popularity", training.data.popularity, training.appeal)
+    yield Popularity("is widely liked", training.data.popularity, training.appeal)

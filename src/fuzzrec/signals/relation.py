@@ -18,7 +18,7 @@ from fuzzrec.kernels.regression import regress_locally
 from fuzzrec.kernels.scoring import spread
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked
-from fuzzrec.signals.training import Appeal, Training, ages, everyone, most_rated
+from fuzzrec.signals.training import Appeal, Training, Unit, ages, everyone, most_rated
 from fuzzrec.similarity.ratings import WORK_AT_ONCE
 
 DENSE_ITEMS = 4096
@@ -38,6 +38,17 @@ class Relation(Linked):
         return query.once(self.appeal)
 
 
+@dataclass(frozen=True, eq=False)
+class OwnRelation(Relation):
+    scope = ("new", "had")
+
+    scaled: bool
+    """Whether weights are divided by their length, so that learned sets mean the same for any history."""
+
+    def weights(self, query: Query) -> Rows:
+        return query.once(Unit(self.appeal) if self.scaled else self.appeal)
+
+
 class Related(NamedTuple):
     """Two tables that come out of one pass over the co-ratings."""
 
@@ -48,7 +59,8 @@ class Related(NamedTuple):
 
 
 def fit(training: Training) -> Iterator[Relation]:
-    yield Relation("liked together", training.once(relate).weights, training.appeal)
+    if training.wants(name := "is liked along with their items"):
+        yield OwnRelation(name, training.once(relate).weights, training.appeal, not training.fixed)
 
 
 def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
@@ -110,15 +122,20 @@ def lifts(counts: Ints, novelty: float) -> Floats:
 
 
 def relate(training: Training) -> Related:
-    data, recipe, links, width = training.data, training.recipe, training.links, len(training.data.items)
-    rows = training_rows(training.once(everyone), training.appeal, width)
-    counts = data.item_counts
+    data, recipe = training.data, training.recipe
+    rows = training_rows(training.once(everyone), training.appeal, len(data.items))
+    return related(rows, data.item_counts, recipe.ridge, recipe.novelty, training.links)
+
+
+def related(rows: Rows, counts: Ints, ridge: float, novelty: float, links: int) -> Related:
+    """From the rows of X, and each item's number of ratings."""
+    width = len(counts)
     squares = np.bincount(rows.column, rows.value**2, width).astype(float)
-    head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, recipe.novelty)
+    head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, novelty)
     if not len(head):
         return Related(Rows.empty(width), Rows.empty(width))
     table = gram(restricted(rows, head, width), len(head))
-    precision = inverse(table, penalties(squares[head], recipe.ridge))
+    precision = inverse(table, penalties(squares[head], ridge))
     # Damped, so that sharing their only two raters does not make two items similar.
     inverse_norm = ((squares + 5) ** -0.5).astype(np.float32)
 
@@ -132,7 +149,7 @@ def relate(training: Training) -> Related:
     parts = zip(*run(strongest, blocks(np.full(len(head), len(head)), 2**18), local=True), strict=True)
     found, nearest = (Rows.stack(part).placed(head, width) for part in parts)
     if len(tail := np.setdiff1d(np.flatnonzero(squares), head)):
-        diagonal = (squares + penalties(squares, recipe.ridge)).astype(np.float32)
+        diagonal = (squares + penalties(squares, ridge)).astype(np.float32)
         near, regressed = _regress_tail(rows, diagonal, tail, head, table, np.diag(precision))
         found = found.plus(regressed.with_values(regressed.value * lift[regressed.column]), width)
         found = neighbors.pruned(found, np.abs(found.value), links)

@@ -1,13 +1,14 @@
 """What the default model's signals are fitted on."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.kernels.scoring import later_counts
+from fuzzrec.kernels.scoring import later_counts, unit_rows
 from fuzzrec.lazy import Shared
 from fuzzrec.ranking.accuracy import top_quarter
 from fuzzrec.ranking.query import Query
@@ -54,6 +55,17 @@ class Appeal:
         return query.ratings.with_values(weights)
 
 
+@dataclass(frozen=True)
+class Unit:
+    """A query's weights, scaled so that each person's have a length of 1."""
+
+    weights: Callable[[Query], Rows]
+
+    def __call__(self, query: Query) -> Rows:
+        weights = query.once(self.weights)
+        return weights.with_values(unit_rows(weights))
+
+
 @dataclass(frozen=True, eq=False)
 class Training(Shared):
     data: Dataset
@@ -63,6 +75,22 @@ class Training(Shared):
     appeal: Appeal
     links: int
     """How many links an item may keep."""
+    goal: str = "overall"
+    """"overall", "next" or "cart"."""
+    only: frozenset[str] | None = None
+    """The signals that the rules use, once that is known."""
+    fixed: bool = False
+    """Whether the rules are the fixed ones."""
+
+    def but(self, **changes: Any) -> "Training":
+        """For another goal or other signals, sharing what was derived from the data."""
+        other = replace(self, **changes)
+        vars(other)["derived"] = self.derived
+        return other
+
+    def wants(self, name: str) -> bool:
+        """Whether a signal will be used. One that is costly to fit asks first."""
+        return self.only is None or name in self.only
 
 
 def everyone(training: Training) -> Query:

@@ -146,7 +146,7 @@ def _scores(model: Model, train: Rows, test: Rows) -> Floats:
     """The score of each test entry, for visitors who gave the training ratings."""
     visitors = Query.of_visitors(train, model.data.scale)
     parts = blocks(np.full(train.height, len(model.data.items)), 4 * SCORES_AT_ONCE)
-    ranker, asked = model.fitted.rankers["overall"], ((part, test.take(part)) for part in parts)
+    ranker, asked = model.fitted.ranker("overall"), ((part, test.take(part)) for part in parts)
     return np.concatenate([ranker.scores(visitors.take(part))[own.row, own.column] for part, own in asked])
 
 

@@ -1,0 +1,37 @@
+"""The leading singular vectors of a sparse table, by subspace iteration."""
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Rows
+from fuzzrec.compute import blocks, one_blas_thread, run
+from fuzzrec.kernels.scoring import dense_product
+
+
+def singular_vectors(
+    rows: Rows, columns: Rows, rank: int, damping: float, scaled: bool = True
+) -> tuple[Floats, Floats]:
+    """The left and right vectors, the leading one first, of a table given by row and by column.
+
+    If `scaled`, its rows and columns are first divided by the roots of their sizes plus `damping`.
+    """
+    scales = [
+        ((side.sizes[:, None] + damping) ** (-0.5 * scaled)).astype(np.float32) for side in (rows, columns)
+    ]
+
+    def step(side: Rows, vectors: Floats, scale: Floats) -> Floats:
+        parts = blocks(side.sizes + 8, 2**16)
+        images = list(
+            run(lambda part: dense_product(side.take(part), vectors) * scale[part], parts, local=True)
+        )
+        values, directions = np.linalg.eigh(sum(run(lambda x: (x.T @ x).astype(float), images, local=True)))
+        turn = (directions / np.sqrt(np.maximum(values, 1e-6 * values.max() + 1e-30)))[:, ::-1].astype(
+            np.float32
+        )
+        return np.vstack(list(run(lambda image: image @ turn, images, local=True)))
+
+    right: Floats = np.random.default_rng(0).standard_normal((columns.height, rank + 8)).astype(np.float32)
+    with one_blas_thread():
+        for _ in range(5):
+            left = step(rows, right * scales[1], scales[0])
+            right = step(columns, left * scales[0], scales[1])
+    return np.ascontiguousarray(left[:, :rank]), np.ascontiguousarray(right[:, :rank])

@@ -1,0 +1,97 @@
+"""The default model's signals and rules for one goal."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from fuzzrec.arrays import Ints
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.fuzzy.rules import RuleBase
+from fuzzrec.models.cases import hide
+from fuzzrec.ranking.candidates import gather
+from fuzzrec.ranking.learning import learn_had, learn_new
+from fuzzrec.ranking.ranker import Ranker
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.signals import SIGNALS
+from fuzzrec.signals.attributes import Attributes
+from fuzzrec.signals.popularity import Popularity
+from fuzzrec.signals.training import ESTABLISHED, Training, everyone
+from fuzzrec.signals.trend import selling_now
+from fuzzrec.similarity.attributes import AttributeSimilarity
+
+FEWEST_USERS = 200
+"""With fewer than this to learn from, the rules are fixed."""
+
+
+class GoalFit(NamedTuple):
+    signals: tuple[Signal, ...]
+    new: RuleBase
+    """For the items that are new to a person."""
+    had: RuleBase
+    """For those that they have had. Where people repeat, its scores compare with the new items'."""
+    repeats: bool
+    fallback: Popularity
+    """What orders the items of which no signal speaks, and so all of a stranger's list."""
+
+    @classmethod
+    def fixed(cls, signals: Iterable[Signal], training: Training) -> "GoalFit":
+        signals = tuple(signal for signal in signals if any(signal.usual))
+        new = _fixed(signal for signal in signals if "new" in signal.scope)
+        # Where people repeat, the two share a list. Elsewhere "again" only asks what they liked best.
+        had = _fixed(signal for signal in signals if "new" not in signal.scope or training.data.repeats)
+        return cls(signals, new, had, training.data.repeats, _fallback(training))
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> "GoalFit":
+        signals = tuple(signal.with_items(data, similarity, changed) for signal in self.signals)
+        return self._replace(signals=signals, fallback=self.fallback.with_items(data, similarity, changed))
+
+    def ranker(self, had: bool = False) -> Ranker:
+        rules, by_name = self.had if had else self.new, {signal.name: signal for signal in self.signals}
+        again = self.ranker(had=True) if self.repeats and not had else None
+        signals, fallback = tuple(by_name[name] for name in rules.signals), self.fallback
+        return Ranker(signals, fallback.shares, rules, again=again, only_had=had, fallback=fallback.name)
+
+
+def fit_goal(training: Training, learn_rules: bool) -> GoalFit:
+    """Learn the rules with some events hidden, then fit the signals that they use on everything."""
+    data = training.data
+    if training.goal == "similar":
+        return _similar(training.but(goal="overall", fixed=True))
+    if not learn_rules or len(data.users) < FEWEST_USERS:
+        return GoalFit.fixed(_fitted(training.but(fixed=True)), training)
+    rest, cases = hide(data, training.goal)
+    cases = [each for each in cases if each.query.height]
+    if not cases or max(each.query.height for each in cases) < FEWEST_USERS:
+        return fit_goal(training, False)
+    signals = _fitted(replace(training, data=rest))
+    gathered, fixed = gather(signals, cases, len(data.items), data.repeats), GoalFit.fixed(signals, training)
+    if not (new := learn_new(signals, gathered, fixed.new)):
+        return fit_goal(training, False)
+    again = learn_had(signals, gathered, new) if data.repeats else fixed.had
+    names = frozenset((*new.signals, *again.signals))
+    return GoalFit(_fitted(training.but(only=names)), new, again, data.repeats, _fallback(training))
+
+
+def _similar(training: Training) -> GoalFit:
+    """What is like an item is no question of what happened later, nor of what is popular."""
+    signals = (
+        signal for signal in _fitted(training) if "new" in signal.scope and not isinstance(signal, Popularity)
+    )
+    similar = (
+        replace(signal, for_similar=True) if isinstance(signal, Attributes) else signal for signal in signals
+    )
+    return GoalFit.fixed(similar, training)._replace(repeats=False)
+
+
+def _fallback(training: Training) -> Popularity:
+    if training.goal == "next" and training.data.has_clock:
+        return selling_now(training.data, training.once(everyone))
+    return Popularity("popular", training.data.popularity)
+
+
+def _fitted(training: Training) -> tuple[Signal, ...]:
+    return tuple(signal for fit in SIGNALS for signal in fit(training) if training.wants(signal.name))
+
+
+def _fixed(signals: Iterable[Signal]) -> RuleBase:
+    return RuleBase.linear({signal.name: signal.usual for signal in signals}, (0, ESTABLISHED))

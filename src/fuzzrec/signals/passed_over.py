@@ -1,0 +1,45 @@
+"""Signs that a person has already met an item and passed it over. Their rules only subtract.
+
+Every other signal favors the items that people like this one meet early. If they still have not had such an
+item, they probably do not want it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fuzzrec.arrays import Floats
+from fuzzrec.ranking.signal import Signal
+from fuzzrec.signals.popularity import Popularity
+from fuzzrec.signals.sequence import follows, nearby
+from fuzzrec.signals.timeline import NONE, FromRecent, Recent, timeline
+from fuzzrec.signals.training import Training
+
+
+@dataclass(frozen=True, eq=False)
+class PassedOver(FromRecent):
+    plain = 0
+    sign = -1
+    kind = "passed over"
+    text = "it usually comes around the time of {item}, which is behind you"
+
+
+@dataclass(frozen=True, eq=False)
+class WellKnown(Popularity):
+    usual = (0.0, 0.0)
+    plain = 0
+    sign = -1
+    kind = "passed over"
+
+    def texts(self, shares: Floats) -> list[str]:
+        return ["it is well known, so you may have passed it over"] * len(shares)
+
+
+def fit(training: Training) -> Iterator[Signal]:
+    yield WellKnown("is well known already", training.data.popularity, training.appeal)
+    if training.goal == "next" and not training.fixed:
+        line = training.once(timeline)
+        yield PassedOver("was due after earlier items", training.once(follows), Recent.of(training, 10))
+        if training.wants(name := "usually comes before the last few items"):
+            yield PassedOver(name, line.links(line.fading, 0.5, NONE), Recent.of(training, 2))
+        if training.wants(name := "comes near items from long ago"):
+            yield PassedOver(name, training.once(nearby), Recent.of(training, 40))

@@ -1,0 +1,93 @@
+"""What follows what: by counting, and where the data is dense enough, by regression."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.compute import blocks, one_blas_thread, run
+from fuzzrec.kernels.inverse import inverse
+from fuzzrec.kernels.neighbors import pruned
+from fuzzrec.signals.relation import DENSE_ITEMS, penalties, relate, restricted
+from fuzzrec.signals.timeline import LATEST, MOST_LINKS, NONE, FromRecent, Recent, Timeline, timeline
+from fuzzrec.signals.training import ESTABLISHED, Training, most_rated
+
+TAU, RIDGE = 15, 25
+"""Of the regression."""
+
+
+@dataclass(frozen=True, eq=False)
+class Follows(FromRecent):
+    usual = (0.5, 0.5)
+    kind = "sequence"
+    text = "often comes after {item}"
+
+
+@dataclass(frozen=True, eq=False)
+class Near(FromRecent):
+    usual = (0.25, 0.25)
+    kind = "sequence"
+    text = "often chosen around the same time as {item}"
+
+
+def fit(training: Training) -> Iterator[FromRecent]:
+    if training.goal != "next":
+        return
+    line, recent = training.once(timeline), partial(Recent.of, training)
+    if training.wants(name := "comes right after the last item"):
+        yield Follows(name, line.links(NONE, 0, np.ones(1)), recent(LATEST))
+    yield Follows("comes soon after the last item", training.once(follows), recent(LATEST))
+    yield Follows("comes soon after the last few items", training.once(follows), recent(2))
+    if training.wants(name := "comes near the recent items"):
+        yield Near(name, line.links(line.fading, 1, line.fading), recent(8))
+    yield FromRecent("is liked along with the recent items", training.once(relate).weights, recent(8))
+    counts = line.occurrences.sizes
+    head = most_rated(counts * (counts >= ESTABLISHED), DENSE_ITEMS)
+    dense = counts[head].sum() > 0.85 * counts.sum() and line.per_moment < 4
+    if dense and not training.fixed and training.wants(name := "is predicted by the recent items"):
+        yield Follows(name, _regression(line, head, TAU, RIDGE), recent(TAU))
+
+
+def follows(training: Training) -> Rows:
+    line = training.once(timeline)
+    return line.links(NONE, 0.5, line.fading)
+
+
+def nearby(training: Training) -> Rows:
+    """The cosine of two items' counts, whichever comes first."""
+    line = training.once(timeline)
+    return line.links(line.fading, 1, line.fading, 0.5)
+
+
+def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
+    """The ridge regression of each event's item on the items before it, weighted as `Recent` weighs them.
+
+    With weights that fall by one factor a moment, both sides of its normal equations are fading counts.
+    """
+    fall, width = np.exp(-1 / tau), line.occurrences.height
+    parts = blocks(np.full(len(head), width), 2**20)
+
+    def dense(same: float, after: Floats) -> Floats:
+        def rows(part: Ints) -> Floats:
+            counts = restricted(line.counts(NONE, same, after, head[part]), head, width)
+            table = np.zeros((len(part), len(head)), np.float32)
+            table[counts.row, counts.column] = counts.value
+            return table
+
+        return np.vstack(list(run(rows, parts, local=True)))
+
+    # Half of the pairs in one moment, so that adding the transpose counts each once.
+    onward = dense(0.5, fall ** np.arange(1, 4 * tau + 1))
+    gram = (onward + onward.T) / np.float32(1 - fall**2)
+    np.fill_diagonal(onward, onward.diagonal() - line.occurrences.sums(line.occurrences.value**2)[head] / 2)
+    precision = inverse(gram, penalties(np.diag(gram), ridge)).astype(np.float32)
+
+    def strongest(part: Ints) -> Rows:
+        weights = precision[part] @ onward / np.float32(fall * (1 - fall))
+        weights[np.arange(len(part)), part] = 0
+        return pruned(Rows.dense(weights, head), np.abs(weights).ravel(), MOST_LINKS)
+
+    with one_blas_thread():
+        return Rows.stack(list(run(strongest, parts, local=True))).placed(head, width)
