@@ -16,7 +16,9 @@ from .models.hybrid import Hybrid as Hybrid
 from .models.loading import load as load
 from .models.neighbors import ItemNeighbors as ItemNeighbors
 from .models.neighbors import UserNeighbors as UserNeighbors
+from .models.popular import Frequent as Frequent
 from .models.popular import Popular as Popular
+from .models.popular import Trending as Trending
 from .models.presets import model as model
 from .similarity.ratings import CoRatings as CoRatings
 from .similarity.sets import SetPairs as SetPairs

@@ -29,6 +29,8 @@ def name(request):
 
 
 def fitted(name, ratings=RATINGS, catalog=CATALOG, **options):
+    if name == "trending":  # It needs a clock.
+        ratings = ratings.with_columns(time=10**9 + 86_400 * ((pl.col("user") * 7 + pl.col("item")) % 50))
     return fuzzrec.model(name).fit(fuzzrec.read(ratings, items=catalog, **options))
 
 
@@ -119,7 +121,7 @@ def test_a_dislike_is_never_a_reason_in_favor(model):
     parts = [part for item in range(1, 44) for part in model.explain(item=item, ratings=ratings).parts]
     assert any(part.contribution > 0 for part in parts)
     traced = [part for part in parts if part.item is not None]
-    assert bool(traced) == (model.kind not in ("user-neighbors", "popular"))
+    assert bool(traced) == (model.kind not in ("user-neighbors", "popular", "trending"))
     from_dislikes = {part.contribution > 0 for part in traced if ratings[part.item] <= 2}
     assert from_dislikes == ({False} if model.kind == "hybrid" else set())
 
@@ -167,10 +169,11 @@ def test_unknown_users_and_items_in_a_batch(model):
     )
     assert found["prediction"].is_between(1, 5).sum() == 3
     assert model.name not in found["source"]
-    lists = model.recommend_all(3, users=["nobody", 1], exclude=[fitted("popular").recommend()["item"][0]])
+    baseline = model if isinstance(model, fuzzrec.Popular) else fitted("popular")
+    lists = model.recommend_all(3, users=["nobody", 1], exclude=[baseline.recommend()["item"][0]])
     fallback = lists.filter(user="nobody")
-    assert fallback["item"].equals(fitted("popular").recommend(n=4)["item"][1:])
-    assert set(fallback["source"]) == {"popular"}
+    assert fallback["item"].equals(baseline.recommend(n=4)["item"][1:])
+    assert set(fallback["source"]) == {baseline.name}
 
 
 def test_only_one_item_is_left(name):
@@ -178,6 +181,7 @@ def test_only_one_item_is_left(name):
     assert fitted(name, table, CATALOG.head(5)).recommend(1, n=3)["item"].to_list() == [5]
 
 
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "trending"])  # It needs two times.
 def test_one_rating(name):
     model = fitted(name, generated.table((1, 1, 5.0)), CATALOG.head(9))
     assert len(model.recommend(1)) == 8

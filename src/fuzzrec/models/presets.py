@@ -7,7 +7,7 @@ from fuzzrec.models.base import Model, changed
 from fuzzrec.models.content import Content
 from fuzzrec.models.hybrid import Hybrid
 from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
-from fuzzrec.models.popular import Popular
+from fuzzrec.models.popular import Frequent, Popular, Trending
 
 _AS_IN_THE_PAPER = {
     "k": 50,
@@ -26,7 +26,10 @@ def _collaborative(similarity: str, partition: str | None) -> tuple[type[Model],
 
 
 PRESETS: dict[str, tuple[type[Model], dict[str, Any]]] = {
-    **{cls.kind: (cls, {}) for cls in (Hybrid, Content, UserNeighbors, ItemNeighbors, Popular)},
+    **{
+        cls.kind: (cls, {})
+        for cls in (Hybrid, Content, UserNeighbors, ItemNeighbors, Popular, Trending, Frequent)
+    },
     "ftm": (Content, {"attributes": "first"}),
     "csm": (Content, {"attributes": "first", "membership": "crisp", "liking": "crisp"}),
     "cbrs": _collaborative("pearson", None),
@@ -45,7 +48,8 @@ def model(name: str = "hybrid", /, **settings: Any) -> Model:
     """An unfitted model, or one of the papers' presets, by name.
 
     Args:
-        name: "hybrid", "content", "user-neighbors", "item-neighbors", "popular", or a preset such as "fprs".
+        name: "hybrid", "content", "user-neighbors", "item-neighbors", "popular", "trending", "frequent",
+            or a preset such as "fprs".
         **settings: Any of its settings, in place of the usual ones.
 
     >>> model("fprs", k=30).settings["k"]
