@@ -96,3 +96,27 @@ def test_films_are_rated_after_their_release(ratings, films):
 )
 def test_people_who_like_a_film_like_its_kin(neighbors, title, expected):
     assert expected <= neighbors(title)
+
+
+def watched(ratings, films, title):
+    return ratings.join(films.filter(pl.col("title").str.contains(title)), on="item").select("user", "time")
+
+
+def test_a_series_is_watched_in_order_and_close_together(ratings, films):
+    both = watched(ratings, films, "Two Towers").join(
+        watched(ratings, films, "Return of the King"), on="user"
+    )
+    days = (both["time_right"] - both["time"]) / 86_400
+    assert len(days) > 100
+    assert 0 < days.min() < days.median() < 7
+
+
+def test_a_director_is_watched_in_a_spell(ratings, films):
+    own = ratings.join(films.filter(director="Alfred Hitchcock"), on="item").group_by("user")
+    spells = own.agg(pl.len(), days=(pl.col("time").max() - pl.col("time").min()) / 86_400)
+    assert spells.filter(pl.col("len") > 2)["days"].median() < 30
+
+
+def test_a_new_film_is_watched_most_soon_after_its_release(ratings, films):
+    years = pl.from_epoch(watched(ratings, films, r"Dune \(2021")["time"]).dt
+    assert (years.quarter().filter(years.year() == 2022) <= 2).mean() > 0.6

@@ -1,6 +1,6 @@
 """The bundled sample: real films, rated by viewers who do not exist.
 
-The ratings are simulated, so they show how the program works and say nothing of its accuracy.
+The ratings and their order are simulated: they show how the program works, and nothing of its accuracy.
 The genres in `films.csv` are model-labelled, as are the columns that steer the simulation: `fame`
 (1 to 5, or 0 for a film too new to have ratings), `acclaim` (0 to 5), `circles` (the audiences
 that a film belongs to, its main one first) and `series`.
@@ -16,8 +16,8 @@ from fuzzrec.arrays import Floats, Ints
 _SEED = 1979
 _VIEWERS = 1500
 _STAR_SHARES = (0.05, 0.11, 0.26, 0.35, 0.23)
-_OPENING, _CLOSING = 1_546_300_800, 1_704_067_200  # the starts of 2019 and 2024, in UTC
-_YEAR = 31_556_952
+_OPENING, _CLOSING = 1_546_300_800, 1_680_307_200  # 1 January 2019 and 1 April 2023, in UTC
+_DAY, _YEAR = 86_400, 31_556_952
 
 
 def tables() -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -35,7 +35,7 @@ def tables() -> tuple[pl.DataFrame, pl.DataFrame]:
 def _simulate(films: pl.DataFrame) -> pl.DataFrame:
     # Unlike Generator, RandomState keeps its streams from one NumPy release to the next.
     random = np.random.RandomState(_SEED)
-    fame, acclaim, year = films.select("fame", "acclaim", "year").to_numpy().T
+    fame, acclaim = films.select("fame", "acclaim").to_numpy().T
     taste = _tastes(films, random)
     viewer, film = _watched(taste + 0.7 * fame, random)
 
@@ -44,12 +44,34 @@ def _simulate(films: pl.DataFrame) -> pl.DataFrame:
     enjoyment = 0.33 * taste[viewer, film] + 0.42 * acclaim[film] + generosity[viewer] + mood
     stars = 1.0 + np.digitize(enjoyment, np.quantile(enjoyment, np.cumsum(_STAR_SHARES)[:-1]))
 
-    joined = random.uniform(_OPENING, _CLOSING - _YEAR, _VIEWERS)
-    released = (year + 1 - 1970) * _YEAR  # by the end of its year
-    time = random.uniform(np.maximum(joined[viewer], released[film]), _CLOSING)
-    return pl.DataFrame(
-        {"user": viewer + 1, "item": films["item"].gather(film), "rating": stars, "time": time}
-    ).cast({"user": pl.Int64, "time": pl.Int64})
+    viewings = films[film].with_columns(user=viewer + 1, rating=stars)
+    time = _times(viewings, random)
+    return viewings.select(pl.col("user").cast(pl.Int64), "item", "rating", time=time.cast(pl.Int64))
+
+
+def _times(viewings: pl.DataFrame, random: np.random.RandomState) -> pl.Series:
+    """People go through one circle after another, roughly from its old films to its new ones.
+
+    A series, or several films by one director, is a spell of a few days. A new release is caught soon.
+    """
+    size, viewer = len(viewings), viewings["user"].to_numpy() - 1
+    joined = random.uniform(_OPENING, _CLOSING - _YEAR / 2, _VIEWERS)[viewer]
+    released = (viewings["year"].to_numpy() + 1 - 1970) * _YEAR  # by the end of its year
+    caught = released + (_CLOSING - released) * random.beta(1, 3, size)
+
+    director = pl.when(pl.len().over("user", "director") > 2).then("director")
+    viewings = viewings.with_columns(
+        spell=pl.coalesce("series", director, "title"),
+        circle=pl.col("circles").str.split("|").list.first(),
+        era=pl.col("year") + random.normal(0, 6, size),
+        turn=random.rand(size),
+    ).with_columns(pl.col("circle", "era").first().over("user", "spell"))
+    viewings = viewings.with_columns(pl.col("turn").first().over("user", "circle"))
+    # The catalog is in order of release, and so is a spell.
+    place, within = pl.struct("turn", "era").rank("dense"), pl.col("item").rank().over("user", "spell")
+    progress, days = viewings.select(((place - 1) / place.max()).over("user"), within).to_numpy().T
+    planned = joined + progress * (_CLOSING - joined) + (days + random.rand(size)) * _DAY
+    return pl.Series(np.where(released > joined, caught, planned))
 
 
 def _tastes(films: pl.DataFrame, random: np.random.RandomState) -> Floats:
