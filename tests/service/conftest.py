@@ -1,13 +1,13 @@
 import psycopg
 import pytest
 
-import fuzzrec
+from tests import fitted
 from tests.service.harness import serving
 
 
 @pytest.fixture(scope="session")
 def model():
-    return fuzzrec.Hybrid().fit(fuzzrec.read())
+    return fitted.sample()
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from fuzzrec.cli.groups import expanded
 from fuzzrec.cli.inspect import inspect
 from fuzzrec.cli.options import UsageError, option
 from fuzzrec.cli.recommend import explain, predict, recommend, similar
+from fuzzrec.cli.rules import rules
 from fuzzrec.cli.serve import serve
 from fuzzrec.cli.stopping import Stopped, stop
 from fuzzrec.errors import FuzzrecError
@@ -40,7 +41,7 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in (recommend, similar, explain, predict, fit, inspect, evaluate, tune, reproduce, serve):
+for command in (recommend, similar, explain, rules, predict, fit, inspect, evaluate, tune, reproduce, serve):
     app.command(cls=_Command)(expanded(command))
 
 

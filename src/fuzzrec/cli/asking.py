@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import fuzzrec
 from fuzzrec.cli import terminal
-from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Text, Texts, WorkOptions, option
+from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Text, Texts, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OutputOptions
 from fuzzrec.errors import NotFoundError
 
 PERSON, LIST = "For whom", "List"
+
+Goal = Literal["next", "overall", "again", "cart"] | None
 
 Prepared = tuple["fuzzrec.Dataset", Callable[[], "fuzzrec.Model"]]
 """The data at once and the model on call, so that a request is checked before a long fit."""
@@ -20,7 +22,7 @@ Prepared = tuple["fuzzrec.Dataset", Callable[[], "fuzzrec.Model"]]
 
 @dataclass(frozen=True)
 class PersonOptions:
-    """A known user, a visitor's ratings and tastes, or both."""
+    """A known user, a visitor's ratings, tastes and session, or both; and what their list is for."""
 
     user: Annotated[Text, option(PERSON, "--user ID", "A user in the data.")] = None
     like: Annotated[
@@ -29,9 +31,30 @@ class PersonOptions:
     dislike: Annotated[Texts, option(PERSON, "--dislike ITEM", "It gets the lowest rating.")] = None
     prefer: Annotated[Texts, option(PERSON, "--prefer CONDITION", "A taste, such as genres=Horror.")] = None
     avoid: Annotated[Texts, option(PERSON, "--avoid CONDITION", "A distaste, such as genres=Romance.")] = None
+    history: Annotated[
+        Texts, option(PERSON, "--history ITEM", "An item of a session. Repeat it, oldest first.")
+    ] = None
+    cart: Annotated[Texts, option(PERSON, "--cart ITEM", "An item in an order: list what goes with it.")] = (
+        None
+    )
+    goal: Annotated[
+        Goal,
+        option(
+            PERSON,
+            "--goal GOAL",
+            "next (the default where the data has an order), overall, or again for items already had.",
+            case_sensitive=False,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        # The model would say the same, but only after a long fit.
+        if self.goal in (("overall", "again") if self.cart else ("cart",)):
+            raise UsageError(f"--goal {self.goal} {'cannot go with' if self.cart else 'needs'} --cart.")
 
     def __bool__(self) -> bool:
-        return self != PersonOptions()
+        """Whether anyone is named or described."""
+        return replace(self, goal=None) != PersonOptions()
 
     def keywords(self, data: "fuzzrec.Dataset") -> dict[str, Any]:
         """For `recommend` and `explain`."""
@@ -40,7 +63,9 @@ class PersonOptions:
         if self.user is not None and data.users.find(self.user) < 0:
             raise NotFoundError(f"No user has the id {self.user!r}. For someone new, use --like instead.")
         ratings = items.ratings(data, self.like or [], self.dislike or [])
-        return {"user": self.user, "ratings": ratings, "prefer": self.prefer, "avoid": self.avoid}
+        history, cart = items.in_order(data, self.history), items.in_order(data, self.cart)
+        stated = {"ratings": ratings, "prefer": self.prefer, "avoid": self.avoid}
+        return {"user": self.user, "goal": self.goal, "history": history, "cart": cart, **stated}
 
 
 @dataclass(frozen=True)
@@ -84,16 +109,32 @@ class ListFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnswerOptions:
+class ModelSource:
+    """A saved model, or the data and the settings for one to be fitted on the spot."""
+
+    choice: ModelOptions
+    reading: DataOptions
+    work: WorkOptions
+
+    def opened(self, source: str | None, other_tables: bool = False) -> Prepared:
+        saved = self.reading.saved(source, other_tables)
+        if saved and self.choice == ModelOptions():
+            return saved.data, lambda: saved
+        model = self.choice.unfitted(saved)
+        if saved:
+            terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
+        data = saved.data if saved else self.reading.read(source)
+        return data, lambda: model.fit(data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerOptions(ModelSource):
     """What every command that asks a model takes: the model, its data, and where the answer goes."""
 
     newer: Annotated[
         list[str] | None, option(DATA, "--newer FILE", "Later events, which count at once with no refit.")
     ] = None
     out: OutputOptions
-    choice: ModelOptions
-    reading: DataOptions
-    work: WorkOptions
 
     @contextmanager
     def prepared(self, source: str | None, *tables: str) -> Iterator[Prepared]:
@@ -106,15 +147,11 @@ class AnswerOptions:
         reading, newer = self.reading, self.newer or []
         with self.work.applied():
             self.out.check([*reading.inputs(source), *newer, *tables])
-            saved = reading.saved(source, other_tables=bool(newer or tables))
-            model = saved if saved and self.choice == ModelOptions() else self.choice.unfitted(saved)
-            if saved and model is not saved:
-                terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
-            data = saved.data if saved else reading.read(source)
+            data, fit = self.opened(source, other_tables=bool(newer or tables))
             later = [read_newer(file, data, **reading.of_any_table) for file in newer]
             terminal.note(*(note for events in later for note in events.notes))
 
             def fitted() -> "fuzzrec.Model":
-                return reduce(type(model).updated, later, model if model is saved else model.fit(data))
+                return reduce(fuzzrec.Model.updated, later, fit())
 
             yield reduce(type(data).updated, later, data), fitted

@@ -38,6 +38,11 @@ def listed(data: Dataset, typed: list[str] | None, **reading: Any) -> pl.Series 
     return pl.concat([_listed(data, text, reading) for text in typed]) if typed else None
 
 
+def in_order(data: Dataset, typed: list[str] | None) -> list[str]:
+    """The ids in any number of `--history` or `--cart` options. Every one must be known."""
+    return [id for text in typed or () for id in _named(data, text)]
+
+
 def is_file(text: str) -> bool:
     from fuzzrec.io.formats.files import locate
 
@@ -49,17 +54,27 @@ def is_file(text: str) -> bool:
 
 
 def _listed(data: Dataset, text: str, reading: dict[str, Any]) -> pl.Series:
-    is_id = data.items.find(text) >= 0
     if is_file(text):
-        if is_id:
+        if data.items.find(text) >= 0:
             raise FuzzrecError(f"{text!r} is both an item and a file. Write id:{text} or ./{text}.")
         return _in_file(data, text, reading)
-    if not is_id and (data.items.find_all(ids := text.split(",")) >= 0).all():
-        return texts(ids)
     try:
-        return texts([item(data, text)])
+        return texts(_named(data, text))
     except NotFoundError as error:
         raise NotFoundError(f"{error} No file has that name either.") from error
+
+
+def _named(data: Dataset, text: str) -> list[str]:
+    """One id or title, or ids joined by commas."""
+    known = data.items.find_all(ids := text.split(",")) >= 0
+    if known.all() and data.items.find(text) < 0:
+        return ids
+    try:
+        return [item(data, text)]
+    except NotFoundError:
+        if known.any():
+            raise NotFoundError(f"No item has the id {ids[known.argmin()]!r}, in {text!r}.") from None
+        raise
 
 
 def _in_file(data: Dataset, path: str, reading: dict[str, Any]) -> pl.Series:

@@ -34,14 +34,17 @@ class _Rehearsal(Exception):
     """Abandons a write that was begun only to see whether it can be."""
 
 
+Format = Annotated[
+    Literal["table", "csv", "tsv", "json", "jsonl", "parquet"] | None,
+    format_option("table (the default), csv, tsv, json, jsonl or parquet."),
+]
+
+
 @dataclass(frozen=True)
 class OutputOptions:
     """Where results go, and in which form."""
 
-    format: Annotated[
-        Literal["table", "csv", "tsv", "json", "jsonl", "parquet"] | None,
-        format_option("table (the default), csv, tsv, json, jsonl or parquet."),
-    ] = None
+    format: Format = None
     output: Annotated[
         str | None, option(OUTPUT, "-o --output FILE", "Write to this file, in the format of its extension.")
     ] = None

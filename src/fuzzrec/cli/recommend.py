@@ -6,7 +6,7 @@ import typer
 
 from fuzzrec.cli import terminal
 from fuzzrec.cli.asking import PERSON, AnswerOptions, ListFlags, PersonOptions
-from fuzzrec.cli.options import Source, UsageError, option
+from fuzzrec.cli.options import Source, Texts, UsageError, option
 from fuzzrec.cli.output import OUTPUT
 
 if TYPE_CHECKING:
@@ -28,32 +28,41 @@ def recommend(
     For example: fuzzrec recommend --like Alien --like "Toy Story=2"
     """
     if everyone and person:
-        raise UsageError("--all cannot go with --user, --like, --dislike, --prefer or --avoid.")
+        raise UsageError(
+            "--all cannot go with --user, --like, --dislike, --prefer, --avoid, --history or --cart."
+        )
     if not everyone and not person:
-        raise UsageError("Say for whom: --user ID, --like ITEM, --prefer CONDITION or --all.")
+        raise UsageError(
+            "Say for whom: --user ID, --like ITEM, --history ITEM, --cart ITEM, --prefer CONDITION or --all."
+        )
     with answer.prepared(source, *listing.files) as (data, fitted):
         asked = listing.keywords(data, answer)
         if everyone:
-            answer.out.write(fitted().recommend_batches(**asked))
+            answer.out.write(fitted().recommend_batches(goal=person.goal, **asked))
         else:
             asked |= person.keywords(data)
-            answer.out.write(_noting_empty(fitted().recommend(**asked)))
+            answer.out.write(_noting_empty(fitted().recommend(**asked), person.goal))
 
 
 def similar(
     source: Source = None,
     *,
-    basket: Annotated[list[str], option(None, "--item ITEM", "An id or title. Repeat it for a basket.")],
+    basket: Annotated[Texts, option(None, "--item ITEM", "An id or title. Repeat it for a basket.")] = None,
+    every: Annotated[bool, option(None, "--all", "A list for every item.")] = False,
     listing: ListFlags,
     answer: AnswerOptions,
 ) -> None:
-    """List the items most similar to one item, or to several."""
+    """List the items most similar to one item, to several, or to each."""
+    if every == bool(basket):
+        raise UsageError("Give either --item ITEM or --all.")
     from fuzzrec.cli import items
 
     with answer.prepared(source, *listing.files) as (data, fitted):
-        ids = [items.item(data, text) for text in basket]
+        ids = [items.item(data, text) for text in basket or ()]
         asked = listing.keywords(data, answer)
-        answer.out.write(_noting_empty(fitted().similar(ids, **asked)))
+        answer.out.write(
+            fitted().similar_batches(**asked) if every else _noting_empty(fitted().similar(ids, **asked))
+        )
 
 
 def explain(
@@ -68,7 +77,9 @@ def explain(
     It prints prose. As CSV or JSON it gives every part of the score.
     """
     if not person:
-        raise UsageError("Say for whom: --user ID, --like ITEM or --prefer CONDITION.")
+        raise UsageError(
+            "Say for whom: --user ID, --like ITEM, --history ITEM, --cart ITEM or --prefer CONDITION."
+        )
     from fuzzrec.cli import items
 
     with answer.prepared(source) as (data, fitted):
@@ -99,8 +110,10 @@ def predict(
     terminal.note(f"Fallbacks: {fallbacks:,} of {total:,} predictions ({fallbacks / max(total, 1):.1%}).")
 
 
-def _noting_empty(table: "pl.DataFrame") -> "pl.DataFrame":
-    if table.is_empty():
+def _noting_empty(table: "pl.DataFrame", goal: str | None = None) -> "pl.DataFrame":
+    if table.is_empty() and goal == "again":
+        terminal.note("No item is left to list. --goal again lists only items that they have had and liked.")
+    elif table.is_empty():
         terminal.note("No item is left to list. Loosen the filters, or add --allow-seen.")
     return table
 

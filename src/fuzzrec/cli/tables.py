@@ -15,7 +15,7 @@ from fuzzrec.text import printable
 ROWS_PER_HEADER = 500
 ROOMY = 110
 """A narrower terminal gives the room of `confidence` to the reasons."""
-_STYLES = {"rank": "dim", "item": "dim", "title": "bold"}
+_STYLES = {"rank": "dim", "item": "dim", "similar": "dim", "title": "bold"}
 
 
 def drawn(frames: Iterable[pl.DataFrame], to_terminal: bool) -> Iterator[str]:

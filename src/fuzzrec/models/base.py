@@ -17,8 +17,10 @@ from fuzzrec.data.catalog import Catalog, Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, narrowed, texts
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.explain import rules
 from fuzzrec.explain.explanation import Explanation
 from fuzzrec.forks import refuses_if_forked
+from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.io import model_file
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.fitted import Fitted, Known
@@ -82,6 +84,13 @@ class Model(Settings, ABC, Generic[Learned]):
     def chosen(self) -> dict[str, Any]:
         """The settings that were left open, with the values that the fit gave them."""
         return {}
+
+    @property
+    def goals(self) -> tuple[str, ...]:
+        """The goals that the data can teach: "next" needs an order, "again" repeats, and "cart" baskets."""
+        data = self.fitted.training
+        taught = {"next": data.ordered, "overall": True, "again": data.repeats, "cart": data.has_baskets}
+        return tuple(goal for goal in taught if taught[goal])
 
     def _repr_html_(self) -> str:
         rows = self.settings | {"ratings": "not fitted"}
@@ -175,7 +184,8 @@ class Model(Settings, ABC, Generic[Learned]):
                 order, but "overall" for a visitor who gives only ratings or tastes. Under "next", ratings
                 count in the order given.
             history: The items of a session, oldest first. They follow the user's own events.
-            cart: The items in an order. The list is then of what goes with them.
+            cart: The items in an order. The list is then of what goes with them, which is the goal "cart".
+                An empty cart is the same as none.
             reasons: Whether to add a `reason` column.
             **options: Filters and variety; see `ListOptions`.
 
@@ -187,10 +197,11 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> model.recommend(ratings={96: 5}, n=1)["title"].to_list()  # 96 is Alien.
         ['Aliens (1986)']
         """
+        cart = _each(cart)
         goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
         selection = self.fitted.selection(n, options)
-        if goal == "cart" and selection.allow_seen:
-            selection = selection.without(np.array(query.chosen), len(self.data.items))
+        if cart and selection.allow_seen:
+            selection = selection.without(self.data.items.find_all(cart), len(self.data.items))
         return self.fitted.top(goal, query, selection, reasons)
 
     def recommend_all(
@@ -282,13 +293,27 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> fuzzrec.Content().fit(fuzzrec.read()).similar_all(n=1).filter(item=211)["title"].to_list()
         ['Toy Story 2 (1999)']
         """
+        return pl.concat(self.similar_batches(n, reasons=reasons, **options))
+
+    def similar_batches(
+        self, n: int = 10, *, reasons: bool = False, **options: Unpack[ListOptions]
+    ) -> Iterator[pl.DataFrame]:
+        """The table of `similar_all` in pieces, so that it need never be in memory at once.
+
+        Args:
+            n, reasons, **options: As for `similar`.
+
+        >>> import fuzzrec
+        >>> next(fuzzrec.Popular().fit(fuzzrec.read()).similar_batches()).columns[:3]
+        ['item', 'rank', 'similar']
+        """
         fitted, items, scale = self.fitted, np.arange(len(self.data.items)), self.data.scale
         each = Query.of_visitors(
             Rows.of_sizes(np.ones_like(items), items, np.full(len(items), float(scale.high))), scale
         )
         items = items[fitted.offered] if len(fitted.offered) else items
         ids = self.data.items.take(items).alias("item")
-        return pl.concat(fitted.tables("similar", each, items, ids, fitted.selection(n, options), reasons))
+        return fitted.tables("similar", each, items, ids, fitted.selection(n, options), reasons)
 
     def explain(
         self,
@@ -317,6 +342,21 @@ class Model(Settings, ABC, Generic[Learned]):
         """
         goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
         return self.fitted.explanation(goal, query, position(self.data, item))
+
+    def rules(self, goal: str | None = None) -> pl.DataFrame:
+        """The fuzzy rules that matter most to the scores, in words. Only `Hybrid` has rules.
+
+        Args:
+            goal: Only this one's rules. By default, those of all the `goals`.
+
+        Returns:
+            `goal`, `rule` and `effect` (what the rule adds to a score), the largest first within each goal.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Hybrid(learn_rules=False).fit(fuzzrec.read()).rules().columns
+        ['goal', 'rule', 'effect']
+        """
+        return rules.table(rule_bases(self, goal))
 
     def predict(self, pairs: Any, *, ratings: Ratings | None = None, parts: bool = False) -> pl.DataFrame:
         """The ratings that people would give.
@@ -357,21 +397,40 @@ class Model(Settings, ABC, Generic[Learned]):
         cart: Items | None,
     ) -> tuple[str, Query]:
         prefer, avoid = conditions(prefer), conditions(avoid)
-        session, basket = (list(listed(() if items is None else items)) for items in (history, cart))
+        session, basket = _each(history), _each(cart)
         stated = bool(prefer or avoid) or (ratings is not None and len(ratings) > 0)
-        goal = self.fitted.goal(goal, user is not None or bool(session) or not stated, bool(basket))
+        goal = self._goal(goal, user is not None or bool(session) or not stated, bool(basket))
         return goal, self.fitted.known.query(user, ratings, prefer, avoid, session, basket, goal == "next")
+
+    def _goal(self, asked: str | None, in_order: bool = True, cart: bool = False) -> str:
+        if asked == "cart" and not cart:
+            raise FuzzrecError("The goal 'cart' needs a cart with at least one item.")
+        return self.fitted.goal(None if asked == "cart" else asked, in_order, cart)
 
     def _tables(
         self, goal: str | None, ids: pl.Series, selection: Selection, reasons: bool
     ) -> Iterator[pl.DataFrame]:
         users = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
         return self.fitted.tables(
-            self.fitted.goal(goal), self.fitted.known.everyone, users, ids.alias("user"), selection, reasons
+            self._goal(goal), self.fitted.known.everyone, users, ids.alias("user"), selection, reasons
         )
 
     def _users(self, users: Items | None) -> pl.Series:
         return self.data.users.values if users is None else narrowed(texts(listed(users, "user")))
+
+
+def _each(items: Items | None) -> list[Id]:
+    return [] if items is None else list(listed(items))
+
+
+def rule_bases(model: Model, goal: str | None = None) -> dict[str, RuleBase]:
+    """By goal, the rules of one or of all."""
+    if goal not in (None, *model.goals):
+        raise FuzzrecError(f"This data has no rules for {goal!r}. Its goals are: {', '.join(model.goals)}.")
+    found = {name: model.fitted.ranker(name).rules for name in model.goals if goal in (None, name)}
+    if not (bases := {name: each for name, each in found.items() if each}):
+        raise FuzzrecError(f"The model {model.name} has no rules. The default one, hybrid, does.")
+    return bases
 
 
 Made = TypeVar("Made", bound=Model)

@@ -79,9 +79,11 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
 
 
 async def _watch(live: Live) -> None:
-    while live.file:
+    """The slow work that no request should wait for: a new model file, and the tables of changed items."""
+    while True:
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         await asyncio.to_thread(live.reload)
+        await asyncio.to_thread(live.snapshot.warm)
 
 
 def _page(request: Request) -> Response:

@@ -45,6 +45,7 @@ class UserFeedback:
 
     forgotten: bool = False
     ratings: dict[str, float | None] = field(default_factory=dict)
+    """In the order in which they were last given."""
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Feedback:
                 if user not in changed:
                     old = self.by_user.get(user, UserFeedback())
                     changed[user] = UserFeedback(old.forgotten, dict(old.ratings))
+                changed[user].ratings.pop(item, None)
                 changed[user].ratings[item] = number
             elif kind == "forgotten":
                 changed[user] = UserFeedback(forgotten=True)

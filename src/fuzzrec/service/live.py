@@ -151,9 +151,7 @@ class Live:
     def _serve(self, model: Model, stamp: tuple[int, ...] = ()) -> None:
         """Requests go on being answered while the slow part, outside the lock, is done."""
         known = Feedback().add(self.store.about(model.data))
-        plain = _State.of(model)
-        if (state := plain.updated(known)).snapshot is not plain.snapshot:
-            state.snapshot.warm()
+        (state := _State.of(model).updated(known)).snapshot.warm()
         self.fingerprint = self.store.claim(model.data)
         if not self.loads:
             self._state = state

@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Request
@@ -29,9 +29,7 @@ async def _live(request: Request) -> Live:
 
 
 Service = Annotated[Live, Depends(_live)]
-_LISTING_FIELDS = schemas.Listing.model_json_schema()["properties"]
-_LISTING = {"parameters": [{"name": name, "in": "query", "schema": s} for name, s in _LISTING_FIELDS.items()]}
-"""What `_listing` reads, for the OpenAPI document."""
+Listing = TypeVar("Listing", bound=schemas.Listing)
 
 router = APIRouter(
     responses={
@@ -45,24 +43,34 @@ def _picks(table: pl.DataFrame) -> dict[str, Any]:
     return {"items": table.to_dicts()}
 
 
-def _listing(request: Request) -> schemas.Listing:
+def _documented(kind: type[schemas.Listing]) -> dict[str, Any]:
+    """What `_listing` reads, for the OpenAPI document."""
+    fields = kind.model_json_schema()["properties"]
+    return {"parameters": [{"name": name, "in": "query", "schema": each} for name, each in fields.items()]}
+
+
+def _listing(request: Request, kind: type[Listing]) -> Listing:
     """A list's options. FastAPI could read them too, but inspects their types anew for every request."""
-    query, repeated = request.query_params, ("among", "exclude", "where")
+    query, repeated = request.query_params, ("among", "exclude", "where", "history", "cart")
     given = {name: query.getlist(name) if name in repeated else query[name] for name in query}
     try:
-        return schemas.Listing.model_validate(given)
+        return kind.model_validate(given)
     except ValidationError as error:
         raise RequestValidationError([e | {"loc": ("query", *e["loc"])} for e in error.errors()]) from None
 
 
-@router.get("/users/{user}/recommendations", response_model=schemas.Picks, openapi_extra=_LISTING)
+@router.get(
+    "/users/{user}/recommendations",
+    response_model=schemas.Picks,
+    openapi_extra=_documented(schemas.UserListing),
+)
 async def recommend(request: Request, user: PathId) -> Any:
-    """A user's best items. An unknown user gets popular ones, with the source "popular"."""
-    live, listing = await _live(request), _listing(request)
+    """A user's best items. An unknown user gets what is selling now, with the source "popular"."""
+    live, listing = await _live(request), _listing(request, schemas.UserListing)
     snapshot, feedback = live.snapshot, live.feedback_of(user)
 
     def answer() -> Any:
-        began, asking = time.thread_time(), snapshot.asking(user, feedback)
+        began, asking = time.thread_time(), snapshot.asking(user, feedback) | listing.stated()
         table = snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options())
         snapshot.quick = time.thread_time() - began < QUICK_SECONDS
         return _picks(table)
@@ -79,10 +87,11 @@ def recommend_to_visitor(live: Service, visitor: schemas.VisitorListing) -> Any:
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
-def explain(live: Service, user: PathId, item: PathId) -> Any:
+def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
     """Why an item has its score for a user."""
     snapshot = live.snapshot
-    return snapshot.explanation(snapshot.model, item, **snapshot.asking(user, live.feedback_of(user)))
+    asking = snapshot.asking(user, live.feedback_of(user)) | occasion.stated()
+    return snapshot.explanation(snapshot.model, item, **asking)
 
 
 @router.post("/explanations", response_model=schemas.Explanation)
@@ -112,10 +121,10 @@ def get_item(live: Service, item: PathId) -> Any:
     return snapshot.item(snapshot.position(item))
 
 
-@router.get("/items/{item}/similar", response_model=schemas.Picks, openapi_extra=_LISTING)
+@router.get("/items/{item}/similar", response_model=schemas.Picks, openapi_extra=_documented(schemas.Listing))
 def similar_items(live: Service, item: PathId, request: Request) -> Any:
     """The items most similar to this one."""
-    snapshot, listing = live.snapshot, _listing(request)
+    snapshot, listing = live.snapshot, _listing(request, schemas.Listing)
     snapshot.position(item)
     return _picks(snapshot.model.similar(item, listing.n, reasons=True, **listing.options()))
 
@@ -190,6 +199,12 @@ def forget_user_in_body(live: Service, body: schemas.User) -> None:
     forget_user(live, body.user)
 
 
+@router.get("/rules", response_model=schemas.Rules)
+def list_rules(live: Service, goal: schemas.Goal | None = None) -> Any:
+    """The fuzzy rules that matter, in words, the largest effect first within each goal."""
+    return _picks(live.snapshot.model.rules(goal))
+
+
 @router.get("/model", response_model=schemas.About)
 def describe_model(live: Service) -> Any:
     """The model, and the data that it was fitted on."""
@@ -204,6 +219,7 @@ def describe_model(live: Service) -> Any:
         "steps": rating_steps(data),
         "fingerprint": live.fingerprint,
         "implicit": data.implicit,
+        "goals": model.goals,
         "attributes": {attribute.name: attribute.kind for attribute in data.catalog.attributes},
         "notes": data.notes,
     }

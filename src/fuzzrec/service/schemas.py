@@ -40,6 +40,8 @@ Text = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_text)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Length = Annotated[int, Field(ge=1, le=LONGEST_LIST)]
 Ids = Annotated[list[Id], Field(max_length=10 * LARGEST_BATCH)]
+Session = Annotated[list[Id], Field(max_length=LONGEST_LIST)]
+Goal = Literal["next", "overall", "again", "cart"]
 Conditions = Annotated[list[Text], Field(max_length=50, examples=[["genres=Horror"]])]
 Value = Text | Number | list[Text] | dict[Text, Number] | None
 
@@ -75,14 +77,32 @@ class Listing(Request):
         return {name: getattr(self, name) for name in given}
 
 
-class Visitor(Request):
+class Occasion(Request):
+    """What a list is for, and what the person is doing just now."""
+
+    goal: Goal | None = Field(None, description="By default next, where events have an order; else overall.")
+    history: Session = Field([], description="The items of a session, oldest first.")
+    cart: Session = Field([], description="The items in an order. The list is of what goes with them.")
+
+    def stated(self) -> dict[str, Any]:
+        """As keywords for the model."""
+        return {"history": self.history, "cart": self.cart} | ({"goal": self.goal} if self.goal else {})
+
+
+class UserListing(Occasion, Listing):
+    @property
+    def is_simple(self) -> bool:
+        return super().is_simple and len(self.history) + len(self.cart) <= SHORT_LIST
+
+
+class Visitor(Occasion):
     ratings: dict[Id, Number] = Field({}, max_length=LARGEST_BATCH, examples=[{"1": 5}])
     prefer: Conditions = []
     avoid: Conditions = []
     model: Literal["ftm", "fprs"] | None = Field(None, description="A paper's method, in place of the model.")
 
     def stated(self) -> dict[str, Any]:
-        return self.model_dump(include={"ratings", "prefer", "avoid"})
+        return super().stated() | self.model_dump(include={"ratings", "prefer", "avoid"})
 
 
 class VisitorListing(Visitor, Listing):
@@ -204,6 +224,16 @@ class Explanation(BaseModel, coerce_numbers_to_str=True):
     memberships: dict[str, dict[str, float]]
 
 
+class Rule(BaseModel):
+    goal: Goal
+    rule: str
+    effect: float
+
+
+class Rules(BaseModel):
+    items: list[Rule]
+
+
 class About(BaseModel):
     model: str
     users: int
@@ -213,6 +243,7 @@ class About(BaseModel):
     steps: list[float] = Field(description="The ratings to offer a person, rising. Empty if implicit.")
     fingerprint: str = Field(description="Differs between data sets, and outlasts refits and item changes.")
     implicit: bool
+    goals: list[Goal] = Field(description="Those that the data can teach.")
     attributes: dict[str, str]
     notes: list[str]
 

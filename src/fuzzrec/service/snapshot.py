@@ -12,6 +12,7 @@ from fuzzrec.data.titles import search
 from fuzzrec.errors import NotFoundError
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model, changed
+from fuzzrec.models.fitted import GOALS
 from fuzzrec.ranking.query import Person, Query, checked, position
 from fuzzrec.service.feedback import UserFeedback, without
 
@@ -27,24 +28,37 @@ class Snapshot:
         self.model = self._offering(model)
         self.quick = False
         """Whether the latest list took little time. A first one may have tables to derive."""
+        self.warmed = False
         self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
 
     def warm(self) -> None:
         """Compile the kernels and derive the tables that the first requests would wait for."""
-        item = self.data.items.texts[int(self.data.popularity.argmax())]
+        if self.warmed:
+            return
+        self.warmed, item, fitted = True, self._best_liked, self.model.fitted
         self.model.recommend(ratings={item: self.data.scale.high}, variety=0.5, reasons=True)
         self.warm_lists()
-        for signal in self.model.fitted.ranker(self.model.fitted.goal(None)).signals:
-            signal.warm()
-        self.model.similar(item, reasons=True)
+        for goal in fitted.rankers:
+            for signal in fitted.ranker(goal).signals:
+                signal.warm()
         if not self.data.implicit:
             self.model.predict([item], ratings={item: self.data.scale.high})
         search(self.data, item)
 
     def warm_lists(self) -> None:
-        self.model.recommend(next(iter(self.data.users.texts.head(1)), None), ratings={}, reasons=True)
-        self.model.recommend(reasons=True)
+        """Ask for each kind of list, with a long history and a short one, since their signals differ."""
+        item, sizes = self._best_liked, self.data.by_user.sizes
+        for user in (self.data.users.texts[int(sizes.argmax())] if len(sizes) else None, None):
+            for goal in GOALS:
+                self.model.recommend(user, goal=goal, history=[item], reasons=True)
+            self.model.recommend(user, cart=[item], reasons=True)
+            self.model.recommend(user, reasons=True)
+        self.model.similar(item, reasons=True)
+
+    @property
+    def _best_liked(self) -> str:
+        return str(self.data.items.texts[int(self.data.popularity.argmax())])
 
     def _offering(self, model: Model) -> Model:
         return changed(model, None, replace(model.fitted, withdrawn=tuple(self.withdrawn)))

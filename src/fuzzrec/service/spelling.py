@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from operator import attrgetter
 
 from fuzzrec.data import ids
 from fuzzrec.service.feedback import Fact
@@ -38,7 +39,7 @@ def decoded(row: Fact) -> Fact:
 
 def merged(facts: Iterable[Fact]) -> list[Fact]:
     """What would be left of these facts, oldest first, had their ids been normalized when they came."""
-    latest = sorted({fact[:3]: fact for fact in facts}.values(), key=lambda fact: fact.revision)
+    latest = sorted({fact[:3]: fact for fact in facts}.values(), key=attrgetter("revision", "time"))
     forgotten = {fact.user_id: fact.revision for fact in latest if fact.kind == "forgotten"}
     # Forgetting a user erases their earlier facts, and any landmark that holds a rating of theirs.
     kept = (fact for fact in latest if fact.revision >= forgotten.get(fact.user_id, 0))

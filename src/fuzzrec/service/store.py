@@ -156,8 +156,10 @@ class Store:
                 connection.execute(_facts.insert(), [row._asdict() for row in moved])
 
     def _put(self, connection: sql.Connection, facts: Sequence[Fact], revision: int) -> None:
-        stamp = {"time": time.time(), "revision": revision}
-        if rows := list({fact[:3]: encoded(fact)._asdict() | stamp for fact in facts}.values()):
+        now = time.time()
+        # A table keeps no order, so a microsecond between the facts of a batch records theirs.
+        stamped = (fact._replace(time=now + at / 1e6, revision=revision) for at, fact in enumerate(facts))
+        if rows := list({fact[:3]: encoded(fact)._asdict() for fact in stamped}.values()):
             insert = sqlite.insert(_facts) if self._file else postgresql.insert(_facts)
             newer = {c.name: insert.excluded[c.name] for c in _facts.c if not c.primary_key}
             upsert = insert.on_conflict_do_update(index_elements=_facts.primary_key, set_=newer)
@@ -202,8 +204,8 @@ def _rows(connection: sql.Connection, since: int) -> tuple[int, list[Fact]]:
     """The store's revision, and the rows written after `since`."""
     # One statement is one snapshot, so no batch is seen in part.
     query = sql.select(_head.c.revision, *(_facts.c[name] for name in Fact._fields))
-    query = query.select_from(_head.outerjoin(_facts, _facts.c.revision > since)).order_by(_facts.c.revision)
-    rows = connection.execute(query).all()
+    query = query.select_from(_head.outerjoin(_facts, _facts.c.revision > since))
+    rows = connection.execute(query.order_by(_facts.c.revision, _facts.c.time)).all()
     return rows[0][0], [Fact(*row[1:]) for row in rows if row[1]]
 
 

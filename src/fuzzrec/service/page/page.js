@@ -314,7 +314,8 @@ async function reasonFor(pick) {
   if (pick.score) return sentence(pick.reason);
   const { chosen } = await lookUp(pick.item).catch(() => ({})); // A list is of use even without this detail.
   if (chosen === false) return words.unchosen;
-  return mine.size ? words.unrelated : words.popular;
+  if (mine.size) return words.unrelated;
+  return pick.reason === "popular" ? words.popular : sentence(pick.reason); // With a clock, it says what sells now.
 }
 
 function row(pick, reason, model) {
