@@ -29,7 +29,13 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_settings_go_to_the_models_that_have_them(run):
     shown = run('evaluate DATA --model ftm,cbrs --model "fprs k=5" --set k=9 --format json').out
-    assert [row["model"] for row in json.loads(shown)] == ["ftm", "cbrs k=9", "fprs k=5", "popular"]
+    assert [row["model"] for row in json.loads(shown)] == [
+        "ftm",
+        "cbrs k=9",
+        "fprs k=5",
+        "popular",
+        "trending",
+    ]
 
 
 def test_a_report_folder(run):
@@ -42,14 +48,21 @@ def test_a_report_folder(run):
 
 
 def test_saved_folds_serve_another_program(run):
-    [ours, _] = json.loads(run("evaluate DATA --model fprs --save-folds folds --format json").out)
+    [ours, *_] = json.loads(run("evaluate DATA --model fprs --save-folds folds --format json").out)
     run("predict folds/train-1.csv folds/test-1.csv --items films.csv --model fprs -o theirs.csv")
     run("recommend folds/train-1.csv --all --items films.csv --model fprs -o lists.csv")
     command = "evaluate folds/train-1.csv --test folds/test-1.csv --items films.csv --format json"
-    [_, theirs] = json.loads(run(f"{command} --predictions theirs.csv --lists theirs=lists.csv").out)
+    [*_, theirs] = json.loads(run(f"{command} --predictions theirs.csv --lists theirs=lists.csv").out)
     assert (theirs["model"], theirs["rmse"], theirs["ndcg"]) == pytest.approx(
         ("theirs", ours["rmse"], ours["ndcg"])
     )
+
+
+def test_carts(run):
+    lines = [f"{basket},{basket % 3 * 4 + part},{basket}" for basket in range(40) for part in range(4)]
+    Path("orders.csv").write_text("\n".join(["user,item,basket", *lines]))
+    shown = run("evaluate orders.csv --model item-neighbors --split baskets --only carts --format json").out
+    assert json.loads(shown)[0]["ndcg"] == 1
 
 
 def test_a_saved_model_is_evaluated_with_its_settings(run):

@@ -14,12 +14,14 @@ from fuzzrec.evaluation.splits import METHODS
 FIGURES = pl.exclude("model", "^.*_seconds$")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "baskets"])
 def test_the_baseline_and_the_times_are_always_there(data, method):
     report = fuzzrec.evaluate(data, ["content", "user-neighbors k=9"], split=method, seed=2)
-    assert report.results["model"].to_list() == ["content", "user-neighbors k=9", "popular"]
-    assert not any(report.results.null_count().row(0))
-    assert (report.results["predict_seconds"] > 0).all()
+    models, trending = report.results[:3], report.results[3:]
+    assert models["model"].to_list() == ["content", "user-neighbors k=9", "popular"]
+    assert trending["model", "rmse"].rows() == [("trending", None)] * (method == "time")
+    assert not any(models.null_count().row(0))
+    assert (models["predict_seconds"] > 0).all()
     assert report.record["seed"] == 2
     assert report.record["models"]["user-neighbors k=9"]["k"] == "9"
 
@@ -71,7 +73,7 @@ def test_outside_results_are_judged_as_ours_are(data, tmp_path, method):
 def test_missing_predictions_fall_back_and_lower_coverage(data):
     [(_, test)] = fuzzrec.split(data)
     perfect = test.frame().select("user", "item", prediction="rating").head(100)
-    baseline, theirs = fuzzrec.evaluate(data, predictions={"x": perfect}).results.to_dicts()
+    baseline, theirs = fuzzrec.evaluate(data, predictions={"x": perfect}, only="ratings").results.to_dicts()
     assert theirs["coverage"] == 100 / len(test)
     assert 0.8 * baseline["rmse"] < theirs["rmse"] < baseline["rmse"]
 

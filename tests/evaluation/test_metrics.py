@@ -103,7 +103,7 @@ def test_novelty_diversity_and_catalog_coverage(tables):
 
 
 def test_intervals_and_p_values_match_a_paired_t_test(data):
-    report = fuzzrec.evaluate(data, "item-neighbors")
+    report = fuzzrec.evaluate(data, "item-neighbors", split="random")
     gap = report.differences.row(by_predicate=pl.col("metric") == "ndcg", named=True)
     a, b = (report.per_user.filter(model=gap[side])["ndcg"].drop_nulls() for side in ("model", "against"))
     paired = stats.ttest_rel(a, b)

@@ -34,8 +34,8 @@ class TestOptions:
         option(
             TEST,
             "--split NAME[:SIZE]",
-            "random:0.2, k-fold:5, latest:0.2 (or a count), time:0.2 (or a date), given:5 or new-items:0.2. "
-            "By default time:0.2 with a clock, latest:1 with only steps, else random:0.2.",
+            "random:0.2, k-fold:5, latest:0.2 (or a count), time:0.2 (or a date), given:5, new-items:0.2 "
+            "or baskets:0.2. By default time:0.2 with a clock, latest:1 with only steps, else random:0.2.",
         ),
     ] = None
     test: Annotated[
@@ -96,7 +96,12 @@ def evaluate(
     setting_texts: options.SettingTexts = None,
     held: TestOptions,
     only: Annotated[
-        Literal["lists", "ratings"] | None, option(TEST, "--only TASK", "lists or ratings.")
+        Literal["lists", "ratings", "carts"] | None,
+        option(
+            TEST,
+            "--only TASK",
+            "lists, ratings, or carts (the rest of a basket, from 3 of its items).",
+        ),
     ] = None,
     save_folds: Annotated[
         Text, option(OTHERS, "--save-folds FOLDER", "Write train-1.csv, test-1.csv and so on here.")

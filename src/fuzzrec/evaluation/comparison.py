@@ -1,7 +1,7 @@
 """Any number of models on the same folds."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,17 +12,27 @@ import polars as pl
 from fuzzrec import compute
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.evaluation.carts import GIVEN, Carts
 from fuzzrec.evaluation.charts import Chart
 from fuzzrec.evaluation.metrics import METRICS, Evaluator, Totals, estimate, least_relevant, per_user
 from fuzzrec.evaluation.report import Report, Section, ends, figure, p_value, recorded, with_interval
-from fuzzrec.evaluation.splits import Folds, folds_of, whole
+from fuzzrec.evaluation.splits import WHOLE_BASKETS, Fold, Folds, folds_of, whole
 from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
-from fuzzrec.evaluation.systems import Models, OtherProgram, labelled, run_model, settings_of, written
+from fuzzrec.evaluation.systems import (
+    Models,
+    OtherProgram,
+    labelled,
+    run_model,
+    run_on_carts,
+    settings_of,
+    written,
+)
 from fuzzrec.io.inference.options import number
 from fuzzrec.models.base import Model
-from fuzzrec.models.popular import Popular
+from fuzzrec.models.popular import Frequent, Popular, Trending
 from fuzzrec.text import counted
 
+TASKS = ("lists", "ratings", "carts")
 LONGEST_LIST = 1000
 FEW_USERS = 30
 """Below this, Student's intervals are a poor guide for figures as skewed as these."""
@@ -54,20 +64,31 @@ class Experiment:
     n: int
     relevant: float | None
     only: str | None
+    unrated: Collection[str] = ()
+    """The labels of baselines whose predicted ratings would only repeat those of `Popular`."""
 
     def __post_init__(self) -> None:
-        if self.only not in (None, "lists", "ratings"):
-            raise unknown("choice for only", self.only, ["lists", "ratings"])
+        if self.only not in (None, *TASKS):
+            raise unknown("choice for only", self.only, TASKS)
         if self.only == "ratings" and self.folds.data.implicit:
             raise FuzzrecError("This data is implicit feedback, with no ratings to predict. Evaluate lists.")
+        if self.only == "carts" and not self.folds.data.has_baskets:
+            raise FuzzrecError("This data has no baskets, so there are no carts to judge. Evaluate lists.")
+        if self.only == "carts" and self.folds.method not in ("files", *WHOLE_BASKETS):
+            raise FuzzrecError("Carts need a split that keeps baskets whole: baskets, time or latest.")
 
-    def __call__(self, fold: int) -> dict[str, tuple[Totals, dict[str, float]]]:
-        evaluator = Evaluator(self.folds[fold], self.n, self.relevant, self.folds.method == "new-items")
-        tasks = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
+    def __call__(self, number: int) -> dict[str, tuple[Totals, dict[str, float]]]:
+        fold = self.folds[number]
+        if self.only == "carts":
+            carts = Carts.of(fold, self.relevant, self.folds.seed)
+            models = {label: each for label, each in self.systems.items() if isinstance(each, Model)}
+            return {label: run_on_carts(model, fold, carts, self.n) for label, model in models.items()}
+        evaluator = Evaluator(fold, self.n, self.relevant, self.folds.method == "new-items")
+        ratings, lists = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
         return {
-            label: run_model(each, evaluator, *tasks)
+            label: run_model(each, evaluator, self.folds.goal, ratings and label not in self.unrated, lists)
             if isinstance(each, Model)
-            else (each.run(label, fold, evaluator, *tasks), {})
+            else (each.run(label, number, evaluator, ratings, lists), {})
             for label, each in self.systems.items()
         }
 
@@ -100,7 +121,7 @@ def evaluate(
     predictions: Mapping[str, Any] | None = None,
     lists: Mapping[str, Any] | None = None,
 ) -> Comparison:
-    """Compare models with each other and with the popularity baseline.
+    """Compare models with each other and with the baselines that apply: popular, trending and frequent.
 
     Args:
         data: A Dataset, anything that `read` takes, or the folds that `split` returned. By default,
@@ -112,7 +133,8 @@ def evaluate(
         test: Your own test ratings, in place of a split. All of `data` is then for training.
         n: The length of the lists.
         relevant: The lowest rating that makes an item relevant. By default, three quarters up the scale.
-        only: "lists" or "ratings", to skip the other.
+        only: "lists" or "ratings", to skip the other. "carts" instead gives three items of each test
+            basket, and judges lists by the rest.
         predictions: Other programs' tables of user, item and prediction, by label.
         lists: Other programs' tables of user, item and rank or score, by label. With several folds, a
             table is a list of tables, or a path with `{fold}` in it.
@@ -135,21 +157,30 @@ def evaluate(
         raise FuzzrecError("Predictions cannot be scored where only lists are tested. Give lists instead.")
     if lists and only == "ratings":
         raise FuzzrecError("Lists cannot be scored where only ratings are tested. Give predictions instead.")
-    if not any(isinstance(model, Popular) for model in ours.values()):
-        ours["popular baseline" if "popular" in {*ours, *predictions, *lists} else "popular"] = Popular()
+    if (predictions or lists) and only == "carts":
+        raise FuzzrecError("Other programs' tables cannot be scored where only carts are tested.")
+    first, taken = folds[0], {*ours, *predictions, *lists}
+    baselines = {
+        baseline.kind + " baseline" * (baseline.kind in taken): baseline
+        for baseline in _baselines(folds, first, only)
+        if not any(model.kind == baseline.kind for model in ours.values())
+    }
+    ours |= baselines
     systems: dict[str, Model | OtherProgram] = dict(ours)
     for label in {**predictions, **lists}:
         if label in ours:
             raise FuzzrecError(f"Two systems are called {label!r}. Give the table another label.")
         systems[label] = OtherProgram.read(label, predictions.get(label), lists.get(label), folds)
-    experiment = Experiment(folds, systems, *checked(n, relevant), only)
+    unrated = [label for label, baseline in baselines.items() if baseline.kind != Popular.kind]
+    experiment = Experiment(folds, systems, *checked(n, relevant), only, unrated)
     totals, chosen = experiment.run()
-    results, differences, first = _results(totals, len(folds)), _differences(totals), folds[0]
+    results, differences = _results(totals, len(folds)), _differences(totals)
     picked = {label: {k: f"{written(v)} (chosen)" for k, v in chosen[label].items()} for label in ours}
     record = recorded(
         folds.data,
         folds.seed,
         split=folds.name,
+        goal={"carts": "cart", "ratings": None}.get(str(only), folds.goal),
         n=experiment.n,
         repeats=first.repeat_share,
         relevant=least_relevant(first.train) if relevant is None else experiment.relevant,
@@ -159,6 +190,13 @@ def evaluate(
     )
     sections = _sections(folds, record, results, differences)
     return Comparison("Model comparison", results, record, sections, differences, _users(totals, folds.data))
+
+
+def _baselines(folds: Folds, first: Fold, only: str | None) -> list[Model]:
+    at_one_date = folds.goal == "next" and folds.method != "latest" and first.train.has_clock
+    trending = at_one_date and only != "ratings"
+    frequent = folds.data.repeats and first.repeat_share > 0 and only != "carts"
+    return [Popular(), *[Trending()] * trending, *[Frequent()] * frequent]
 
 
 def checked(n: int, relevant: float | None) -> tuple[int, float | None]:
@@ -230,9 +268,14 @@ def _sections(
 
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
     about = f"{record['data']}; {(folds.fold >= 0).sum():,} events tested by {cut}."
+    about += f' Lists have the goal "{record["goal"]}".' * (record["goal"] in ("next", "overall"))
     about += f"\nIntervals are over users. fuzzrec {record['version']}."
     sections = [Section("", about, brief=True)]
-    if "ndcg" in results:
+    if record["goal"] == "cart":
+        sections.append(
+            ranking(f"Lists of {record['n']} for the rest of a cart, given {GIVEN} items", "ndcg")
+        )
+    elif "ndcg" in results:
         heading = f"Lists of {record['n']}" + " among the new items" * (folds.method == "new-items")
         heading += f" (relevant: ratings of {record['relevant']:g} or more)" * (not folds.data.implicit)
         sections.append(ranking(heading + ", new to the user" * bool(record["repeats"]), "ndcg"))
@@ -247,7 +290,7 @@ def _sections(
         where = "on the cluster" if len(folds) == 1 else "each on one thread of a cluster's worker"
     times = f"Times are per fold, {where}."
     cells = table(["novelty", "diversity", *_PER_FOLD], results)
-    sections.append(Section("Variety and time" if "ndcg" in results else "Time", times, cells, brief=True))
+    sections.append(Section("Variety and time" if "novelty" in results else "Time", times, cells, brief=True))
 
     points = [_points(results, name) for name in METRICS if name in results]
     pairs = [

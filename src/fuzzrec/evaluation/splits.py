@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 import polars as pl
 
-from fuzzrec.arrays import Bools, Floats, Ints
+from fuzzrec.arrays import Bools, Floats, Ints, places
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.report import prepared
@@ -22,6 +22,8 @@ from fuzzrec.ranking.accuracy import among, cells
 
 Random = np.random.Generator
 MOST_FOLDS = 100
+WHOLE_BASKETS = ("time", "latest", "baskets")
+"""The splits that cut the events, and never part a basket."""
 
 
 class Fold(NamedTuple):
@@ -66,6 +68,18 @@ class Folds:
     def name(self) -> str:
         return f"{self.method}:{self.size}" if self.size else self.method
 
+    @property
+    def goal(self) -> str:
+        """What models are asked for: "next" if the test part follows the training part, else "overall"."""
+        log, held = self.data.log, self.fold >= 0
+        if self.method != "files" or log.order is None:
+            return "next" if self.method in ("time", "latest") else "overall"
+        np.maximum.at(last := np.full(len(self.data.users), -np.inf), log.user[~held], log.order[~held])
+        # Users with no training events say nothing about it, and a few late records must not decide.
+        returning = held & np.isfinite(last)[log.user]
+        earlier = returning & (log.order < last[log.user])
+        return "next" if earlier.sum() <= 0.1 * returning.sum() else "overall"
+
     def __repr__(self) -> str:
         return f"<Folds: {self.name}, seed {self.seed}, {(self.fold >= 0).sum():,} events tested>"
 
@@ -83,8 +97,8 @@ def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: A
 
     Args:
         data: A Dataset, or anything that `read` takes.
-        method: "random", "k-fold", "latest", "time", "given" or "new-items", each with an optional
-            size after a colon: "random:0.1", "k-fold:10", "latest:1", "time:2024-01-31", "given:3".
+        method: "random", "k-fold", "latest", "time", "given", "new-items" or "baskets", each with an
+            optional size after a colon: "random:0.1", "k-fold:10", "latest:1", "time:2024-01-31".
             By default "time:0.2" if the data has a clock, "latest:1" if it has only steps, else "random:0.2".
         seed: The same seed cuts the same file in the same way.
         test: Your own test table. `data` is then the training table.
@@ -110,7 +124,7 @@ def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: A
     cut, default = METHODS[name]
     fold = cut(data, size or default, random)
     fold = (fold.astype(np.int8) - 1) if fold.dtype == bool else fold.astype(np.int8)
-    if name not in ("latest", "time"):  # The others cut the ratings, and a pair's events stay together.
+    if name not in WHOLE_BASKETS:  # The others cut the ratings, and a pair's events stay together.
         fold = data.spread(fold, -1)
     if (fold == fold[0]).all():
         part = "test" if fold[0] < 0 else "train"
@@ -144,16 +158,6 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(number, Integral) or not least <= int(number) <= most:
         raise FuzzrecError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
     return int(number)
-
-
-def places(group: Ints, *keys: Floats | Ints | Bools) -> Ints:
-    """Each entry's place from 0 within its group, in the order of the keys, and then of the entries."""
-    columns = {f"key{number}": key for number, key in enumerate((group, *keys))}
-    order = pl.DataFrame(columns).select(pl.arg_sort_by(*columns, maintain_order=True)).to_series()
-    sizes = np.bincount(group)
-    place = np.empty(len(group), np.int64)
-    place[order.to_numpy()] = np.arange(len(group)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return place
 
 
 def _random(data: Dataset, size: str, random: Random) -> Bools:
@@ -199,6 +203,13 @@ def _new_items(data: Dataset, size: str, random: Random) -> Bools:
     return _some(data.item_counts > 0, _share(size), random)[data.pairs.item]
 
 
+def _baskets(data: Dataset, size: str, random: Random) -> Bools:
+    if not data.has_baskets:
+        raise FuzzrecError("This data has no baskets to hold out. Use the random split.")
+    stands = slice(None) if data.implicit else data.log.latest
+    return _some(np.bincount(data.log.baskets) > 0, _share(size), random)[data.log.baskets[stands]]
+
+
 def _some(eligible: Bools, share: float, random: Random) -> Bools:
     chosen = np.zeros(len(eligible), bool)
     chosen[random.permutation(np.flatnonzero(eligible))[: max(round(share * eligible.sum()), 1)]] = True
@@ -226,16 +237,11 @@ def _occasions(data: Dataset, order: Floats | None) -> tuple[Ints, Ints, Floats]
         way = "latest" if _varies(data.log.step) else "random"
         raise FuzzrecError(f"These ratings {cause}, so there is no time order. Use the {way} split.")
     stands = np.arange(len(data.log)) if data.implicit else data.log.latest
-    log, first = data.log.take(stands), pl.col("first")
-    table = pl.DataFrame({"first": stands, "user": log.user, "basket": log.basket, "step": log.step})
-    if log.step is not None:
-        first = first.min().over("user", "step")
-    if log.basket is not None:
-        of_basket = pl.col("first").min().over("user", "basket")
-        first = pl.when(pl.col("basket") >= 0).then(of_basket).otherwise(first)
-    firsts, occasion = np.unique(table.select(first).to_series().to_numpy(), return_inverse=True)
+    grouped = data.log.basket is not None or data.log.step is not None or data.has_baskets
+    numbers = data.log.baskets[stands] if grouped else stands
+    _, firsts, occasion = np.unique(numbers, return_index=True, return_inverse=True)
     np.maximum.at(last := np.full(len(firsts), -np.inf), occasion, order[stands])
-    return occasion, log.user[firsts], last
+    return occasion, data.log.user[firsts], last
 
 
 def _exported(part: Dataset) -> pl.DataFrame:
@@ -253,5 +259,6 @@ METHODS: dict[str, tuple[Callable[[Dataset, str, Random], Bools | Ints], str]] =
     "time": (_time, "0.2"),
     "given": (_given, "5"),
     "new-items": (_new_items, "0.2"),
+    "baskets": (_baskets, "0.2"),
 }
 """Each marks what is tested, or gives every rating's fold; and its default size."""

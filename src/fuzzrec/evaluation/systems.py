@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 from numba.core import event
 
-from fuzzrec.arrays import Bools, Floats
+from fuzzrec.arrays import Bools, Floats, places
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, by_key
+from fuzzrec.evaluation.carts import Carts
 from fuzzrec.evaluation.metrics import Evaluator, Totals
-from fuzzrec.evaluation.splits import Folds, places
+from fuzzrec.evaluation.splits import Fold, Folds
 from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.io.reading import read_lists, read_predictions
 from fuzzrec.models import presets
@@ -84,18 +85,18 @@ def labelled(models: Models) -> dict[str, Model]:
     return found
 
 
-def run_model(model: Model, evaluator: Evaluator, ratings: bool, lists: bool) -> Outcome:
+def run_model(model: Model, evaluator: Evaluator, goal: str, ratings: bool, lists: bool) -> Outcome:
     """Fit a copy of the model on the training part. Returns its totals, and the settings it chose."""
     totals: Totals = {}
-    # A copy of the data has none of the indexes that an earlier model paid for.
-    train, test = evaluator.train.with_events(slice(None)), evaluator.test
-    with _timed(totals, "fit_seconds"):
-        model = changed(model).fit(train)
+    train, test = evaluator.train, evaluator.test
+    model = _fitted(model, train, goal if lists else None, totals)
     offered = None if evaluator.candidates is None else train.items.take(evaluator.candidates)
     for repeats, users in evaluator.listed_users.items() if lists else ():
         ids = train.users.take(users)
         with _timed(totals, "list_seconds"):
-            batches = model.recommend_batches(evaluator.n, users=ids, among=offered, allow_seen=repeats)
+            batches = model.recommend_batches(
+                evaluator.n, users=ids, goal=goal, among=offered, allow_seen=repeats
+            )
             user, item = pl.concat(batch.select("user", "item") for batch in batches)
         totals |= evaluator.lists(train.users.find_all(user), train.items.find_all(item), repeats)
     if ratings:
@@ -103,6 +104,25 @@ def run_model(model: Model, evaluator: Evaluator, ratings: bool, lists: bool) ->
             predictions = _predictions(model, test)
         totals |= evaluator.ratings(*predictions)
     return totals, model.chosen
+
+
+def run_on_carts(model: Model, fold: Fold, carts: Carts, n: int) -> Outcome:
+    totals: Totals = {}
+    model = _fitted(model, fold.train, "cart", totals)
+    with _timed(totals, "list_seconds"):
+        lists = carts.lists(model.fitted, n)
+    return totals | carts.totals(lists, n, len(fold.train.users)), model.chosen
+
+
+def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> Model:
+    """A fitted copy. A goal's rules wait until they are asked for, but their time is that of the fit."""
+    # A copy of the data has none of the indexes that an earlier model paid for.
+    train = train.with_events(slice(None))
+    with _timed(totals, "fit_seconds"):
+        model = changed(model).fit(train)
+        if goal:
+            model.fitted.ranker(goal)
+    return model
 
 
 def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:
@@ -117,7 +137,7 @@ def _timed(totals: Totals, name: str) -> Iterator[None]:
     started = time.perf_counter()
     with event.install_timer("numba:compiler_lock", compiling.append):
         yield
-    totals[name] = np.array(max(time.perf_counter() - started - sum(compiling), 0))
+    totals[name] = np.array(totals.get(name, 0) + max(time.perf_counter() - started - sum(compiling), 0))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from fuzzrec.evaluation.systems import differing, unfitted, written
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.models.base import Model, changed
+from fuzzrec.models.popular import Popular
 from fuzzrec.models.recipe import LADDERS
 from fuzzrec.similarity.sets import SIMILARITIES
 
@@ -86,7 +87,8 @@ def tune(
         split: How to hold out the test part, and the validation data from the rest. `fuzzrec.split`
             lists the ways.
         seed: The same seed holds out the same ratings.
-        test: Your own test ratings, in place of a split. Validation data is then cut at random.
+        test: Your own test ratings, in place of a split. Validation data is then each user's latest
+            events if the test part is later, and else is cut at random.
         n: The length of the lists.
         relevant: The lowest rating that makes an item relevant. By default, three quarters up the scale.
         fixed: Settings that the default grid must leave alone.
@@ -144,8 +146,10 @@ def _values(given: Any) -> list[Any]:
 
 def _nested(folds: Folds) -> tuple[Folds, Folds]:
     """One test part, and validation folds cut from the rest in the same way."""
-    method = {"files": "random"}.get(folds.method, folds.name)
-    if folds.method == "k-fold":
+    method = folds.name
+    if folds.method == "files":
+        method = "latest" if folds.goal == "next" and folds[0].train.ordered else "random"
+    elif folds.method == "k-fold":
         folds = replace(folds, fold=np.where(folds.fold == 0, 0, -1), method="first fold of k-fold")
     elif folds.method == "time":
         method = f"time:{(folds.fold == 0).mean():.2g}" if (folds.fold == 0).mean() < 0.5 else "time"
@@ -171,7 +175,7 @@ def _usual_grid(model: Model, data: Dataset, only: str) -> Grid:
             grid |= {name: list(values) for name, values in LADDERS.items()} | {"links": [100, 300, 1000]}
         if data.pairs.order is None:
             grid.pop("half_life", None)
-    elif model.kind != "popular":
+    elif not isinstance(model, Popular):
         grid = dict(_NEIGHBORS)
         if model.settings["similarity"] == "mean-weight":
             grid["partition"] = list(PARTITIONS)

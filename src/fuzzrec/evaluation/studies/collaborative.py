@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import Bounds, differential_evolution
 
-from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows, places
 from fuzzrec.compute import run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -20,7 +20,7 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
 from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
 from fuzzrec.evaluation.report import Section, figure, gap_text, pivoted, recorded
-from fuzzrec.evaluation.splits import generator, places
+from fuzzrec.evaluation.splits import generator
 from fuzzrec.evaluation.statistics import Estimate
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, opening, verdicts
 from fuzzrec.evaluation.systems import settings_of

@@ -9,14 +9,14 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows, places
 from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.evaluation.charts import COLORS, Chart
 from fuzzrec.evaluation.metrics import METRICS, is_relevant, least_relevant
 from fuzzrec.evaluation.report import Section, figure, gap_text, p_value, pivoted, recorded
-from fuzzrec.evaluation.splits import generator, places
+from fuzzrec.evaluation.splits import generator
 from fuzzrec.evaluation.statistics import LEVEL, Estimate, anova
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, opening, verdicts
 from fuzzrec.evaluation.systems import settings_of
