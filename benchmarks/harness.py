@@ -20,10 +20,11 @@ HOME = Path(os.environ.get("FUZZREC_BENCH", Path.home() / ".cache" / "fuzzrec-be
 FUZZREC = str(Path(sys.executable).with_name("fuzzrec"))
 
 PEER_PYTHON = "3.13"
-# RecTools brings its own fork of implicit, and LensKit brings PyTorch, so each lives apart.
+# RecTools brings its own fork of implicit, and SASRec and LensKit bring PyTorch, so each lives apart.
 ENVIRONMENTS = {
     "peers": ["scikit-surprise", "cornac", "implicit", "similaripy", "myfm", "scikit-learn", "pandas"],
     "rectools": ["rectools", "threadpoolctl"],
+    "sasrec": ["rectools[torch]", "threadpoolctl"],
     "lenskit": ["lenskit", "threadpoolctl"],
 }
 THREAD_VARIABLES = [

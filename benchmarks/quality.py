@@ -47,9 +47,11 @@ EASE = Entry("Crisp EASE", "scipy.Ease", EASE_GRID | ON_TEST)
 ALS_GRID = {"factors": [16, 64], "regularization": [3, 10, 30], "alpha": [1, 2, 4]}
 ALS = Entry("implicit ALS", "implicit.Als", grid(form=["graded"], **ALS_GRID))
 LAMBDAS = grid(regularization=[125, 250, 500, 1000])
+GRADED_EASE = Entry("RecTools EASE, graded weights", "rectools.Ease", LAMBDAS)
+SMALL_GRADED_EASE = GRADED_EASE._replace(settings=grid(regularization=[50, 150, 450]))
 OTHER_LISTS = [
     Entry("RecTools crisp EASE", "rectools.CrispEase", LAMBDAS),
-    Entry("RecTools EASE, graded weights", "rectools.Ease", LAMBDAS),
+    GRADED_EASE,
     Entry("LensKit EASE", "lenskit.Ease", LAMBDAS),
     Entry("implicit cosine kNN", "implicit.Cosine", grid(form=["graded"], K=[20, 100, 400])),
     ALS,
@@ -92,7 +94,9 @@ def cases() -> list[Case]:
     for data, kind in [*rest, ("ml-100k", "latest"), ("ml-latest-small", "latest")]:
         best = Goal("match Surprise's best", (*SURPRISE, SVDPP))
         made.append(Case(data, kind, "rmse", [*best.peers, MYFM], [best]))
-        made.append(Case(data, kind, "ndcg", [EASE, ALS], [Goal("match crisp EASE", (EASE,))]))
+        made.append(
+            Case(data, kind, "ndcg", [EASE, SMALL_GRADED_EASE, ALS], [Goal("match crisp EASE", (EASE,))])
+        )
     for data in ("ml-100k", "ml-1m"):
         made.append(Case(data, "implicit", "ndcg", [EASE, ALS], [Goal("match EASE and ALS", (EASE, ALS))]))
         goals = [Goal("3x the profile", (PROFILE,), 3), Goal("20% above ridge", (RIDGE,), 1.2)]

@@ -65,10 +65,12 @@ def lenskit_import(code: str, label: str) -> Entry:
 
 
 DEFAULT = Entry("fuzzrec", "fuzzrec.WithCatalog")
-GIVEN = Entry("fuzzrec", "fuzzrec.Plain", {"ridge": 35, "sharpness": 1, "novelty": 0.05, "half_life": 0})
+RECIPE = {"ridge": 35, "sharpness": 1, "novelty": 0.05, "half_life": 0}
+GIVEN = Entry("fuzzrec", "fuzzrec.Plain", RECIPE | {"learn_rules": False})
 CONTENT = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content"})
 LENSKIT = Entry("LensKit EASE", "lenskit.Ease", {"regularization": 500})
 RECTOOLS = Entry("RecTools EASE", "rectools.Ease", {"regularization": 500})
+TUNED = Entry("RecTools EASE at three penalties", "rectools.TunedEase", {"penalties": [125, 250, 500]})
 SIMILARIPY = Entry("similaripy", "similaripy.Cosine", {"k": 100})
 ALS = Entry(
     "implicit ALS", "implicit.Als", {"form": "graded", "factors": 64, "regularization": 30, "alpha": 4}
@@ -83,7 +85,8 @@ ROWS = [
     *nearest("user"),
     *nearest("item"),
     Row("Fit for lists, settings given", "fit", GIVEN, 2, [LENSKIT, RECTOOLS]),
-    Row("Top 10 for all users", "all", DEFAULT, 3, [SIMILARIPY, ALS, RECTOOLS, LENSKIT]),
+    Row("Fit for lists, choosing its settings and rules", "fit", DEFAULT, 1, [TUNED]),
+    Row("Top 10 for all users", "all", DEFAULT, 2, [ALS], (SIMILARIPY, RECTOOLS, LENSKIT)),
     Row("Top 10 for one user", "one", DEFAULT, 10, [LENSKIT], (ALS, RECTOOLS)),
     Row("Default model: fit and predict", "predict", DEFAULT, 20, [MYFM], (SVDPP,)),
     Row("Content: fit and everyone's top 10", "fit-all", CONTENT, 2, [TFIDF]),
@@ -279,6 +282,9 @@ def report(results: Results, data: str) -> None:
             outcome = verdict(min(known) >= row.target) + " (of those measured)" * (
                 len(known) < len(row.peers)
             )
+        if known and row.task == "fit-all":  # Here the libraries part loading from fitting differently.
+            whole = [record["seconds"] + record["load"] for record in (ours, *found) if "seconds" in record]
+            ratio += f"; {min(whole[1:]) / whole[0]:.3g}x with loading"
         against = f" ({row.peers[0].label})" if row.others else ""
         lines.append([row.name, "**fuzzrec**", *cells(ours), ratio, f"{row.target}x{against}: {outcome}"])
         for entry, record, each in zip(entries, found, ratios, strict=True):

@@ -41,7 +41,7 @@ def calls(folder: Path, name: str, ids: Callable[[str, int], object], saved: Pat
         "predict": lambda: model.predict(folder / "pairs.csv"),
         "save": lambda: model.save(saved),
         "load": lambda: fuzzrec.load(saved),
-        "evaluate": lambda: fuzzrec.evaluate(held["data"], [name]),
+        "evaluate": lambda: fuzzrec.evaluate(held["data"], [name], split="random"),
     }
 
 
@@ -56,7 +56,7 @@ def commands(folder: Path, name: str, ids: Callable[[str, int], object], saved: 
         "explain": ["explain", saved, *user, *item],
         "recommend --all": ["recommend", saved, "--all", "-o", output],
         "predict": ["predict", saved, folder / "pairs.csv", "-o", output],
-        "evaluate": ["evaluate", *source, "--model", name],
+        "evaluate": ["evaluate", *source, "--model", name, "--split", "random"],
     }
     run = partial(subprocess.run, check=True, capture_output=True, text=True)
     return {label: partial(run, [FUZZREC, *map(str, line)]) for label, line in lines.items()}

@@ -17,6 +17,7 @@ class Plain(Contender):
         frame = frame.drop(["rating"] * (split.kind == "implicit") + ["time"] * (not split.train.time.any()))
         items, tags = (split.catalog, split.tags) if self.with_catalog else (None, None)
         self.data = fuzzrec.read(frame, items, tags=tags)
+        self.goal = "next" if split.kind == "latest" else "overall"
         self.pairs = pl.DataFrame({"user": split.test.user, "item": split.test.item})
 
     def fit(self, model="hybrid", **settings):
@@ -26,12 +27,12 @@ class Plain(Contender):
         return self.model.predict(self.pairs)["prediction"]
 
     def recommend(self, user):
-        return self.model.recommend(user, N)
+        return self.model.recommend(user, N, goal=self.goal)
 
     def recommend_all(self):
         # Asking by id gives a list to a user with no training ratings too.
         everyone = None if len(self.data.users) == self.split.shape[0] else range(self.split.shape[0])
-        return self.model.recommend_all(N, users=everyone, among=self.split.candidates)
+        return self.model.recommend_all(N, users=everyone, goal=self.goal, among=self.split.candidates)
 
     def lists(self, answer):
         return self.split.lists(answer["user"], answer["rank"], answer["item"])
@@ -45,3 +46,23 @@ class Plain(Contender):
 
 class WithCatalog(Plain):
     with_catalog = True
+
+
+class Ordered(Plain):
+    """Given events in steps, with no clock."""
+
+    def __init__(self, split):
+        self.split, self.data = split, fuzzrec.read(_steps(split.train))
+
+    def update(self, later):
+        self.model = self.model.updated(_steps(later))
+
+    def recommend(self, user):
+        return self.model.recommend(user, N, reasons=True)
+
+    def recommend_all(self):
+        return self.model.recommend_all(N)
+
+
+def _steps(events):
+    return pl.DataFrame({"user": events.user, "item": events.item, "step": events.time})

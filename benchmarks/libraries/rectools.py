@@ -35,3 +35,11 @@ class Ease(Contender):
 
 class CrispEase(Ease):
     form = "crisp"
+
+
+class TunedEase(Ease):
+    """Fitted at each penalty, as a user would to tune it. Choosing among the fits is not on the clock."""
+
+    def fit(self, penalties):
+        for regularization in penalties:
+            super().fit(regularization)
