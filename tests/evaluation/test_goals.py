@@ -91,6 +91,14 @@ def test_the_rest_of_a_kit_is_found_from_three_of_its_items(model):
     assert "the rest of a cart" in str(report)
 
 
+def test_the_baskets_split_holds_out_whole_baskets_by_the_seed():
+    (train, test), (_, other) = (
+        (part.events() for part in fuzzrec.split(kits(50), "baskets", seed=seed)[0]) for seed in (0, 1)
+    )
+    assert (len(train), len(test), test["basket"].n_unique()) == (200, 50, 10)
+    assert not test.equals(other)
+
+
 def test_carts_are_averaged_but_intervals_are_over_their_buyers():
     """The popular list is 0, 1, 2, ... Ann's two carts leave a first place, and Bob's a sixth."""
     baskets = {1: [0, 1, 2, 3], 2: [0, 1, 2, 3, 3, 99], 3: [5, 6, 7, 8], 4: [0, 1, 2, 99]}

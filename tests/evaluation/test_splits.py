@@ -10,7 +10,7 @@ def pairs(part):
     return set(part.frame().select("user", "item").rows())
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "baskets"])
 def test_every_rating_is_in_one_part_and_the_seed_decides_which(data, method):
     folds = fuzzrec.split(data, method, seed=4)
     assert len(folds) == (5 if method == "k-fold" else 1)
