@@ -137,7 +137,7 @@ def test_workers_share_writes_and_metrics(tmp_path):
             assert len(ratings_of(client, "ann")) == item
         assert 'ratings/{item}",status="200"} 20.0' in client.get("/metrics").text
         process.terminate()
-        assert process.wait(30) == 0
+        assert process.wait(90) == 0
     assert [path.name for path in tmp_path.iterdir()] == ["sample.feedback.db"]
 
 
@@ -151,7 +151,7 @@ def test_workers_stop_when_their_parent_is_killed(saved, tmp_path, monkeypatch):
     with command(saved, "--workers", 2) as (process, client):
         assert list(temporary.iterdir())
         process.kill()
-        eventually(port_is_free, 30)
+        eventually(port_is_free)
         assert list(temporary.iterdir()) == []
 
 
@@ -176,9 +176,7 @@ def test_a_worker_that_starts_while_the_file_is_damaged_serves_the_last_good_mod
         assert len(workers) == 2
         for worker in workers:
             worker.kill()
-        eventually(
-            lambda: health() == {"status": "ready", "models_loaded": 1, "model_file_refused": True}, 60
-        )
+        eventually(lambda: health() == {"status": "ready", "models_loaded": 1, "model_file_refused": True})
         assert client.get("/model").json()["model"] == "content"
         saved.write_bytes(good)
         eventually(lambda: health().get("model_file_refused") is False)

@@ -11,6 +11,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.io.inference.descriptions import catalog_row
+from fuzzrec.models.base import with_items
 from tests.service.browsers import PROGRAMS, double_click, launched, rate, settled
 from tests.service.harness import serving
 
@@ -142,10 +143,10 @@ def test_it_fits_a_phone_and_shows_markup_as_text(page, client):
     client.put("/items/x", json={"title": title, "genres": ["Horror", "<b>x</b>"]})
     rate(page, title, 5)
     settled(page)
-    titles(page).first.click()
-    expect(page.locator(".contributions")).to_contain_text(title)
     page.get_by_role("switch").check()
     settled(page)
+    titles(page, "ftm").first.click()
+    expect(page.locator(".contributions")).to_contain_text(title)
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
@@ -228,7 +229,7 @@ def test_ratings_belong_to_their_data(blank, model, file, tmp_path):
 
 def test_a_rating_of_an_item_that_a_refit_dropped_does_not_block_the_picks(blank, file):
     books = bookshop(1, 2, 3, 4, 5)
-    with serving(books.with_items(catalog_row(books.data.catalog, "99", "Pamphlet", {})), file) as client:
+    with serving(with_items(books, catalog_row(books.data.catalog, "99", "Pamphlet", {})), file) as client:
         blank.goto(str(client.base_url))
         rate(blank, "Pamphlet", 5)
         rate(blank, "Saga 1", 5)

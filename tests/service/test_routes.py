@@ -84,7 +84,7 @@ def test_a_rating_changes_the_next_answer_and_can_be_taken_back(client, model):
     for user in (7, "ann"):
         assert client.put(f"/users/{user}/ratings/{before[0]}", json={"rating": 5}).status_code == 200
     same(client.get(LIST.format(7)), model.recommend(7, ratings={before[0]: 5}, reasons=True))
-    same(client.get(LIST.format("ann")), model.recommend(ratings={before[0]: 5}, reasons=True))
+    same(client.get(LIST.format("ann")), model.recommend(ratings={before[0]: 5}, goal="next", reasons=True))
     assert client.delete(f"/users/7/ratings/{before[0]}").status_code == 204
     assert ids(client.get(LIST.format(7))) == before
 

@@ -26,6 +26,8 @@ from fuzzrec.service.store import Store
 
 KEY_VARIABLE = "FUZZREC_API_KEY"
 _WORKER_VARIABLE = "FUZZREC_WORKER"
+_PING_SECONDS = 20
+"""How long a busy worker may take to answer Uvicorn. One that dies in mid-ping is not replaced sooner."""
 
 UVICORN: dict[str, Any] = {
     "log_level": "warning",
@@ -81,7 +83,9 @@ def serve(
             source = path
         os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare)])
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        return uvicorn.run(f"{__name__}:worker", factory=True, timeout_worker_healthcheck=60, **options)
+        return uvicorn.run(
+            f"{__name__}:worker", factory=True, timeout_worker_healthcheck=_PING_SECONDS, **options
+        )
 
 
 def worker() -> ASGIApp:
