@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import fuzzrec
+from tests.reference import generated, shop
+
 pytest_plugins = ["tests.postgres"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -26,3 +29,15 @@ def real_data():
     if not (folder := os.environ.get("FUZZREC_TEST_DATA")):
         pytest.skip("set FUZZREC_TEST_DATA to a folder with the real data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def sample_model():
+    """The default model on the bundled sample. Asking changes nothing, so all tests can share one fit."""
+    return fuzzrec.Hybrid().fit(fuzzrec.read())
+
+
+@pytest.fixture(scope="session")
+def shop_model():
+    """The default model on purchases with baskets, repeats and returns."""
+    return fuzzrec.Hybrid().fit(fuzzrec.read(shop.orders(), generated.catalog(shop.ITEMS + 3)))

@@ -117,7 +117,8 @@ def small_blocks(monkeypatch):
 
 
 def answers(name):
-    model = fuzzrec.model(name).fit(fuzzrec.read())
+    settings = {"learn_rules": False} if name == "hybrid" else {}
+    model = fuzzrec.model(name, **settings).fit(fuzzrec.read())
     lists = model.recommend_all()
     return lists.hstack(model.predict(lists.select("user", "item")).select("prediction"))
 
@@ -134,8 +135,19 @@ def test_a_cluster_gives_the_local_results(client, small_blocks, name):
     assert spread.equals(answers(name))
 
 
-def test_a_worker_killed_in_mid_job(client, small_blocks):
-    model, victim = fuzzrec.Hybrid().fit(fuzzrec.read()), next(iter(client.run(os.getpid).values()))
+def test_a_cluster_learns_the_local_rules(client, shop_model, monkeypatch):
+    def lists(model):
+        everyone = [model.recommend_all(goal=goal, allow_seen=True) for goal in ("next", "overall", "again")]
+        return pl.concat([*everyone, model.recommend(12, cart=[31]), model.similar_all()], how="diagonal")
+
+    monkeypatch.setattr(fitted, "SCORES_AT_ONCE", 2**15)
+    with fuzzrec.using(cluster=client):
+        spread = lists(fuzzrec.Hybrid().fit(shop_model.data))
+    assert spread.equals(lists(shop_model))
+
+
+def test_a_worker_killed_in_mid_job(client, small_blocks, sample_model):
+    model, victim = sample_model, next(iter(client.run(os.getpid).values()))
 
     def kill_after_the_first(results, total, label):
         yield next(results)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -243,12 +244,17 @@ def test_identical_items_and_shuffled_rows(name):
 
 def test_another_hash_seed():
     program = (
-        "import fuzzrec; data = fuzzrec.read()\n"
+        "import fuzzrec; from tests.reference import generated, shop\n"
+        "data = fuzzrec.read(shop.reviews(210), generated.catalog(shop.ITEMS))\n"
         "for name in ('hybrid', 'content', 'fprs', 'item-neighbors'):\n"
         "    print(fuzzrec.model(name).fit(data).recommend_all(users=range(1, 50), reasons=True).write_csv())"
     )
     first, second = (
-        subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed})
+        subprocess.check_output(
+            [sys.executable, "-c", program],
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {"PYTHONHASHSEED": seed},
+        )
         for seed in "12"
     )
     assert first == second

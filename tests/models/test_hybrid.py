@@ -13,8 +13,13 @@ ALIEN, ALIENS, TOY_STORY, DUNE, DUNE_TWO = 96, 130, 211, 415, 423
 
 
 @pytest.fixture(scope="module")
-def model():
-    return fuzzrec.Hybrid().fit(fuzzrec.read())
+def model(sample_model):
+    return sample_model
+
+
+def fixed(**settings):
+    """Where the rules are not the point, fixed ones make for a much quicker fit."""
+    return fuzzrec.Hybrid(learn_rules=False, **settings)
 
 
 def held_out(data):
@@ -51,8 +56,8 @@ def test_scores_are_a_ridge_regression_of_each_item_on_the_rest():
     assert found == pytest.approx((likings[0] ** 2 * (likings[0] >= 0.5)) @ weights, abs=1e-5)
 
 
-def test_beyond_the_dense_solve_lists_stay_nearly_as_good(model, monkeypatch):
-    train, test = held_out(model.data)
+def test_beyond_the_dense_solve_lists_stay_nearly_as_good(monkeypatch):
+    train, test = held_out(fuzzrec.read(fuzzrec.read().frame().drop("time")))
     dense = hits(fuzzrec.Hybrid().fit(train), test)
     monkeypatch.setattr(relation, "DENSE_ITEMS", 60)
     assert (
@@ -67,9 +72,9 @@ def test_validation_finds_the_ratings_that_say_nothing():
     random = np.random.default_rng(0)
     user, item = np.nonzero(random.random((400, 200)) < 0.3)
     rating = np.where((user % 10 == item % 10), 5, random.choice([1, 3, 3, 3], len(user)))
-    model = fuzzrec.Hybrid().fit(pl.DataFrame({"user": user, "item": item, "rating": rating}))
+    model = fixed().fit(pl.DataFrame({"user": user, "item": item, "rating": rating}))
     assert model.recipe.sharpness > 1
-    assert fuzzrec.Hybrid(sharpness=0.7).fit(model.data).recipe.sharpness == 0.7
+    assert fixed(sharpness=0.7).fit(model.data).recipe.sharpness == 0.7
 
 
 @pytest.mark.parametrize("drifting", [True, False])
@@ -82,7 +87,7 @@ def test_old_ratings_fade_only_where_tastes_drift(drifting):
             (user, item, 5, time)
             for time, item in enumerate(items if drifting else random.permutation(items))
         ]
-    model = fuzzrec.Hybrid().fit(pl.DataFrame(rows, ["user", "item", "rating", "time"], orient="row"))
+    model = fixed().fit(pl.DataFrame(rows, ["user", "item", "rating", "time"], orient="row"))
     assert bool(model.recipe.half_life) == drifting
 
 
@@ -107,9 +112,7 @@ def test_new_items_are_scored_from_their_attributes(model):
         model.data.subset(model.data.pairs.item % 5 == 0).frame(),
         model.data.items.values.gather_every(5),
     )
-    with_content, without = (
-        hits(fuzzrec.Hybrid(content=c).fit(train), test, among=new) for c in (True, False)
-    )
+    with_content, without = (hits(fixed(content=c).fit(train), test, among=new) for c in (True, False))
     assert with_content > 2 * without
 
 
@@ -126,7 +129,7 @@ def test_content_hands_over_to_ratings_without_a_cliff(model):
     fans = data.frame().filter(item=ALIENS, rating=5)["user"]
     means = []
     for count in (0, 1, 5, 10, ESTABLISHED - 1, ESTABLISHED, 60):
-        fitted = fuzzrec.Hybrid(**model.recipe._asdict(), learn_rules=False).fit(
+        fitted = fixed(**model.recipe._asdict()).fit(
             data.with_events(np.delete(np.arange(len(data)), own[count:]))
         )
         means.append(fitted.recommend_all(users=fans, among=[ALIEN], allow_seen=True)["score"].mean())
@@ -136,9 +139,9 @@ def test_content_hands_over_to_ratings_without_a_cliff(model):
 
 def test_quality_on_movielens_100k(real_data):
     train, test = held_out(fuzzrec.read(real_data / "ml-100k.zip"))
-    model = fuzzrec.Hybrid().fit(train)
+    model = fixed().fit(train)
     assert ((model.predict(test)["prediction"] - test["rating"]) ** 2).mean() ** 0.5 < 0.897
-    crisp = fuzzrec.Hybrid(graded=False, dislikes=False).fit(train)
+    crisp = fixed(graded=False, dislikes=False).fit(train)
     assert hits(model, test) > hits(crisp, test) > 1.5 * hits(fuzzrec.Popular().fit(train), test)
 
 
@@ -153,11 +156,9 @@ def test_a_long_profile_of_unrated_items_still_counts(model):
 
 
 def test_on_a_large_catalog_only_well_rated_items_gain_from_resemblance(model, monkeypatch):
-    full = model.recommend(ratings={ALIEN: 5}, n=500).sort("item")
-    model = fuzzrec.Hybrid(learn_rules=False).fit(model.data)
-    model.recommend(ratings={ALIEN: 5})
+    full = fixed(**model.recipe._asdict()).fit(model.data).recommend(ratings={ALIEN: 5}, n=500).sort("item")
     monkeypatch.setattr(attributes, "SHORTLIST", 100)
-    large = fuzzrec.Hybrid(learn_rules=False).fit(model.data)
+    large = fixed(**model.recipe._asdict()).fit(model.data)
     short = large.recommend(ratings={ALIEN: 5}, n=500).sort("item")
     assert 50 < (full["score"] - short["score"]).abs().lt(1e-7).sum() < 400
     top = large.recommend(ratings={ALIEN: 5}, n=20)
