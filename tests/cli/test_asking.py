@@ -48,6 +48,7 @@ def test_lists_for_every_user_and_every_item(run, orders):
     assert again.rows == as_json(model.recommend_all(goal="again"))
     assert run("similar", orders, "--all", "-n", 2, "-o", "similar.parquet").status == 0
     assert pl.read_parquet("similar.parquet").equals(model.similar_all(n=2))
+    assert isinstance(run("similar", orders, "--all", *JSON).rows[0]["similar"], str)
 
 
 @pytest.mark.parametrize(

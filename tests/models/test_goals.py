@@ -69,6 +69,25 @@ def test_the_order_of_a_session_matters(shop_model):
         assert found["item"].to_list() == [latest + 1, earlier + 1]
 
 
+def test_a_habit_comes_first_when_it_is_due(shop_model):
+    buyers = (
+        ORDERS.filter(item=COFFEE)
+        .group_by("user")
+        .agg(pl.col("time").max())
+        .filter(pl.col("user") % 3 == 0, pl.col("user") % 4 > 0)
+    )
+    # Nearly half of the latest orders hold the new hit, so it has a fair claim to first place too.
+    lists = shop_model.recommend_all(EVERY, goal="again", exclude=[shop.NEW_HIT])
+    lists = lists.filter(item=COFFEE).join(buyers, "user")
+    weeks = (ORDERS["time"].max() - pl.col("time")) // (7 * shop.DAY)
+    due, fresh = lists.filter(weeks == 2), lists.filter(weeks == 0)
+    assert (due["rank"] == 1).mean() > 0.7
+    assert due["rank"].max() <= 2
+    parts = shop_model.explain(due["user"][0], COFFEE, goal="again").parts
+    assert {part.text for part in parts if part.kind == "repeat"} == {"you order this about every 3 weeks"}
+    assert due["score"].mean() > fresh["score"].mean()
+
+
 def test_one_list_holds_habits_and_new_items(shop_model):
     lists = shop_model.recommend_all(3, users=range(4, 321, 4), allow_seen=True)
     assert len(lists.filter(item=MILK)) == 80
@@ -204,6 +223,32 @@ def test_a_dislike_or_a_return_never_counts_in_favor(model, question):
         parts = [p for item in {*own, *range(1, 104, 5)} for p in model.explain(user, item, **question).parts]
         assert any(part.contribution > 0 for part in parts)
         assert [part for part in parts if part.item in own and part.contribution > 0] == []
+
+
+def test_a_reason_names_the_pattern_that_was_planted(shop_model):
+    def reasons(items, question):
+        return [shop_model.recommend(among=[i], reasons=True, **question(i))["reason"][0] for i in items]
+
+    assert reasons(range(5, 25), lambda item: {"history": [item - 2, item - 1]}) == [
+        f"often comes after Film {item - 1}" for item in range(5, 25)
+    ]
+    assert reasons(shop.PAIRED[1::2], lambda item: {"user": 13, "cart": [item - 1], "allow_seen": True}) == [
+        f"often bought with Film {item}" for item in shop.PAIRED[::2]
+    ]
+    habit = shop_model.recommend_all(users=range(3, 321, 3), goal="again", among=[COFFEE], reasons=True)
+    assert set(habit["reason"]) == {"you order this about every 3 weeks"}
+
+
+def test_nobody_is_said_to_have_passed_over_what_they_buy(shop_model):
+    parts = shop_model.explain(12, MILK, goal="again").parts
+    assert parts
+    assert [part.text for part in parts if "passed it over" in part.text] == []
+
+
+def test_a_bestseller_that_was_returned_is_not_offered_again(shop_model):
+    model = shop_model.updated({"user": [1, 1], "item": [NEW_HIT] * 2, "quantity": [1, -5]})
+    assert NEW_HIT not in model.recommend(1, allow_seen=True)["item"]
+    assert [part for part in model.explain(1, NEW_HIT).parts if part.contribution > 0] == []
 
 
 def test_only_the_carts_own_items_are_left_out(shop_model):

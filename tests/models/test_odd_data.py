@@ -25,6 +25,9 @@ MANY = np.arange(50_000)
 ODD = {
     "one event each": lambda t: t.unique("user", keep="last", maintain_order=True),
     "one order each": lambda t: t.filter(pl.col("basket") == pl.col("basket").min().over("user")),
+    "one item": lambda t: t.with_columns(item=1),
+    "two items": lambda t: t.with_columns(pl.col("item") % 2),
+    "nobody tries anything new": lambda t: t.with_columns(item=pl.col("user") % 40),
     "one basket": lambda t: t.with_columns(basket=1),
     "a giant basket": lambda t: with_a_bot(t, item=MANY[:1100]),
     "50,000 events of one user": lambda t: with_a_bot(
@@ -36,6 +39,7 @@ ODD = {
     "steps only": lambda t: t.select("user", "item", step=pl.col("basket") % 50),
     "repeats with no order": lambda t: t.select("user", "item"),
     "ratings with repeats": lambda t: with_stars(t, [1, 2, 3, 4, 5]),
+    "only dislikes": lambda t: fuzzrec.read(with_stars(t, [1, 2]), scale=(1, 5)),
     "all returned but one": lambda t: pl.concat(
         [t[:1], t.filter(quantity=1), t.with_columns(-pl.col("quantity").abs())]
     ),
@@ -85,3 +89,24 @@ def test_odd_data(name, users):
 @pytest.mark.parametrize("name", ["hybrid", "cases/plays", "cases/shop", "content", "user-neighbors"])
 def test_a_file_of_release_0_1_0(name):
     ask_before_and_after_an_update(fuzzrec.load(Path(__file__).parent / "version-1" / f"{name}.fuzzrec"))
+
+
+def test_thirty_rows_give_sensible_lists():
+    weeks = [["tent", "pegs"], ["stove"], ["coffee"], ["coffee"], ["coffee"]]
+    rows = [
+        (user, item, shop.OPENING + 7 * shop.DAY * week, 10 * user + week)
+        for user in range(5)
+        for week, items in enumerate(weeks)
+        for item in items
+    ]
+    table = pl.DataFrame(rows, ["user", "item", "time", "basket"], orient="row")
+    model = fuzzrec.Hybrid().fit(table)
+
+    def top(**question):
+        return model.recommend(n=1, reasons=True, **question)["item", "reason"].row(0)
+
+    assert top(history=["stove"]) == ("coffee", "often comes after item stove")
+    assert top(cart=["tent"]) == ("pegs", "often bought with item tent")
+    assert top(user=1, goal="again") == ("coffee", "you order this about every week")
+    assert top()[0] == "coffee"
+    assert model.recommend(history=["tent", "pegs"], goal="overall")["score"].min() > 0

@@ -135,7 +135,7 @@ class ModelOptions:
         option(
             MODEL,
             "--model NAME",
-            "hybrid (the default), content, user-neighbors, item-neighbors, popular, "
+            "hybrid (the default), content, user-neighbors, item-neighbors, popular, trending, frequent, "
             "or a paper's preset such as ftm or fprs.",
         ),
     ] = None

@@ -164,8 +164,10 @@ class Dataset:
     @cached_property
     def has_baskets(self) -> bool:
         """Whether items are chosen several at a time. Ratings that were given in one second are no basket."""
-        grouped = self.log.basket is not None or self.log.step is not None or (self.implicit and self.ordered)
-        return grouped and int(self.log.baskets.max(initial=0)) + 1 < 0.8 * len(self.log)
+        named = self.log.basket is not None
+        grouped = named or self.log.step is not None or (self.implicit and self.ordered)
+        # Named baskets count even if most hold one item. Times and steps can coincide by chance.
+        return grouped and int(self.log.baskets.max(initial=0)) + 1 < (1 if named else 0.8) * len(self.log)
 
     @cached_property
     def item_counts(self) -> Ints:

@@ -119,7 +119,7 @@ def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> M
     # A copy of the data has none of the indexes that an earlier model paid for.
     train = train.with_events(slice(None))
     with _timed(totals, "fit_seconds"):
-        model = changed(model).fit(train)
+        model = Model.fit(changed(model), train)  # The hybrid's own `fit` may add another goal's rules.
         if goal:
             model.fitted.ranker(goal)
     return model

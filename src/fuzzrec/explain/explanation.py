@@ -43,7 +43,7 @@ class Explanation:
         subject = f"{self.title or f'Item {self.item}'} scores {self.score:.3g}"
         if not self.parts:
             return f"{subject}: {self.reason}.", []
-        standing = f", {self.confidence:.0%} of the best unseen item's score" if self.confidence else ""
+        standing = f", {self.confidence:.0%} of the best score" if self.confidence else ""
         how = {"sum": "It adds up from", "max": "The best match decides", "min": "The worst case decides"}
         shown = sorted(self.parts, key=lambda part: -abs(part.contribution))
         lines = sorted(((part.contribution, part.text) for part in shown[:PARTS_SHOWN]), reverse=True)

@@ -17,8 +17,11 @@ from fuzzrec.fuzzy.membership import label, liking
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
-IMPERSONAL = {"popularity": 0.25, "trend": 0.5}
-"""A kind of evidence that is the same for everyone is the reason only where nothing personal comes close."""
+TELLING = {"popularity": 0.15, "trend": 0.5, "neighbors": 0.5, "sequence": 2, "repeat": 3, "together": 4}
+"""How much each kind of evidence counts in choosing the reason, beside 1 for a rating.
+
+What is the same for everyone says little. An order, a habit or a basket says more than a like does.
+"""
 
 
 class Description(NamedTuple):
@@ -105,7 +108,7 @@ class Narrator:
         if not (kinds := _by_kind(evidence, ratings)):
             return [self._unscored(target, ratings, fallback) for target in targets.tolist()]
         sign = np.sign(scores)
-        totals = [IMPERSONAL.get(each.kind, 1) * sign * each.shares.sum(axis=1) for each in kinds]
+        totals = [TELLING.get(each.kind, 1) * sign * each.shares.sum(axis=1) for each in kinds]
         columns = [(each.shares * sign[:, None]).argmax(axis=1).tolist() for each in kinds]
         reasons, winners = [], np.argmax(totals, axis=0).tolist()
         for row, (target, best, score) in enumerate(

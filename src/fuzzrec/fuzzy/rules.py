@@ -1,8 +1,9 @@
 """A zero-order Takagi-Sugeno rule base: "if the history is short and this signal is high, add 0.7"."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -36,6 +37,13 @@ class RuleBase:
         effects = np.reshape(list(weights.values()), (-1, len(lengths), 1)) * peaks[:, None]
         return cls(tuple(weights), peaks.astype(np.float32), np.array(lengths, float), effects)
 
+    def only(self, signals: Collection[str]) -> "RuleBase":
+        """Without the rules of any other signal."""
+        kept = np.isin(self.signals, list(signals))
+        return RuleBase(
+            tuple(compress(self.signals, kept)), self.peaks[kept], self.lengths, self.effects[kept]
+        )
+
     @cached_property
     def corners(self) -> Floats:
         """By signal, the values at which its effect changes slope."""
@@ -54,6 +62,9 @@ class RuleBase:
 
     def fires(self, places: Floats) -> Bools:
         """By signal and history, whether any rule with an effect can fire."""
-        used = np.count_nonzero(self.effects, axis=2) > 0
-        fires: Bools = used[:, np.floor(places).astype(int)] | used[:, np.ceil(places).astype(int)]
+        fires: Bools = self._used[:, places.astype(int)] | self._used[:, np.ceil(places).astype(int)]
         return fires
+
+    @cached_property
+    def _used(self) -> Bools:
+        return np.asarray(self.effects.any(axis=2))

@@ -20,7 +20,7 @@ FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 
 FilePath = str | os.PathLike[str]
 
-_IDS = ("user", "item")
+_IDS = ("user", "item", "similar")
 _FORMULA = r"^'*[=+\-@]"
 # Real ids look like `-x7_Q` and `@ann`. Those can call nothing, and must match in other programs.
 _HARMLESS_ID = r"^[+\-@][\w.\-]*$"

@@ -310,3 +310,12 @@ def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> tupl
         for t in range(np.uint64(neighbors.start[row]), np.uint64(neighbors.start[row + 1])):
             similarity[np.uint32(neighbors.column[t])] = 0
     return totals, weights
+
+
+def nearest_by_cosine(rows: Rows, own: Ints, columns: Rows, squares: Floats, others: Floats, k: int) -> Rows:
+    """`nearest` by the plain cosine, given the sums of squares of these rows and of all the others."""
+    none = np.empty(0, np.float32)
+    formula = Formula(UNWEIGHTED, none, 1, 0.0)
+    return nearest(
+        Operand(rows, none), own, Operand(columns, none), len(others), formula, (squares, others), k
+    )

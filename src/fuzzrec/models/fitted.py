@@ -186,7 +186,7 @@ class Fitted:
 
     def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
         ranker = self.ranker(goal)
-        evidence = ranker.evidence(query, items.column)
+        evidence = ranker.evidence(query, items.column, against=bool((items.value < 0).any()))
         own = goal not in ("similar", "cart")
         return self.known.narrator.reasons(
             evidence, query.stated, items.column, items.value, ranker.rule, own, ranker.fallback

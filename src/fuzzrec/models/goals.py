@@ -63,13 +63,13 @@ def fit_goal(training: Training, learn_rules: bool) -> GoalFit:
     cases = [each for each in cases if each.query.height]
     if not cases or max(each.query.height for each in cases) < FEWEST_USERS:
         return fit_goal(training, False)
-    signals = _fitted(replace(training, data=rest))
+    signals = _fitted(replace(training, data=rest, whole=data))
     gathered, fixed = gather(signals, cases, len(data.items), data.repeats), GoalFit.fixed(signals, training)
-    if not (new := learn_new(signals, gathered, fixed.new)):
-        return fit_goal(training, False)
+    new = learn_new(signals, gathered, fixed.new) or fixed.new
     again = learn_had(signals, gathered, new) if data.repeats else fixed.had
-    names = frozenset((*new.signals, *again.signals))
-    return GoalFit(_fitted(training.but(only=names)), new, again, data.repeats, _fallback(training))
+    signals = _fitted(training.but(only=frozenset((*new.signals, *again.signals))))
+    names = [signal.name for signal in signals]
+    return GoalFit(signals, new.only(names), again.only(names), data.repeats, _fallback(training))
 
 
 def _similar(training: Training) -> GoalFit:

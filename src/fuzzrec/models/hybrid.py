@@ -1,7 +1,7 @@
 """The default model: lists from a learned fuzzy relation, ratings from a blend."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -71,6 +71,12 @@ class Hybrid(Model[HybridFit]):
         in_use = self.recipe._asdict() | {"links": self._links(self.fitted.training)}
         return {name: value for name, value in in_use.items() if getattr(self, name) is None}
 
+    def fit(self, data: Any) -> Self:
+        """As `Model.fit`, which leaves every goal for later, and then the rules of the data's own goal."""
+        super().fit(data)
+        self.fitted.ranker(self.fitted.goal(None))
+        return self
+
     def _links(self, data: Dataset) -> int:
         return self.links or int(np.clip(1.6e8 / max(len(data), 1), 200, 1000))
 
@@ -90,7 +96,6 @@ class Hybrid(Model[HybridFit]):
         training = self._training(data, similarity, recipe := choose(data, given, self.graded, self.dislikes))
         names = ["similar", "overall", *["next"] * data.ordered, *["cart"] * data.has_baskets]
         goals = {goal: Lazy(fit_goal, training.but(goal=goal), self.learn_rules) for goal in names}
-        goals["next" if data.ordered else "overall"]()
         return HybridFit(recipe, goals, Lazy(fit_blend, data, training.similarity, self.fuzzy_weights))
 
     def _with_items(

@@ -106,6 +106,9 @@ class Problem:
 def learn_new(signals: Sequence[Signal], gathered: Gathered, fixed: RuleBase) -> RuleBase | None:
     """The rules for items that are new to a person. None if the `fixed` ones do as well."""
     best, rest, _ = gathered
+    # Rules need someone who wanted a new item to be fitted on, and someone else to be judged on.
+    if len(np.unique(_kept_out(best)[best.wanted.sums() > 0])) < 2:
+        return None
     rest = rest._replace(wanted=rest.wanted.with_values(rest.wanted.value * REST))
     columns = np.flatnonzero(["new" in signal.scope for signal in signals])
     rules, first = _learn(signals, columns, Candidates.stack([best, rest]), best.values)
@@ -169,12 +172,13 @@ def _learn(
 
 
 def _with_leads(signals: Sequence[Signal], rules: RuleBase, best: Candidates) -> RuleBase:
-    """With a rule for each signal that `leads`: after a single item, it adds as much as a top score."""
-    single = best.take(np.flatnonzero(best.lengths == 1))
-    if not (names := [signal.name for signal in signals if signal.leads]) or not len(single.lengths):
-        return rules
-    top = float(np.median(single.wanted._replace(value=_scores(signals, rules, single)).peaks()))
-    more = RuleBase.linear(dict.fromkeys(names, (top, 0, 0, 0)), tuple(LENGTHS))
+    """With the rules of each signal that `leads`, scaled by the top scores after the shortest histories."""
+    short = best.take(np.flatnonzero(best.lengths == best.lengths.min()))
+    top = float(np.median(short.wanted._replace(value=_scores(signals, rules, short)).peaks()))
+    leads = {
+        signal.name: tuple(top * weight for weight in signal.leads) for signal in signals if signal.leads
+    }
+    more = RuleBase.linear(leads, tuple(LENGTHS))
     peaks, effects = np.vstack([rules.peaks, more.peaks]), np.vstack([rules.effects, more.effects])
     return replace(rules, signals=rules.signals + more.signals, peaks=peaks, effects=effects)
 

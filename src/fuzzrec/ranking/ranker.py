@@ -1,6 +1,5 @@
 """Signals joined by rules. Every list, explanation and validation gets its scores here."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +53,7 @@ class Ranker:
         length = min(n * CANDIDATES_PER_PICK, len(self.popularity)) if variety else n
         scores, seen = self.scores(query, allow_seen), query.seen
         if self.only_had:
-            own = query.ratings.where(liked(query.likings) > 0)
+            own = _liked(query)
             kept, seen = scores[own.row, own.column], Rows.empty(query.height)._replace(value=seen.value[:0])
             scores.fill(BARRED)
             scores[own.row, own.column] = kept
@@ -62,13 +61,18 @@ class Ranker:
         lists = Lists(*best_lists(scores, ties, self.popularity, seen, allowed, allow_seen, length))
         return lists.varied(n, variety, similarity) if variety and similarity else lists
 
-    def evidence(self, query: Query, targets: Ints) -> list[Evidence]:
-        """Shares that add up to one person's score for each of these items."""
-        found = self._evidence(query, targets)
+    def evidence(self, query: Query, targets: Ints, against: bool = True) -> list[Evidence]:
+        """Shares that add up to one person's score for each of these items.
+
+        Unless `against`, the signals that only subtract are left out, as they are no reason for a pick.
+        """
+        found = self._evidence(query, targets, against)
         if self.again and (had := np.isin(targets, query.seen.column)[:, None]).any():
             found = [each._replace(shares=each.shares * ~had) for each in found]
+            again = np.isin(targets, _liked(query).column)[:, None]
             found += [
-                each._replace(shares=each.shares * had) for each in self.again._evidence(query, targets)
+                each._replace(shares=each.shares * again)
+                for each in self.again._evidence(query, targets, against)
             ]
         for values, text in (
             taste_terms(query, self._joined(query)[0], self.popularity) if query.tastes else ()
@@ -76,9 +80,11 @@ class Ranker:
             found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
         return found
 
-    def _evidence(self, query: Query, targets: Ints) -> list[Evidence]:
+    def _evidence(self, query: Query, targets: Ints, against: bool) -> list[Evidence]:
         found = []
-        for number, signal, _, places in self._firing(query):
+        for number, signal, _, places in query.once(self._firing):
+            if signal.sign < 0 and not against:
+                continue
             evidence = signal.evidence(query, targets)
             if self.rules:
                 # A rule's effect is shared out as the signal's value is. At 0 that takes its slope.
@@ -95,21 +101,26 @@ class Ranker:
     def _joined(self, query: Query, had: bool = True) -> Floats:
         scores = np.zeros((query.height, len(self.popularity)), np.float32)
         values = np.zeros(scores.shape, np.float32) if self.rules else scores
-        for number, signal, rows, places in self._firing(query):
+        for number, signal, rows, places in query.once(self._firing):
             signal.add_to(values[: len(rows)], query if len(rows) == query.height else query.take(rows))
             if self.rules:
                 add_effects(
                     values, rows, places, self.rules.corners[number], self.rules.bends[number], scores
                 )
-        if had and self.again:
-            cells = query.seen.row, query.seen.column
-            scores[cells] = self.again._joined(query)[cells]
+        if had and self.again and len(query.seen.column):
+            # Nothing speaks for having again what was returned or disliked, however well it sells.
+            own = _liked(query)
+            scores[query.seen.row, query.seen.column] = 0
+            scores[own.row, own.column] = self.again._joined(query)[own.row, own.column]
         return scores
 
-    def _firing(self, query: Query) -> Iterator[tuple[int, Signal, Ints, Floats]]:
+    def _firing(self, query: Query) -> list[tuple[int, Signal, Ints, Floats]]:
         """Each signal whose rules can fire, for whom they can, and where everyone's history lies."""
         places = self.rules.places(query.ratings.sizes) if self.rules else np.zeros(query.height)
         fires = self.rules.fires(places) if self.rules else np.ones((len(self.signals), query.height), bool)
-        for number, signal in enumerate(self.signals):
-            if len(rows := fires[number].nonzero()[0]):
-                yield number, signal, rows, places
+        rows = [own.nonzero()[0] for own in fires]
+        return [(at, signal, rows[at], places) for at, signal in enumerate(self.signals) if len(rows[at])]
+
+
+def _liked(query: Query) -> Rows:
+    return query.ratings.where(liked(query.likings) > 0)

@@ -24,8 +24,8 @@ class Signal(ABC):
     """-1 if its learned rules subtract."""
     cold_start: ClassVar[bool] = False
     """Whether its learned rules are only for short histories, since long ones have better signals."""
-    leads: ClassVar[bool] = False
-    """Whether, after a single item, what it speaks for goes to the top whatever validation says."""
+    leads: ClassVar[tuple[float, ...]] = ()
+    """For a signal that validation cannot teach, its weight by set of histories, in units of a top score."""
     essential: ClassVar[bool] = False
     """Whether learned rules keep it even if validation cannot show that it pays."""
     scope: ClassVar[tuple[str, ...]] = ("new",)

@@ -81,7 +81,7 @@ class NewLikes(Attributes):
 
     usual = (1.5, 1.5)
     cold_start = False
-    essential = True
+    leads = (2, 2, 2, 2)
 
     def weights(self, query: Query) -> Rows:
         if not (new := self.counts[query.ratings.column] == 0).any():

@@ -31,15 +31,15 @@ class WellKnown(Popularity):
     kind = "passed over"
 
     def texts(self, shares: Floats) -> list[str]:
-        return ["it is well known, so you may have passed it over"] * len(shares)
+        return ["it is well known already"] * len(shares)
 
 
 def fit(training: Training) -> Iterator[Signal]:
     yield WellKnown("is well known already", training.data.popularity, training.appeal)
     if training.goal == "next" and not training.fixed:
         line = training.once(timeline)
-        yield PassedOver("was due after earlier items", training.once(follows), Recent.of(training, 10))
+        yield PassedOver("would usually have come by now", training.once(follows), Recent.of(training, 10))
         if training.wants(name := "usually comes before the last few items"):
             yield PassedOver(name, line.links(line.fading, 0.5, NONE), Recent.of(training, 2))
-        if training.wants(name := "comes near items from long ago"):
+        if training.wants(name := "usually comes around their earlier items"):
             yield PassedOver(name, training.once(nearby), Recent.of(training, 40))

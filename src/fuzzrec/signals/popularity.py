@@ -28,11 +28,13 @@ class Popularity(Signal):
     """With one, it is silent for people who like nothing, so that their list is openly the fallback."""
 
     def add_to(self, values: Floats, query: Query) -> None:
-        spread(Rows.dense(self._applies(query)[:, None]), self.shares[None], values)
+        spread(query.once(_Applies(self.appeal)), self.shares[None], values)
 
     def evidence(self, query: Query, targets: Ints) -> Evidence:
         shares = self.shares[targets]
-        return Evidence(self.kind, shares[:, None] * self._applies(query), self.texts(shares))
+        return Evidence(
+            self.kind, shares[:, None] * query.once(_Applies(self.appeal)).value, self.texts(shares)
+        )
 
     def texts(self, shares: Floats) -> list[str]:
         return ["widely liked" if share > 0.05 else "liked by others" for share in shares.tolist()]
@@ -40,9 +42,16 @@ class Popularity(Signal):
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
         return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
 
-    def _applies(self, query: Query) -> Floats:
+
+@dataclass(frozen=True)
+class _Applies:
+    """1 for each person to whom popularity speaks, else 0, as the one entry of their row."""
+
+    appeal: Appeal | None
+
+    def __call__(self, query: Query) -> Rows:
         applies = query.once(self.appeal).peaks() > 0 if self.appeal else np.ones(query.height)
-        return applies.astype(np.float32)
+        return Rows(np.arange(query.height + 1), np.zeros(query.height, np.int32), applies.astype(np.float32))
 
 
 def fit(training: Training) -> Iterator[Popularity]:

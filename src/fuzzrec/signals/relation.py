@@ -182,8 +182,6 @@ def _regress_tail(
 
 def _co_rated(columns: Rows, rows: Rows, diagonal: Floats, items: Ints) -> Rows:
     """For each item, its entries of X'X with the items nearest by cosine."""
-    none, own = np.empty(0, np.float32), items.astype(np.int32)
-    query, index = neighbors.Operand(columns.take(items), none), neighbors.Operand(rows, none)
-    formula = neighbors.Formula(neighbors.UNWEIGHTED, none, 1, 0.0)
-    near = neighbors.nearest(query, own, index, len(diagonal), formula, (diagonal[items], diagonal), NEAREST)
+    own = items.astype(np.int32)
+    near = neighbors.nearest_by_cosine(columns.take(items), own, rows, diagonal[items], diagonal, NEAREST)
     return near.with_values(near.value * np.sqrt(diagonal[items][near.row] * diagonal[near.column]))

@@ -28,7 +28,7 @@ NEAREST = 10
 class ClosestRelative(Linked):
     usual = (0.0, 0.0)
     plain = 0
-    leads = True
+    leads = (1, 0, 0, 0)
 
     def weights(self, query: Query) -> Rows:
         likes = query.ratings.with_values(liked(query.likings) > 0)

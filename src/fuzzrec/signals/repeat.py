@@ -113,13 +113,13 @@ def fit(training: Training) -> Iterator[Repeat]:
     if training.data.repeats:
         people = training.once(everyone)
         again = np.bincount(people.ratings.column, people.once(habits).times > 1, len(training.data.items))
-        yield Repeat("was had many times", habits, "times")
+        yield Repeat("is one that they have had many times", habits, "times")
         yield Repeat("is in a large share of their orders", habits, "share")
         yield Repeat(
             "is one that others have again", habits, "liking", again / (training.data.item_counts + 5)
         )
     if training.data.repeats and training.data.has_clock:
-        yield Repeat("was had in the last months", habits, "lately")
+        yield Repeat("is one that they had in the last months", habits, "lately")
         yield Repeat("is due again", habits, "due")
 
 

@@ -11,11 +11,20 @@ from fuzzrec.compute import blocks, one_blas_thread, run
 from fuzzrec.kernels.inverse import inverse
 from fuzzrec.kernels.neighbors import pruned
 from fuzzrec.signals.relation import DENSE_ITEMS, penalties, relate, restricted
-from fuzzrec.signals.timeline import LATEST, MOST_LINKS, NONE, FromRecent, Recent, Timeline, timeline
+from fuzzrec.signals.timeline import (
+    LATEST,
+    LINKS,
+    NONE,
+    FromRecent,
+    Recent,
+    Timeline,
+    most_links,
+    somewhat,
+    timeline,
+)
 from fuzzrec.signals.training import ESTABLISHED, Training, most_rated
 
-TAU, RIDGE = 15, 25
-"""Of the regression."""
+RIDGE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +32,13 @@ class Follows(FromRecent):
     usual = (0.5, 0.5)
     kind = "sequence"
     text = "often comes after {item}"
+
+
+@dataclass(frozen=True, eq=False)
+class Agreed(Follows):
+    """From several of the latest items. Only learned rules know how to weigh these."""
+
+    usual = (0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +55,29 @@ def fit(training: Training) -> Iterator[FromRecent]:
     if training.wants(name := "comes right after the last item"):
         yield Follows(name, line.links(NONE, 0, np.ones(1)), recent(LATEST))
     yield Follows("comes soon after the last item", training.once(follows), recent(LATEST))
-    yield Follows("comes soon after the last few items", training.once(follows), recent(2))
     if training.wants(name := "comes near the recent items"):
         yield Near(name, line.links(line.fading, 1, line.fading), recent(8))
     yield FromRecent("is liked along with the recent items", training.once(relate).weights, recent(8))
+    if training.fixed:
+        return
+    # The items of a basket say different things, while a few clicks in a row often point the same way.
+    single = line.per_moment < 4
+    yield Agreed(
+        "comes soon after the last few items",
+        somewhat(training.once(follows), 0.3 if single else 1),
+        recent(3),
+    )
     counts = line.occurrences.sizes
     head = most_rated(counts * (counts >= ESTABLISHED), DENSE_ITEMS)
-    dense = counts[head].sum() > 0.85 * counts.sum() and line.per_moment < 4
-    if dense and not training.fixed and training.wants(name := "is predicted by the recent items"):
-        yield Follows(name, _regression(line, head, TAU, RIDGE), recent(TAU))
+    # Once the rules have chosen the signal, all the data need not be as dense as the part they saw.
+    dense = counts[head].sum() > (0.85 if training.only is None else 0.5) * counts.sum()
+    if single and dense and training.wants(name := "is predicted by the recent items"):
+        yield Agreed(name, _regression(line, head, 15, RIDGE), recent(15))
 
 
 def follows(training: Training) -> Rows:
     line = training.once(timeline)
-    return line.links(NONE, 0.5, line.fading)
+    return line.links(NONE, 0.5, line.fading, most=most_links(len(training.data.items)))
 
 
 def nearby(training: Training) -> Rows:
@@ -87,7 +112,7 @@ def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
     def strongest(part: Ints) -> Rows:
         weights = precision[part] @ onward / np.float32(fall * (1 - fall))
         weights[np.arange(len(part)), part] = 0
-        return pruned(Rows.dense(weights, head), np.abs(weights).ravel(), MOST_LINKS)
+        return pruned(Rows.dense(weights, head), np.abs(weights).ravel(), 2 * LINKS)
 
     with one_blas_thread():
         return Rows.stack(list(run(strongest, parts, local=True))).placed(head, width)

@@ -72,7 +72,7 @@ def fit(training: Training) -> Iterator[BroadTaste]:
         )
     if training.goal == "next" and training.wants(name := "fits their recent taste"):
         counts = training.once(timeline).occurrences.sizes
-        yield _fitted(name, training.once(nearby), width, rank, Recent.of(training, 4), counts)
+        yield _fitted(name, training.once(nearby), width, rank, Recent.of(training, 2), counts)
 
 
 def _fitted(

@@ -15,9 +15,10 @@ from fuzzrec.ranking.signal import Linked
 from fuzzrec.signals.training import Appeal, Training, everyone
 
 LONGEST_GAP = 64
+LINKS = 150
+"""How many links each item keeps in most tables. More would slow every list down, and add little."""
 LATEST = 0.2
 """A tau so short that only the latest moment counts."""
-MOST_LINKS = 300
 NONE = np.empty(0)
 
 
@@ -71,7 +72,7 @@ class Timeline(NamedTuple):
 
     @property
     def per_moment(self) -> float:
-        return len(self.item) / (np.count_nonzero(np.diff(self.moment)) + 1)
+        return max(len(self.item), 1) / (np.count_nonzero(np.diff(self.moment)) + 1)
 
     @property
     def fading(self) -> Floats:
@@ -86,12 +87,15 @@ class Timeline(NamedTuple):
         room = np.minimum(own.sizes * 2 * sequences.FARTHEST, width).sum()
         return sequences.neighbors_in_time(own, self.item, self.weight, self.moment, by_gap, width, int(room))
 
-    def links(self, before: Floats, same: float, after: Floats, power: float = 0.3) -> Rows:
-        """The counts over (n(k) + 5) ** (1 - power) * (n(j) + 5) ** power, each item's largest only."""
+    def links(
+        self, before: Floats, same: float, after: Floats, power: float = 0.3, most: int = LINKS
+    ) -> Rows:
+        """The counts over (n(k) + 5) ** (1 - power) * (n(j) + 5) ** power, each item's `most` largest."""
         events = self.occurrences.sizes
         parts = blocks(np.minimum(events * 2 * sequences.FARTHEST, len(events)) + 24 * events, 2**23)
         totals = self.occurrences.sums(self.occurrences.value**2) + 5
-        job = partial(_links, self, before, same, after, totals ** (power - 1), totals**-power)
+        source, target = totals ** (power - 1), totals**-power
+        job = partial(_links, self, before, same, after, source, target, most)
         return Rows.stack(list(run(job, parts, "Counting what comes next")))
 
 
@@ -107,10 +111,27 @@ def timeline(training: Training) -> Timeline:
     )
 
 
+def most_links(width: int) -> int:
+    """For a table in which the weak links count too: as many as keep it near 30 MB."""
+    return int(np.clip(3e6 / width, LINKS, 800))
+
+
+def somewhat(links: Rows, power: float) -> Rows:
+    """Zadeh's dilation. A sum over such links favors what several items agree on, not what one is sure of."""
+    return links.with_values(np.sign(links.value) * np.abs(links.value) ** np.float32(power))
+
+
 def _links(
-    line: Timeline, before: Floats, same: float, after: Floats, source: Floats, target: Floats, items: Ints
+    line: Timeline,
+    before: Floats,
+    same: float,
+    after: Floats,
+    source: Floats,
+    target: Floats,
+    most: int,
+    items: Ints,
 ) -> Rows:
     counts = line.counts(before, same, after, items)
     item = items[counts.row]
     links = counts.with_values(counts.value * source[item] * target[counts.column] * (counts.column != item))
-    return pruned(links, links.value, MOST_LINKS)
+    return pruned(links, links.value, most)

@@ -81,6 +81,8 @@ class Training(Shared):
     """The signals that the rules use, once that is known."""
     fixed: bool = False
     """Whether the rules are the fixed ones."""
+    whole: Dataset | None = None
+    """All the data, while signals are tried on a part of it."""
 
     def but(self, **changes: Any) -> "Training":
         """For another goal or other signals, sharing what was derived from the data."""
