@@ -39,7 +39,7 @@ def measure(protocol: Protocol) -> Record:
     training = fuzzrec.Hybrid()._training(data, baseline.fitted.known.similarity, recipe).but(goal="next")
     rest, cases = hide(data, "next")
     cases = [each for each in cases if each.query.height]
-    learning_from = replace(training, data=rest)
+    learning_from = replace(training, data=rest, whole=data)
     files = {signal: fit.__module__.rpartition(".")[2] for fit in SIGNALS for signal in fit(learning_from)}
     signals, file_of = list(files), np.array(list(files.values()))
     gathered = gather(signals, cases, width, data.repeats)
@@ -89,9 +89,9 @@ def rules(signals: Sequence[Signal], kept: np.ndarray, gathered: Gathered, train
     own = [signals[column] for column in kept]
     narrowed = Gathered(*(part._replace(values=part.values.take(kept, axis=1)) for part in gathered))
     fixed = GoalFit.fixed(own, training)
-    learned = learning.learn_new(own, narrowed, fixed.new)
-    again = learning.learn_had(own, narrowed, learned) if learned and training.data.repeats else fixed.had
-    return lambda part, had: learning._scores(signals, again if had else learned or fixed.new, part)
+    new = learning.learn_new(own, narrowed, fixed.new) or fixed.new
+    again = learning.learn_had(own, narrowed, new) if training.data.repeats else fixed.had
+    return lambda part, had: learning._scores(signals, again if had else new, part)
 
 
 def plain_sum(signals: Sequence[Signal], sample, width: int) -> Scorer:

@@ -124,7 +124,8 @@ class ModelSource:
         if saved:
             terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
         data = saved.data if saved else self.reading.read(source)
-        return data, lambda: model.fit(data)
+        # One question follows, so no goal is learned ahead of it, as the default model's own `fit` would.
+        return data, lambda: fuzzrec.Model.fit(model, data)
 
 
 @dataclass(frozen=True, kw_only=True)
