@@ -166,6 +166,11 @@ def test_a_shop_export_gives_titles(file):
     assert data.catalog.table.rows() == [("K1", "Kettle")]
 
 
+def test_a_title_comes_from_no_row_that_was_left_out(file):
+    data = read(file("customer,sku,product name / ann,K1,Kettle / bob,K2,Mug / ,K1,damaged"))
+    assert data.catalog.table.rows() == [("K1", "Kettle"), ("K2", "Mug")]
+
+
 MOMENT = datetime(2024, 1, 31, 15, 4, tzinfo=UTC).timestamp()
 DAY = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
 

@@ -92,7 +92,7 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
     columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
     log = Events(*run(lambda column: _kept(column, keep), columns, local=True))
-    catalog = (catalog or _titles(table, found, rules.chosen, read["item"])).aligned(items)
+    catalog = (catalog or _titles(table, found, rules.chosen, read["item"], keep)).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
     if len(data.merged) < len(log):
         repeated = np.zeros(len(table), bool)
@@ -185,7 +185,7 @@ def _placed(table: Table, coded: Coded | None, keep: Bools, catalog: Catalog | N
     return ids, ids.find_all(coded.values)[coded.codes]
 
 
-def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded) -> Catalog:
+def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded, keep: Bools) -> Catalog:
     """A shop's export often names each product beside its id. A bare `name` or `title` may be anything."""
     others = [name for name in table.columns if key(name) in ("name", "title")]
     if not (name := find(table, "title", chosen, [*found.values(), *others])):
@@ -193,5 +193,6 @@ def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded) ->
     if name not in found.values():
         table.origin.columns[name] = "title"
     titles = pl.DataFrame({"item": item.column().cast(pl.String), "title": cells.scalars(table, name)})
-    titles = titles.drop_nulls().unique("item", keep="last")
+    # Rows that were left out, such as a stock count's, may hold a note in place of the name.
+    titles = (titles if keep.all() else titles.filter(keep)).drop_nulls().unique("item", keep="last")
     return Catalog(titles.with_columns(title=words(titles["title"])))
