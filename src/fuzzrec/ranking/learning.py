@@ -21,7 +21,7 @@ RIDGE, SMOOTHING = 1.0, 10.0
 LEAST_STEP = 0.01
 """Each set's effect is at least this far beyond the one below, so a signal's rules all point one way."""
 LEAST_AGAINST = 0.5
-"""A signal that speaks against an item takes off at least this. Dislikes are too rare to teach that well."""
+"""What speaks against an item for a dislike takes off at least this. They are too rare to teach it."""
 LEAST_GAIN = 0.001
 """A signal must lower the loss of each wanted item by this, for users whom the fit has not seen."""
 REST = 0.05
@@ -73,10 +73,11 @@ class Problem:
         )
         return gains
 
-    def solve(self, steps: Floats, signs: Floats, iterations: int) -> Floats:
+    def solve(self, steps: Floats, signs: Floats, against: Floats, iterations: int) -> Floats:
         """The steps from each set's effect to the next that fit best, by L-BFGS from these.
 
         `signs` has, by signal and set of histories, 1 for rules that add, -1 for rules that subtract, or 0.
+        `against` is each signal's least step below 0.
         """
         from scipy.optimize import Bounds, minimize
 
@@ -94,7 +95,9 @@ class Problem:
                 gradient * _UNITS
             ).ravel()
 
-        least = np.broadcast_to([LEAST_AGAINST, *[LEAST_STEP] * (SETS - 1)] / _UNITS, steps.shape).ravel()
+        least = np.full(steps.shape, LEAST_STEP)
+        least[..., 0] = against[:, None]
+        least = (least / _UNITS).ravel()
         start = np.maximum((steps / _UNITS).ravel(), least)
         method: dict[str, Any] = {"method": "L-BFGS-B", "jac": True, "options": {"maxiter": iterations}}
         with one_blas_thread():
@@ -147,9 +150,8 @@ def _learn(
     """
     columns = np.array([column for column in columns if not signals[column].leads])
     peaks = np.array([_peaks(usual[:: len(usual) // 300_000 + 1, column]) for column in columns])
-    signs = np.array(
-        [[s.sign * (length < 20 or not s.cold_start) for length in LENGTHS] for s in signals], float
-    )[columns]
+    signs = np.array([np.multiply(signal.sign, signal.lengths) for signal in signals], float)[columns]
+    against = np.array([LEAST_AGAINST if signal.hears_dislikes else LEAST_STEP for signal in signals])
     hit, kept_out = candidates.wanted.sums() > 0, _kept_out(candidates)
 
     def problem(cases: Bools) -> Problem:
@@ -161,13 +163,13 @@ def _learn(
         )
 
     fitting, check = problem(hit & ~kept_out), problem(hit & kept_out)
-    steps = fitting.solve(np.full((*signs.shape, SETS), 0.05), signs, ITERATIONS)
+    steps = fitting.solve(np.full((*signs.shape, SETS), 0.05), signs, against[columns], ITERATIONS)
     # Among few users a real gain can go unseen, so a signal may also stay by a larger one in the fit itself.
     gains = np.maximum(check.gains(_effects(steps, signs)), fitting.gains(_effects(steps, signs)) / 3)
     kept = (gains >= min(LEAST_GAIN, gains.max())) | [signals[column].essential for column in columns]
     columns, peaks, signs, steps = columns[kept], peaks[kept], signs[kept], steps[kept]
     first = rule_base()
-    steps = problem(hit).solve(steps, signs, ITERATIONS // 2)
+    steps = problem(hit).solve(steps, signs, against[columns], ITERATIONS // 2)
     return rule_base(), first
 
 

@@ -22,8 +22,10 @@ class Signal(ABC):
     """Its weight, once scaled, in the plain sum that finds the candidates from which rules are learned."""
     sign: ClassVar[int] = 1
     """-1 if its learned rules subtract."""
-    cold_start: ClassVar[bool] = False
-    """Whether its learned rules are only for short histories, since long ones have better signals."""
+    lengths: ClassVar[tuple[int, ...]] = (1, 1, 1, 1)
+    """1 for each set of histories, from the shortest, in which it has learned rules."""
+    hears_dislikes: ClassVar[bool] = False
+    """Whether a value below 0 can come of a dislike."""
     leads: ClassVar[tuple[float, ...]] = ()
     """For a signal that validation cannot teach, its weight by set of histories, in units of a top score."""
     essential: ClassVar[bool] = False

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Attributes(Signal):
     """From the rated items that had ratings in training."""
 
     usual = (0.3, 0.0)
-    cold_start = True
+    lengths: ClassVar[tuple[int, ...]] = (1, 1, 0, 0)  # Long histories have better signals.
+    hears_dislikes = True
 
     similarity: AttributeSimilarity
     appeal: Appeal
@@ -80,7 +81,6 @@ class NewLikes(Attributes):
     """From the rated items that nobody had rated in training. No other signal can speak for those."""
 
     usual = (1.5, 1.5)
-    cold_start = False
     leads = (2, 2, 2, 2)
 
     def weights(self, query: Query) -> Rows:
@@ -94,7 +94,7 @@ class RecentAttributes(Attributes):
     """From the latest items."""
 
     usual = (0.1, 0.1)
-    cold_start = False
+    lengths = (1, 1, 1, 1)
 
     tau: float = 4
 

@@ -19,7 +19,8 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 @dataclass(frozen=True, eq=False)
 class Audience(Linked):
     usual = (0.25, 0)
-    cold_start = True
+    lengths = (1, 1, 0, 0)  # Long histories have better signals.
+    hears_dislikes = True
 
     appeal: Appeal
     counts: Ints

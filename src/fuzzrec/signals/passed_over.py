@@ -17,6 +17,7 @@ from fuzzrec.signals.training import Training
 
 @dataclass(frozen=True, eq=False)
 class PassedOver(FromRecent):
+    lengths = (0, 1, 1, 1)  # After a single item, nothing can have been passed over.
     plain = 0
     sign = -1
     kind = "passed over"

@@ -32,6 +32,8 @@ SITTING = 16
 
 @dataclass(frozen=True, eq=False)
 class Relation(Linked):
+    hears_dislikes = True
+
     appeal: Appeal
 
     def weights(self, query: Query) -> Rows:

@@ -36,10 +36,11 @@ def fit(training: Training) -> Iterator[Trend]:
             for name, share in (("is selling now", 0.02), ("has been selling lately", 0.08))
         )
         floor = np.float32(0.2 / len(data.items))
-        rise = fast.shares / (slow.shares + floor) / 10
-        for each, shares in ((fast, fast.shares), (slow, slow.shares)):
-            yield Trend(each.name, shares, training.appeal, each.text)
-        yield Trend("is selling faster than before", rise * 0.1, training.appeal, "on the rise")
+        # Most items sell steadily. Rules would read far too much into the noise of their ratios around 1.
+        rise = np.maximum(fast.shares / (slow.shares + floor) - 1, 0)
+        for each in (fast, slow):
+            yield Trend(each.name, each.shares, training.appeal, each.text)
+        yield Trend("is selling faster than before", rise / 100, training.appeal, "on the rise")
 
 
 def selling_now(data: Dataset, people: Query) -> Trend:
