@@ -30,6 +30,16 @@ def test_version_1_files_still_give_their_answers(kind):
     assert predictions.to_list() == pytest.approx(expected["predictions"], rel=1e-4)
 
 
+def test_a_version_2_file_still_gives_its_answers():
+    """Its rules were learned on the simulated shop, and use nearly every kind of signal."""
+    folder = FIXTURES.with_name("version-2")
+    model = fuzzrec.load(folder / "hybrid.fuzzrec")
+    for expected in json.loads((folder / "answers.json").read_text()):
+        found = model.recommend(n=3, **expected["question"])
+        assert found["item"].to_list() == expected["items"]
+        assert found["score"].to_list() == pytest.approx(expected["scores"], rel=1e-4)
+
+
 def test_a_change_to_any_byte_is_noticed(saved):
     whole = saved.read_bytes()
     for place in [*range(48), *range(48, len(whole), 211)]:
