@@ -73,7 +73,9 @@ def test_the_rules_are_few_and_the_largest_come_first():
     for goal in model.goals:
         table, rules = model.rules(goal), model.fitted.ranker(goal).rules
         assert table.equals(model.rules().filter(goal=goal))
-        assert table["effect"].abs().is_sorted(descending=True)
+        weights = table["rule"].str.ends_with("per unit of evidence")
+        assert weights.is_sorted()
+        assert table.filter(~weights)["effect"].abs().is_sorted(descending=True)
         assert table["rule"].is_unique().all()
         assert len(table) < rules.effects.size / 4
         assert not table["rule"].str.contains("extreme").any()

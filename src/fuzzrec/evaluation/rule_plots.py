@@ -29,7 +29,7 @@ _STYLE = {
 
 def drawing(goals: Mapping[str, RuleBase], format: str) -> bytes:
     """A file in one of Matplotlib's formats, with a block of panels for each goal."""
-    matplotlib = require_plots()
+    matplotlib, goals = require_plots(), {goal: _drawn(rules) for goal, rules in goals.items()}
     downs = [max(-(-len(rules.signals) // ACROSS), 1) for rules in goals.values()]
     heights = [0.6 + 2.3 * down for down in downs]
     with matplotlib.rc_context(_STYLE):
@@ -55,6 +55,12 @@ def page(goals: Mapping[str, RuleBase]) -> str:
         "<style>body{font:15px/1.6 sans-serif;max-width:70em;margin:auto;padding:1em}"
         f"svg{{width:100%;height:auto}}</style><h1>Fuzzy rules</h1>{''.join(sections)}</html>"
     )
+
+
+def _drawn(rules: RuleBase) -> RuleBase:
+    """The learned rules, if there are any. Beside them, a weight per unit would be out of scale."""
+    learned = [name for signal, name in enumerate(rules.signals) if weights(rules, signal) is None]
+    return rules.only(learned) if learned else rules
 
 
 def _panels(block: Any, down: int, rules: RuleBase) -> None:

@@ -10,6 +10,7 @@ from fuzzrec.fuzzy.rules import RuleBase
 
 STRENGTHS = ("faint", "weak", "moderate", "strong", "very strong", "exceptional", "extreme")
 """The names of a signal's sets above 0. The set below 0 goes untold, since few signals can reach it."""
+PER_UNIT = " per unit of evidence"
 TOLERANCE = 0.15
 """How far a rule may be from the effect told for it, as a share of its signal's largest effect."""
 NEGLIGIBLE = 0.1
@@ -17,11 +18,11 @@ NEGLIGIBLE = 0.1
 
 
 def table(goals: Mapping[str, RuleBase]) -> pl.DataFrame:
-    """`goal`, `rule` and `effect`, with the largest effects first within each goal."""
+    """`goal`, `rule` and `effect`, with the largest effects first within each goal, and weights after them."""
     rows = [
         (goal, *rule)
         for goal, rules in goals.items()
-        for rule in sorted(_told(rules), key=lambda rule: -abs(rule[1]))
+        for rule in sorted(_told(rules), key=lambda rule: (rule[0].endswith(PER_UNIT), -abs(rule[1])))
     ]
     return pl.DataFrame(rows, {"goal": pl.String, "rule": pl.String, "effect": pl.Float64}, orient="row")
 
@@ -63,7 +64,7 @@ def _told(rules: RuleBase) -> Iterator[tuple[str, float]]:
             for histories in _runs(own[:, None], 0):
                 if weight := own[histories.start]:
                     conditions = [f"the item {name}", *_condition(rules, histories)]
-                    yield _sentence(conditions, weight, " per unit of evidence")
+                    yield _sentence(conditions, weight, PER_UNIT)
 
 
 def _merged(effects: Floats, spread: float) -> Iterator[tuple[slice, slice, float]]:
