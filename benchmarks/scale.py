@@ -14,7 +14,7 @@ SHAPES = {
     "500,000 items": (4_000_000, 100_000, 500_000),
     "Cluster": (1_000_000, 6_000, 4_000),
 }
-SECONDS, BYTES = 300, 6e9
+SECONDS, BYTES = 240, 4e9
 
 
 def everyone(folder: str, users: int) -> Record:
@@ -73,7 +73,7 @@ def report(results: Results, shapes: dict[str, tuple[int, ...]]) -> None:
             goal = f"fits: {verdict(True)}" * (name != "A tenth")
             if name == "25 million ratings":
                 quick, small = record["seconds"] <= SECONDS, record["memory"] <= BYTES
-                goal = f"5 minutes: {verdict(quick)}; 6 GB: {verdict(small)}"
+                goal = f"4 minutes: {verdict(quick)}; 4 GB: {verdict(small)}"
             measured = [
                 duration(record["seconds"]),
                 size(record["memory"]),
