@@ -18,7 +18,7 @@ NEGLIGIBLE = 0.1
 
 
 def table(goals: Mapping[str, RuleBase]) -> pl.DataFrame:
-    """`goal`, `rule` and `effect`, with the largest effects first within each goal, and weights after them."""
+    """`goal`, `rule` and `effect`, by goal: the largest effects first, and weights after them."""
     rows = [
         (goal, *rule)
         for goal, rules in goals.items()
