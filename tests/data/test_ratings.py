@@ -113,7 +113,7 @@ def test_rows_outside_a_declared_scale(file, refusal):
         ({"scale": "5:1"}, "lower"),
         ({"columns": "ratin=r"}, "'rating'"),
         ({"columns": "r"}, "ROLE=NAME"),
-        ({"events": "buy=-1"}, "--event"),
+        ({"events": "buy=lots"}, "--event"),
         ({"dates": "dayfirst"}, "'day-first'"),
         ({"encoding": "utf-9"}, "--encoding"),
         ({"attributes": "genres:rankd"}, "'ranked'"),

@@ -1,7 +1,15 @@
 """A record of how a table was understood."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
+
+
+def lasting(notes: Iterable[str]) -> list[str]:
+    """The notes to repeat at each use of a saved model. Those about reading were told when it was fitted."""
+    return [note for note in notes if note == SIMULATED]
 
 
 class Remark(NamedTuple):

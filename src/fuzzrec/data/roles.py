@@ -2,6 +2,7 @@
 
 import re
 from itertools import product
+from unicodedata import normalize
 
 
 def _names(stems: str, endings: str = "_") -> frozenset[str]:
@@ -27,7 +28,8 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
     "item": (
         _names(_THINGS, f"_ {_ID}") | _names("i iid sku asin isbn isbn13 stockcode lineitemsku"),
         _names("artist business restaurant joke show content work", "_ id") | _names("ean upc barcode"),
-        _TITLES | _names("artistname lineitemname"),
+        _names(_THINGS, "title name") | _names("artistname lineitemname"),
+        _names("title name"),
     ),
     "rating": (
         _names("_ user my your star review overall book movie item product", "rating ratings score stars")
@@ -39,10 +41,16 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
         | _names("count counts quantity qty units frequency lineitemquantity timesplayed"),
         _names("weight hours playtime"),
     ),
-    "event": (_names("event action behavior behaviour interaction activity", "_ type name kind"),),
+    "event": (
+        _names("event action behavior behaviour interaction activity", "_ type name kind"),
+        _names("feedback", "type kind"),
+    ),
+    "status": (_names("status"),),
     "time": (
         _names("timestamp time date datetime ts t unixtime unixreviewtime epoch"),
+        _names("purchased ordered bought", "at on date time"),
         _names(_ACTS, "at on date time timestamp") | _names("daterated created when day"),
+        _names("viewed clicked played listened watched read borrowed occurred placed", "at on date time"),
     ),
     "step": (_names("step timestep seq sequence", "_ no nr num number idx"),),
     "basket": (
@@ -77,7 +85,7 @@ def key(name: str) -> str:
     >>> key(" Customer_ID "), key("Rating (1-5)"), key("user_id:token")
     ('customerid', 'rating', 'userid')
     """
-    return re.sub(r"(?<=.)[(\[].*|:(token|float)\w*$|[\W_]", "", name.strip().casefold())
+    return re.sub(r"(?<=.)[(\[].*|:(token|float)\w*$|[\W_]", "", normalize("NFKC", name).strip().casefold())
 
 
 def snake(name: str) -> str:

@@ -1,5 +1,6 @@
 """Items by what people call them."""
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -47,6 +48,37 @@ def find_item(data: Dataset, text: object) -> int:
     near = _nearest(index, query["bare"], 3) if not asked.isdecimal() else []
     hint = f" Did you mean {_listing(data, near)}?" if near else ""
     raise NotFoundError(f"No item has the id or title {asked[:_LONGEST_QUERY]!r}.{hint}")
+
+
+def find_titles(data: Dataset, titles: pl.Series, years: pl.Series) -> Ints:
+    """The position of the item with each whole title and about that year; -1 where none or several fit."""
+    forms = _forms(titles).with_row_index("row")
+    asked = forms.with_columns(year=pl.coalesce("year", years.cast(pl.String))).filter(pl.col("bare") != "")
+    index = _index(data).with_columns(aliased=False)
+    aliases = index.explode("aliases").with_columns(bare="aliases", aliased=True)
+    known = pl.concat([index.drop("aliases"), aliases.drop("aliases")])
+    both = asked.join(known, on="bare", suffix="_known")
+
+    def gap(number: Callable[[str], pl.Expr]) -> pl.Expr:
+        return (number("").cast(pl.Int64, strict=False) - number("_known").cast(pl.Int64, strict=False)).abs()
+
+    # Sites differ by a year on when a film came out. "Saga (Book 1)" is not "Saga (Book 2)".
+    years_apart = gap(lambda side: pl.col(f"year{side}"))
+    parts_apart = gap(lambda side: pl.col(f"title{side}").str.extract(r"\([^()]*\pL[^()]*?(\d+)\)"))
+    both = both.filter(years_apart.fill_null(0) <= 1, parts_apart.fill_null(0) == 0)
+    spelling = pl.col("spelt") != pl.col("spelt_known")
+    distance = 4 * years_apart.fill_null(2) + 2 * pl.col("aliased") + spelling
+    best = both.filter(distance == distance.min().over("row")).unique(["row", "position"])
+    best = best.filter(pl.col("row").is_unique())
+    positions = np.full(len(titles), -1)
+    positions[best["row"].to_numpy()] = best["position"].to_numpy()
+    return positions
+
+
+def same_titles(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Whether each two titles are one, give or take a subtitle. Null where either is."""
+    one, other = (pl.lit(_forms(titles)["bare"] + " ") for titles in (first, second))
+    return pl.select(one.str.starts_with(other) | other.str.starts_with(one)).to_series()
 
 
 def search(data: Dataset, query: str) -> Ints:

@@ -1,11 +1,12 @@
 """A user's table, whatever it came from, and a record of how it was understood."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Self
+from itertools import count
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,20 @@ from fuzzrec.io import limits
 from fuzzrec.text import counted
 
 Cells = Sequence[pl.Series]
+Result = TypeVar("Result")
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class EmptyError(FuzzrecError):
     """A table has no rows."""
+
+
+class DamagedError(FuzzrecError):
+    """Some rows of a table cannot be read, though the others can."""
+
+    rows: Bools
+    reason: str
 
 
 @dataclass
@@ -34,6 +43,12 @@ class Table:
     lines: Ints
     unit: str = "row"
     headed: bool = True
+    stated: bool = False
+    """Whether its layout says which column is which, so that no header is needed."""
+    skips: bool = False
+    """Whether damaged rows are left out, rather than refused."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed about it, for the user to hear, a line each."""
 
     @classmethod
     def of(
@@ -74,16 +89,48 @@ class Table:
         where = f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}"
         return FuzzrecError(f"{where}: {shown(self.columns[column][row])} {problem}")
 
+    def damage(self, wrong: Bools | pl.Series, column: str, problem: str) -> FuzzrecError:
+        """`error`, for cells that are damaged. If most are, the fault lies with the column instead."""
+        error = self.error(wrong, column, problem)
+        if wrong.sum() > len(self) / 2:
+            return error
+        damaged = DamagedError(error.for_command)
+        damaged.rows, damaged.reason = np.asarray(wrong), f"whose {column!r} is damaged"
+        return damaged
+
+    def undamaged(self, parse: Callable[[], Result]) -> Result:
+        """What `parse` gives, after leaving out any rows that it finds damaged if the table `skips` those."""
+        while True:
+            try:
+                return parse()
+            except DamagedError as error:
+                if not self.skips:
+                    raise
+                self.leave_out(error.rows, error.reason)
+
+    def add(self, name: str, column: pl.Series) -> None:
+        """Add a column, with a number after its name if that is taken."""
+        names = (f"{name} ({number})" if number > 1 else name for number in count(1))
+        self.columns[next(free for free in names if free not in self.columns)] = column
+
+    def take(self, rows: Ints) -> None:
+        """Keep these rows, each as often as it is given."""
+        self.columns = {name: column.gather(rows) for name, column in self.columns.items()}
+        self.lines = self.lines[rows]
+
     def note(self, text: str, where: str = "", left_out: bool = False) -> None:
         """Record something that was done to the table, for the summary."""
         self.origin.remarks.append(Remark(text, where, left_out))
 
     def remark(self, marked: Bools | pl.Series, text: str, left_out: bool = False) -> None:
         """Record what is true of the marked rows, if there are any. `text` follows "3 rows"."""
-        if len(rows := np.flatnonzero(np.asarray(marked))):
-            numbers = ", ".join(map(str, self.lines[rows[:5]])) + ", ..." * (len(rows) > 5)
-            where = f"{self.unit}{'s' * (len(rows) > 1)} {numbers}"
-            self.note(f"{counted(len(rows), 'row')} {text}", where, left_out)
+        self.remark_lines(self.lines[np.flatnonzero(np.asarray(marked))], text, left_out)
+
+    def remark_lines(self, lines: Ints, text: str, left_out: bool = False) -> None:
+        if len(lines):
+            numbers = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
+            where = f"{self.unit}{'s' * (len(lines) > 1)} {numbers}"
+            self.note(f"{counted(len(lines), 'row')} {text}", where, left_out)
 
     def skipped_above(self, rows: int) -> None:
         if rows:

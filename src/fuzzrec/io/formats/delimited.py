@@ -15,7 +15,7 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.io.formats.files import Data, Mapped
 from fuzzrec.io.inference.columns import Chosen, find_header, is_number, recognised, usual_width
-from fuzzrec.io.table import EmptyError, Table, blank, shown
+from fuzzrec.io.table import DamagedError, EmptyError, Table, blank, shown
 from fuzzrec.text import counted
 
 # Of separators that fit equally well the first wins: `1;7;4,5` also splits evenly at the comma.
@@ -32,8 +32,10 @@ _FOOTER = re.compile(rb"(?m)^\(?\d+ rows?(?: affected| selected\.| in set.*)?\)?
 _NUMERIC = {name: role for role in ("rating", "count", "time") for names in ROLES[role] for name in names}
 
 
-def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[str] = SEPARATORS) -> Table:
-    """A table from UTF-8 text."""
+def read_delimited(
+    name: str, data: Data, chosen: Chosen, skips: bool = False, separators: Sequence[str] = SEPARATORS
+) -> Table:
+    """A table from UTF-8 text. `skips` leaves out rows with a field too many or too few."""
     if re.search(rb"\r[^\n]", data[:_HEAD_BYTES]):
         data = re.sub(rb"\r*\n|\r", b"\n", data)
     if _RULE.search(data[:2000]):
@@ -60,23 +62,49 @@ def read_delimited(name: str, data: Data, chosen: Chosen, separators: Sequence[s
     types = [pl.String if chosen else _type(header, headed, at, sample) for at in range(len(header))]
     least = max(at for at, label in enumerate(header, 1) if label) if headed else len(header)
     data, separator = _regular(data, separator, skipped)
-    cells, lines = _parse(name, data, separator, skipped, types, least)
+    cells, lines, fields = _parse(name, data, separator, skipped, types, least)
+    if (ragged := fields > 0).any():
+        if not skips or ragged.mean() > 0.5:
+            raise _ragged(name, data, lines[ragged], fields[ragged], least, ragged.mean() > 0.5, headed)
+        cells = [column.set(pl.Series(ragged), None) for column in cells]
     if data.find(b"'") >= 0 or data.find(b"=") >= 0:
         cells = [_unescaped(column) if column.dtype == pl.String else column for column in cells]
     while len(cells) > 1 and not (headed and header[len(cells) - 1]) and blank(cells[-1:]).all():
         cells.pop()
     table = Table.of(name, cells, header if headed else None, lines, "line")
     table.skipped_above(sum(map(any, rows[:start])))
+    table.remark_lines(lines[ragged], "with a field too many or too few", left_out=True)
     return table
 
 
-def read_listing(name: str, data: Data, chosen: Chosen) -> Table:
+def read_grid(name: str, data: Data, chosen: Chosen, skips: bool) -> Table:
+    """A table whose first row may hold ids, so that no column is parsed as numbers."""
+    return read_delimited(name, data, {"corner": "1", **chosen}, skips)
+
+
+def _ragged(
+    name: str, data: Data, lines: Ints, fields: Ints, least: int, most: bool, headed: bool
+) -> FuzzrecError:
+    """The error for rows with the wrong number of fields, which may be `most` of the rows."""
+    line = data[:].split(b"\n", lines[0])[lines[0] - 1].decode().strip()
+    sizes = f"{counted(int(fields[0]), 'field')}, but the table has {counted(least, 'column')}"
+    advice = (
+        "Put quotes around a field that holds the separator." if fields[0] > least else "Add what it lacks."
+    )
+    if len(set(fields)) > 1 or not headed:
+        advice += " If each line is a user and their items, add --layout user-lists."
+    return (FuzzrecError if most else DamagedError)(
+        f"{name}, line {lines[0]}: {shown(line)} has {sizes}. {advice}"
+    )
+
+
+def read_listing(name: str, data: Data, chosen: Chosen, skips: bool) -> Table:
     """An id or a title on each line, spaces and commas included, unless a header shows a table."""
     lines = pl.Series(re.split(r"\r\n?|\n", str(data, "utf-8"))).str.strip_chars()
     names = {key(column) for column in chosen.values()}.union(*ROLES["id"])
     for cells in (re.split(r"[,;|\t]", line) for line in lines.filter(lines != "").head(5)):
         if len(cells) > 1 and names & set(map(key, cells)):
-            return read_delimited(name, data, chosen, SEPARATORS[:-1])
+            return read_delimited(name, data, chosen, skips, SEPARATORS[:-1])
     lines = _unescaped(lines.str.replace(r'^"(.*)"$', "$1").str.replace_all('""', '"')).replace("", None)
     above = next((at + 1 for at in lines.is_not_null().arg_true()[:1] if key(lines[at]) in names), 0)
     return Table.of(name, [lines[above:]], None, np.arange(above, len(lines)) + 1, "line")
@@ -161,8 +189,11 @@ def _quoted(field: re.Match[bytes]) -> bytes:
 
 def _parse(
     name: str, data: Data, separator: str, skipped: int, types: Sequence[Type], least: int
-) -> tuple[list[pl.Series], Ints]:
-    """The columns, and the line on which each row starts. A row needs `least` fields or more."""
+) -> tuple[list[pl.Series], Ints, Ints]:
+    """The columns, the line on which each row starts, and its number of fields if that is wrong, else 0.
+
+    A row needs `least` fields or more.
+    """
 
     read_csv = partial(pl.read_csv, glob=False, has_header=False, separator=separator)
 
@@ -177,7 +208,11 @@ def _parse(
         height = len(cells[0])
         one_line_each = data.find(b'"') < 0 or data[:].count(b"\n", 0, -1) + 1 == skipped + height
         if one_line_each and not cells[least - 1].has_nulls():
-            return cells, np.arange(skipped + 1, skipped + height + 1, dtype=np.int32)
+            return (
+                cells,
+                np.arange(skipped + 1, skipped + height + 1, dtype=np.int32),
+                np.zeros(height, np.int8),
+            )
     except pl.exceptions.PolarsError:
         # Polars takes the table's width from its first row, so it is given an empty one of the right width.
         body = separator.encode() * (width - 1) + b"\n" + b"".join(data[:].split(b"\n", skipped)[skipped:])
@@ -188,13 +223,7 @@ def _parse(
     if len(lines) != len(cells[0]):
         raise FuzzrecError(f"{name} is not a table of delimited text: its quotes or line ends are broken.")
     wrong = (filled > width) | ((fields < least) & ~blank(cells))
-    if wrong.any():
-        row = wrong.argmax()
-        line = data[:].split(b"\n", lines[row])[lines[row] - 1].decode().strip()
-        advice = " Put quotes around a field that holds the separator." if fields[row] > width else ""
-        sizes = f"{counted(int(fields[row]), 'field')}, but the table has {counted(least, 'column')}"
-        raise FuzzrecError(f"{name}, line {lines[row]}: {shown(line)} has {sizes}.{advice}")
-    return cells, lines
+    return cells, lines, fields * wrong
 
 
 def _shape(data: bytes, separator: str) -> tuple[Ints, Ints, Ints]:

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,8 +19,13 @@ from fuzzrec.io import limits
 from fuzzrec.io.formats.databases import is_url
 from fuzzrec.io.formats.delimited import read_delimited, read_listing
 from fuzzrec.io.formats.files import Contents, Data, File, fetch
+from fuzzrec.io.formats.lines import BLOCKS, read_blocks
 from fuzzrec.io.inference.columns import Chosen, find_header, recognised
+from fuzzrec.io.inference.nested import flatten
 from fuzzrec.io.table import Table, series
+
+TextReader = Callable[[str, Data, Chosen, bool], Table]
+"""Takes a name, UTF-8 text, the columns that the user named, and whether to leave out damaged rows."""
 
 _EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
 _NOT_TABLES = {
@@ -44,19 +49,35 @@ def is_file(source: object) -> bool:
 
 
 def open_table(
-    source: Any, part: Contents, chosen: Chosen, encoding: str | None, listing: bool = False
+    source: Any,
+    part: Contents,
+    chosen: Chosen,
+    encoding: str | None,
+    listing: bool = False,
+    text: TextReader = read_delimited,
+    skips: bool = False,
 ) -> Table:
-    """The table in a file, stream, data frame or sparse matrix. `part` picks from a whole data set."""
+    """The table in a file, stream, data frame or sparse matrix.
+
+    `part` picks from a whole data set, `text` reads a text file, and `skips` leaves out damaged rows.
+    """
     refuse_if_forked()
     if is_url(source):
         address = f"A {source.partition(':')[0]}:// address"
         raise FuzzrecError(f"{address} is read only as a database, with --query. Download a file first.")
-    if not is_file(source):
+    if isinstance(source, File) or is_file(source):
+        file = source if isinstance(source, File) else fetch(source, part)
+        assert file is not None
+        table = from_file(file, chosen, encoding, read_listing if listing else text, skips)
+        table.stated |= file.name.endswith(("u.data", "ratings.dat"))
+    else:
         with _failing(f"The {part} given"):
-            return from_frame(f"the {part} frame", _frame(source))
-    file = fetch(source, part)
-    assert file is not None
-    return from_file(file, chosen, encoding, listing)
+            table = from_frame(f"the {part} frame", _frame(source))
+        table.stated = hasattr(source, "tocoo")
+    table.skips = skips
+    with _failing(table.name):
+        flatten(table, of_events=part == "ratings")
+    return table
 
 
 def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "row") -> Table:
@@ -64,7 +85,9 @@ def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "r
     return Table.of(name, frame.get_columns(), None if numbered else frame.columns, lines, unit)
 
 
-def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = False) -> Table:
+def from_file(
+    file: File, chosen: Chosen, encoding: str | None, text: TextReader = read_delimited, skips: bool = False
+) -> Table:
     """The format is told by the content, since exports are often misnamed and a stream has no name."""
     name, start = file.name, file.data[:16]
     require_memory(3 * len(file.data), f"Reading {name}")
@@ -82,10 +105,12 @@ def from_file(file: File, chosen: Chosen, encoding: str | None, listing: bool = 
         if re.match(rb'\s*(\[\s*[{\]]|\{\s*")', data):
             return _json(name, data[:])
         if name.endswith("u.item"):
-            return _u_item(read_delimited(name, data, {}, "|"))
+            return _u_item(read_delimited(name, data, {}, skips, "|"))
         if "tags.dat" in name and re.match(_TAGS_DAT.encode(), data):
             return _tags_dat(name, data)
-        return (read_listing if listing else read_delimited)(name, data, chosen)
+        if text is read_delimited and re.match(BLOCKS, data):
+            text = read_blocks
+        return text(name, data, chosen, skips)
 
 
 @contextmanager
@@ -118,7 +143,11 @@ def _utf8(name: str, data: Data, encoding: str) -> Data:
 
 
 def _json(name: str, data: bytes) -> Table:
-    """A list of objects, or an object on each line."""
+    """A list of objects, an object on each line, or one object that holds the table."""
+    if data.lstrip()[:1] == b"{" and not re.search(rb"\}\s*\n\s*\{", data[: 2**22]):
+        with suppress(json.JSONDecodeError):
+            if (frame := _keyed(name, json.loads(data))) is not None:
+                return from_frame(name, frame)
     is_list = data.lstrip()[:1] == b"["
     blank = np.fromiter(map(bytes.isspace, [data] if is_list else io.BytesIO(data)), bool)
     lines = np.flatnonzero(~blank) + 1
@@ -135,6 +164,31 @@ def _json(name: str, data: bytes) -> Table:
                 raise FuzzrecError(f"{where}: this is not JSON ({error.msg}).") from None
         frame = _records(name, records[0] if is_list else records)
     return from_frame(name, frame) if is_list else from_frame(name, frame, lines, "line")
+
+
+def _keyed(name: str, whole: Mapping[Any, Any]) -> pl.DataFrame | None:
+    """The table in an object that has columns, a list of rows, or an entry under each id. None for a row."""
+    parts: dict[str, Any] = {
+        str(label): part for label, part in whole.items() if isinstance(part, dict | list)
+    }
+    rows = [part for part in parts.values() if part and {type(each) for each in part} == {dict}]
+    if len(rows) == 1 and not recognised([str(label) for label in whole if label not in parts], {}):
+        return _records(name, rows[0])
+    if len(parts) < len(whole):
+        return None
+    if parts.keys() >= {"columns", "data"}:
+        return _records(name, [dict(zip(parts["columns"], row, strict=True)) for row in parts["data"]])
+    if recognised(list(parts), {}) > 1:
+        return _frame({n: list(p.values() if isinstance(p, dict) else p) for n, p in parts.items()})
+    if all(isinstance(part, list) for part in parts.values()):
+        return _records(name, [{"user": user, "items": items} for user, items in parts.items()])
+    rated = [(user, item, value) for user, part in parts.items() for item, value in part.items()]
+    if (
+        all(isinstance(row[2], int | float) for row in rated)
+        and recognised([str(row[1]) for row in rated[:9]], {}) < 2
+    ):
+        return _records(name, [dict(zip(("user", "item", "rating"), row, strict=True)) for row in rated])
+    return _records(name, [{"id": label, **part} for label, part in parts.items()])
 
 
 def _records(name: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
@@ -214,6 +268,9 @@ def _frame(source: Any) -> pl.DataFrame:
     if hasattr(source, "iloc"):
         source = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
         return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in source.items()])
+    of_dicts = isinstance(source, Mapping) and set(map(type, source.values())) == {dict}
+    if of_dicts and (keyed := _keyed("The dict", source)) is not None:
+        return keyed
     if isinstance(source, Mapping):
         source = {name: series(cells) if isinstance(cells, list) else cells for name, cells in source.items()}
     if hasattr(source, "__arrow_c_stream__") or isinstance(source, Mapping):

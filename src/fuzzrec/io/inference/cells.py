@@ -15,7 +15,9 @@ from fuzzrec.io.table import Table
 from fuzzrec.text import words
 
 MISSING = ("", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
-_NEVER_IDS = ("NULL", "null", "(null)", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN")
+NEVER_IDS = ("NULL", "null", "(null)", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN")
+NO_FRACTION = r"(?:\.0+|,00?)$"
+"""What floating point adds to a whole number. With three zeros, a comma marks the thousands."""
 TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 
 
@@ -31,8 +33,21 @@ class Coded(NamedTuple):
             absent = np.ones(small.max() + 1, bool)
             absent[small] = False
             return cls(pl.int_range(len(absent), eager=True).set(pl.Series(absent), None), small)
-        # Under a name that no other column shares, Polars numbers the values from 0.
         text = column.cast(pl.String)
+        sample = text.gather_every(16)
+        common = sample.drop_nulls().unique()
+        if not 0 < len(common) < len(sample) / 4:
+            return cls._of_text(text)
+        # Looking values up in a fixed table takes half the time of numbering them as they come.
+        known = text.cast(pl.Enum(common), strict=False).to_physical()
+        codes, others = _joined(known.fill_null(0), np.uint32), known.is_null().arg_true()
+        rest = cls._of_text(text.gather(others))
+        codes[others] = rest.codes + len(common)
+        return cls(pl.concat([common, rest.values]), codes)
+
+    @classmethod
+    def _of_text(cls, text: pl.Series) -> "Coded":
+        # Under a name that no other column shares, Polars numbers the values from 0.
         numbered = text.cast(pl.Categorical(uuid4().hex)).to_physical()
         if numbered.has_nulls():
             numbered = numbered.fill_null(numbered.drop_nulls().n_unique())
@@ -85,6 +100,24 @@ def is_scalar(column: pl.Series) -> bool:
     return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration))
 
 
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_empty(column: pl.Series) -> bool:
+    """Whether no row has a value. The first rows nearly always settle it."""
+
+    def filled(part: pl.Series) -> bool:
+        return bool((words(part).replace(NEVER_IDS, None) if is_scalar(part) else part).count())
+
+    return column.count() == 0 or not (filled(column.head(100)) or filled(column))
+
+
+def listing(values: pl.Series) -> str:
+    """Some of the values that a message is about."""
+    return f"{len(values):,} in all: {', '.join(values.sort().head(8))[:200]}"
+
+
 def scalars(table: Table, name: str) -> pl.Series:
     """A column that must hold one plain value per row."""
     column = table.columns[name]
@@ -99,23 +132,26 @@ def ids(table: Table, name: str) -> Coded:
     if column.dtype.is_float():
         column = column.fill_nan(None)
         if (rounded := column.abs() >= 2 ** (53 if column.dtype == pl.Float64 else 24)).any():
-            raise table.error(rounded.fill_null(False), name, "has lost digits. Store long ids as text.")
+            raise table.damage(rounded.fill_null(False), name, "has lost digits. Store long ids as text.")
         if (column == column.floor()).all():
             column = column.cast(pl.Int64)
     coded = Coded.of(column)
     if coded.values.dtype != pl.String:
         return coded
-    values = texts(coded.values).replace(["", *_NEVER_IDS], None)
+    values = texts(coded.values).replace(["", *NEVER_IDS], None)
     if (rounded := values.str.contains(r"^-?\d(\.\d+|,\d+)?E\+(1[1-9]|[2-9]\d)$")).any():
         problem = "has lost digits, which a spreadsheet has rounded away. Store long ids as text."
-        raise table.error(coded.spread(rounded), name, problem)
+        raise table.damage(coded.spread(rounded), name, problem)
     # Among names, "NA" may be one. Among numbers it is a gap.
-    gap, floating = is_missing(values), values.str.contains(r"^-?\d+\.0+$|^\d(\.\d+)?[eE]\+(0?\d|1[0-4])$")
+    gap = is_missing(values)
+    floating = values.str.contains(rf"^-?\d+{NO_FRACTION}|^\d(\.\d+)?[eE]\+(0?\d|1[0-4])$")
     if not gap.all() and (gap | floating | values.str.contains(r"^-?\d+$")).all():
         number = values.cast(pl.Float64, strict=False)
         whole = number.cast(pl.Int64, strict=False).cast(pl.String)
         exponential = floating & values.str.contains("[eE]") & (number == number.floor())
-        values = whole.zip_with(exponential.fill_null(False), values.str.replace(r"\.0+$", "")).set(gap, None)
+        values = whole.zip_with(exponential.fill_null(False), values.str.replace(NO_FRACTION, "")).set(
+            gap, None
+        )
     return Coded(values, coded.codes)
 
 
@@ -176,7 +212,7 @@ def numbers(
         if parsed.filter(~gap).is_null().all():
             parsed = text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
         if (wrong := parsed.is_null() & ~gap).any():
-            raise table.error(coded.spread(wrong), name, f"is not a number. {advice}".strip())
+            raise table.damage(coded.spread(wrong), name, f"is not a number. {advice}".strip())
         doubt = text.str.contains(r"^-?\d+,\d{3}$") & (parsed.abs() >= 1000)
         if thousands:
             doubt = (parsed % 1 != 0) & _has_thousands_points(text)
@@ -186,5 +222,5 @@ def numbers(
         parsed = parsed.gather(coded.codes)
     values = _joined(parsed, np.float64)
     if (huge := (values > LARGEST) | (values < -LARGEST)).any():
-        raise table.error(huge, name, "is not a finite number of a usable size.")
+        raise table.damage(huge, name, "is not a finite number of a usable size.")
     return values

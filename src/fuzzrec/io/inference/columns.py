@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from fuzzrec.data.privacy import is_personal
 from fuzzrec.data.roles import ROLES, key
 from fuzzrec.errors import FuzzrecError, unknown
-from fuzzrec.io.inference.cells import MISSING
+from fuzzrec.io.inference.cells import MISSING, is_empty, is_text, stated
 from fuzzrec.io.table import Table
 
 Chosen = Mapping[str, str]
 """The columns that the user named, by role."""
 Roles = Sequence[str]
 
+_DESCRIPTION = r"(item|product|article|lineitem)?desc(ription)?"
 _KNOWN = frozenset().union(*(names for tiers in ROLES.values() for names in tiers))
 
 
@@ -70,7 +72,7 @@ def named(table: Table, name: str) -> str | None:
 
 
 def find(table: Table, role: str, chosen: Chosen, taken: Collection[str | None] = ()) -> str | None:
-    """The column that plays a role, if any. Two that could are an error."""
+    """The column that plays a role, if any. Two that could are an error, and an empty one plays none."""
     if role in chosen:
         if found := named(table, chosen[role]):
             return found
@@ -80,6 +82,8 @@ def find(table: Table, role: str, chosen: Chosen, taken: Collection[str | None] 
     free = {name: key(name) for name in table.columns if name not in taken}
     for names in ROLES[role]:
         matches = [name for name in free if free[name] in names]
+        # Another program may have made no prediction at all.
+        matches = [name for name in matches if role == "prediction" or not is_empty(table.columns[name])]
         # Beside `product_id`, `product` is the product's name.
         matches = [name for name in matches if free[name] + "id" not in map(key, matches)]
         if len(matches) > 1:
@@ -87,6 +91,16 @@ def find(table: Table, role: str, chosen: Chosen, taken: Collection[str | None] 
             raise FuzzrecError(f"{table.name}: the {role} could be column {which}. {advice}")
         if matches:
             return matches[0]
+    return None
+
+
+def description(table: Table, taken: Collection[str | None]) -> str | None:
+    """A column of descriptions that are short enough to serve as titles, where there are no others."""
+    for name, column in table.columns.items():
+        if name not in taken and is_text(column) and re.fullmatch(_DESCRIPTION, key(name)):
+            lengths = stated(column.head(1000)).str.len_chars()
+            if (lengths <= 60).sum() > 0.9 * len(lengths):
+                return name
     return None
 
 
@@ -104,8 +118,20 @@ def assign(
             found[role] = name
     for role in required:
         if role not in found:
-            names = ", ".join(repr(name[:30]) for name in list(table.columns)[:12])
-            advice = f"Name it with --column {role}=NAME.{hint}"
-            raise FuzzrecError(f"{table.name} has no {role} column among {names}. {advice}")
+            raise FuzzrecError(f"{_lacking(table, role, found.values())}{hint}")
     table.origin.columns = dict.fromkeys(table.columns, "not used") | {v: k for k, v in found.items()}
     return found
+
+
+def _lacking(table: Table, role: str, taken: Collection[str]) -> str:
+    """The message for a role that no column has, with the likeliest candidates first."""
+    empty = [name for name, column in table.columns.items() if is_empty(column)]
+    free = [name for name in table.columns if name not in empty]
+    if set(free) <= set(taken):
+        return f"{table.name} has no column left for the {role}. Add one."
+    free.sort(key=lambda name: (name in taken, is_personal(name) != (role == "user")))
+    meant = [repr(name) for name in empty if any(key(name) in names for names in ROLES[role])]
+    among = ", ".join(repr(name[:30]) for name in free[:12]) + f" ({meant and meant[0]} is empty)" * bool(
+        meant
+    )
+    return f"{table.name} has no {role} column among {among}. Name it with --column {role}=NAME."

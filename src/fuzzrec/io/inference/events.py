@@ -13,26 +13,18 @@ from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.roles import key
+from fuzzrec.data.roles import ROLES, key
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.scale import Scale
-from fuzzrec.io.inference import cells
+from fuzzrec.io.inference import actions, cells, orders
 from fuzzrec.io.inference.cells import Coded
-from fuzzrec.io.inference.columns import Chosen, find
+from fuzzrec.io.inference.columns import Chosen, description, find
 from fuzzrec.io.inference.stars import checked_scale, read_stars
 from fuzzrec.io.inference.times import DateOrder, seconds
 from fuzzrec.io.table import Table, shown
 from fuzzrec.text import counted, words
 
-_KINDS_BY_WEIGHT = {
-    0.0: "impression removefromcart",
-    1.0: "view viewed viewitem pageview pv detail click clicked play played watch listen read",
-    3.0: "cart addtocart addcart basket addtobasket wishlist addtowishlist like fav favorite bookmark",
-    10.0: "buy bought purchase purchased order ordered transaction checkout borrow loan",
-}
-EVENT_WEIGHTS = {kind: weight for weight, kinds in _KINDS_BY_WEIGHT.items() for kind in kinds.split()}
 _ID_ROLES = ("user", "item", "event", "basket")
-_CALLED_OFF = r"(?i)^(wc-)?(cancell?ed|refunded|voided|failed)$"
 
 
 class Rules(NamedTuple):
@@ -45,16 +37,26 @@ class Rules(NamedTuple):
     dates: DateOrder | None
     for_update: bool = False
     """Whether it continues other data, and so may hold only returns, or no usable row at all."""
+    layout: str = "rows"
+    skips: bool = False
+    """Whether damaged rows are left out, rather than refused."""
 
 
 def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Catalog | None) -> Dataset:
     """The data set in a table, given the column that was `found` for each role."""
     if "rating" not in found and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    parsed = run(lambda role: _column(table, role, found[role], rules), list(found), local=True)
-    read = dict(zip(found, parsed, strict=True))
+    if "rating" not in found or "basket" in found:
+        orders.carry_down(table, found, rules.chosen)
+
+    def parse() -> dict[str, Any]:
+        parsed = run(lambda role: _column(table, role, found[role], rules), list(found), local=True)
+        return dict(zip(found, parsed, strict=True))
+
+    read = table.undamaged(parse)
     rating, top = read.pop("rating", (None, None))
     inferred = rating is not None and not (rules.scale or top or "rating" in rules.chosen)
+    inferred = inferred and not ("event" in read and actions.giving_ratings(read["event"]).any())
     if inferred and np.fmin.reduce(rating) == np.fmax.reduce(rating) == 1:
         table.note("every rating is 1, so each row counts as a purchase or a play")
         rating, read["count"] = None, rating
@@ -67,20 +69,28 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
 
     set_aside(read["user"].missing(), "with no user")
     set_aside(read["item"].missing(), "with no item")
+    for marked in orders.called_off(table, found, rules.chosen, rules.events):
+        set_aside(marked, "whose status is cancelled, refunded or failed")
     count, weight, scale = read.get("count"), None, None
     if rating is None:
         if "event" in read:
             # Event logs give a quantity for purchases only.
             count = None if count is None else np.nan_to_num(count, nan=1)
-            weight = _weights(table, found["event"], read["event"], rules)
+            weight = actions.checked_weights(table, found["event"], read["event"], rules.events)
         worth = np.ones(len(table)) * (1 if count is None else count) * (1 if weight is None else weight)
         set_aside(np.isnan(worth), "with no count or event")
         set_aside(worth == 0, "with a count or weight of 0")
-        set_aside(_called_off(table, found), "whose status is cancelled, refunded or failed")
-        table.remark((worth < 0) & keep, "with a negative count, taken as a return")
+        if count is not None:
+            table.remark((count < 0) & keep, "with a negative count, taken as a return")
     else:
-        set_aside(np.isnan(rating), "with no rating")
         unrated = np.zeros(len(table), bool) if rules.unrated is None else rating == rules.unrated
+        if "event" in read:
+            if (rated := actions.giving_ratings(read["event"])).any():
+                # The value of another kind of event is a price, a duration or a filler of 0.
+                is_named = key(found["rating"]) in ROLES["rating"][0]
+                rating[~rated & ((rating == 0) | (not is_named))] = np.nan
+            unrated |= np.isnan(rating) & ~rated & (actions.weights(read["event"], {}) != 0)
+        set_aside(np.isnan(rating) & ~unrated, "with no rating")
         scale = checked_scale(table, found["rating"], rating, keep & ~unrated, rules.scale, top)
         table.remark(unrated & keep, "counted as seen but unrated")
         rating[unrated] = np.nan
@@ -91,7 +101,7 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
 
     (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
     columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
-    log = Events(*run(lambda column: _kept(column, keep), columns, local=True))
+    log = actions.with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True)))
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"], keep)).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
     if len(data.merged) < len(log):
@@ -128,32 +138,8 @@ def _kept(values: NDArray[Any] | None, keep: Bools) -> Any:
 def _labels(table: Table, name: str) -> Coded:
     """Kinds of event or baskets. A gap makes pandas turn whole numbers into floats, so 12.0 is 12."""
     labels = Coded.of(cells.scalars(table, name))
-    text = words(labels.values).str.replace(r"^(\d+)\.0+$", "$1")
+    text = words(labels.values).str.replace(rf"^(\d+){cells.NO_FRACTION}", "$1")
     return Coded(cells.gaps_as_null(text), labels.codes)
-
-
-def _weights(table: Table, name: str, kinds: Coded, rules: Rules) -> Floats:
-    """What each row's kind of event is worth."""
-    known = {**EVENT_WEIGHTS, **rules.events}
-    if new := sorted(kind for kind in kinds.values.drop_nulls() if key(kind) not in known):
-        listing = ", ".join(new[:8])[:200]
-        problem = (
-            f"is a kind of event with no weight ({len(new):,} in all: {listing}). "
-            "Give each one with --event KIND=WEIGHT (a view is 1, a purchase 10, and 0 leaves it out), "
-            "or count all rows alike with --column event=none."
-        )
-        raise table.error(kinds.spread(kinds.values.is_in(new)), name, problem)
-    return np.array([known.get(key(kind or ""), np.nan) for kind in kinds.values])[kinds.codes]
-
-
-def _called_off(table: Table, found: dict[str, str]) -> Bools:
-    """Orders that came to nothing. "Returned" is not among them, since that is how a loan ends."""
-    marked = np.zeros(len(table), bool)
-    for name, column in table.columns.items():
-        if key(name).endswith("status") and name not in found.values() and cells.is_scalar(column):
-            status = Coded.of(column)
-            marked |= status.spread(words(status.values).str.contains(_CALLED_OFF))
-    return marked
 
 
 def _filled(table: Table, time: Floats | None, keep: Bools, role: str) -> Floats | None:
@@ -188,7 +174,8 @@ def _placed(table: Table, coded: Coded | None, keep: Bools, catalog: Catalog | N
 def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded, keep: Bools) -> Catalog:
     """A shop's export often names each product beside its id. A bare `name` or `title` may be anything."""
     others = [name for name in table.columns if key(name) in ("name", "title")]
-    if not (name := find(table, "title", chosen, [*found.values(), *others])):
+    name = find(table, "title", chosen, [*found.values(), *others])
+    if not (name := name if "title" in chosen else name or _described(table, found, item, keep)):
         return Catalog.empty()
     if name not in found.values():
         table.origin.columns[name] = "title"
@@ -196,3 +183,15 @@ def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded, ke
     # Rows that were left out, such as a stock count's, may hold a note in place of the name.
     titles = (titles if keep.all() else titles.filter(keep)).drop_nulls().unique("item", keep="last")
     return Catalog(titles.with_columns(title=words(titles["title"])))
+
+
+def _described(table: Table, found: dict[str, str], item: Coded, keep: Bools) -> str | None:
+    """A column of short descriptions, if they are of the items and not, say, what each customer wrote."""
+    if not (name := description(table, found.values())) or any(
+        key(found["item"]) in n for n in ROLES["title"]
+    ):
+        return None
+    rows = (
+        pl.DataFrame({"item": item.codes, "text": table.columns[name]}).filter(keep).drop_nulls().head(10_000)
+    )
+    return name if rows.n_unique() <= 1.25 * rows["item"].n_unique() else None

@@ -17,6 +17,8 @@ _ELEMENT = rf"""(?:{_QUOTED})(?:: ?{_NUMBER})?|[^,\s][^,]*"""
 _GRADED = rf"^(?<value>.*[^\d\s].*?) ?[:=] ?(?<grade>{_NUMBER})$"
 _SURNAME_FIRST = r"^[^ ,]+,[^,]+(, \d.*)?$"
 _MARK = "\x1f"
+_NAMING = ("value", "name", "tag", "label", "title", "description")
+"""The fields that may stand for a record, the likeliest first."""
 
 value, grade = pl.col("value"), pl.col("grade")
 
@@ -32,9 +34,11 @@ def split(column: pl.Series, name: str = "", graded: bool = False) -> pl.DataFra
         long = long.select(row=_MARK, value="variable", grade="value").sort("row", maintain_order=True)
     elif column.dtype.is_nested():
         long = exploded(column.arr.to_list() if column.dtype == pl.Array else column)
+        while long["value"].dtype == pl.List:
+            long = long.explode("value").drop_nulls()
         if long["value"].dtype == pl.Struct:
             fields = {field.name.casefold(): field for field in long["value"].struct.unnest()}
-            names = next(fields[field] for field in ("value", "name", "tag", *fields) if field in fields)
+            names = next(fields[field] for field in (*_NAMING, *fields) if field in fields)
             weights = next((fields[field] for field in ("grade", "weight", "count") if field in fields), None)
             long = long.with_columns(value=names, grade=weights)
     else:
@@ -112,9 +116,12 @@ def _separated(text: pl.Series, people: bool) -> pl.DataFrame:
 def _bracketed(text: pl.Series) -> pl.DataFrame:
     """Lists as JSON, Python, NumPy, R and PostgreSQL print them. Of a record, only its name counts."""
     inside = text.str.replace(_BRACKETS, "$1$2$3$4")
-    names = inside.str.extract_all(rf"""["']name["']: ?(?:{_QUOTED})""")
-    names = names.list.eval(pl.element().str.replace(r"^.{6}: ?", ""))
+    field = next((name for name in _NAMING if inside.str.contains(f"""["']{name}["']:""").any()), r"\w+")
+    names = inside.str.extract_all(rf"""["']{field}["']: ?(?:{_QUOTED})""")
+    names = names.list.eval(pl.element().str.replace(r"^.\w+.: ?", ""))
     of_records = inside.str.starts_with("{").fill_null(False)
+    of_lists = inside.str.contains(r"^\[.*\]$").fill_null(False)
+    inside = inside.str.replace_all(rf"({_QUOTED})|[\[\]]", "$1").zip_with(of_lists, inside)
     return exploded(names.zip_with(of_records, inside.str.extract_all(_ELEMENT)))
 
 

@@ -14,6 +14,7 @@ VERDICTS = dict.fromkeys(("like", "liked", "up", "thumbs up", "positive"), "1")
 VERDICTS |= dict.fromkeys(("dislike", "disliked", "down", "thumbs down", "negative"), "0")
 _OUT_OF = r"(?:/|out of|of) ?(?<top>5|10|20|100)(?:\.0)?"
 _WORDED = rf"^(?<rating>\d[\d.,]*) ?(?:stars?)? ?(?:{_OUT_OF})? ?(?:stars?)?$"
+_ADVICE = "Correct it, or name another column with --column rating=NAME."
 _FEWEST = 10
 """Fewer ratings than this show no pattern from which one could stand out."""
 
@@ -25,12 +26,25 @@ def is_worded(text: pl.Series) -> pl.Series:
     return drawn | (text.str.contains(_WORDED) & text.str.contains("[/a-z]"))
 
 
+def are_stars(text: pl.Series) -> bool:
+    numbers = cells.parse_numbers(text)
+    return numbers.count() == text.count() and numbers.is_between(0, 5).all()
+
+
+def is_rating(text: pl.Series) -> pl.Series:
+    """Which cells could be read as a rating."""
+    verdict = text.str.to_lowercase().is_in([*VERDICTS, "yes", "no"])
+    return cells.parse_numbers(text).is_not_null() | is_worded(text) | verdict
+
+
 def read_stars(table: Table, name: str) -> tuple[Floats, float | None]:
     """The ratings, with NaN for a gap, and the top of the scale if they state it, as `4/5` does."""
     column = cells.scalars(table, name)
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not is_text or column.cast(pl.String).cast(pl.Float64, strict=False).count() == column.count():
-        return cells.numbers(table, name), None
+    if (
+        not cells.is_text(column)
+        or column.cast(pl.String).cast(float, strict=False).count() == column.count()
+    ):
+        return cells.numbers(table, name, _ADVICE), None
     coded = cells.Coded.of(column)
     text = words(coded.values).str.to_lowercase()
     parts = text.str.extract_groups(_WORDED).struct.unnest()
@@ -43,7 +57,7 @@ def read_stars(table: Table, name: str) -> tuple[Floats, float | None]:
     if (text.is_in(list(VERDICTS)) | cells.is_missing(text)).all():
         plain = text.replace(VERDICTS)
     top = float(tops[0]) if len(tops) else None
-    return cells.numbers(table, name, cleaned=plain.gather(coded.codes)), top
+    return cells.numbers(table, name, _ADVICE, cleaned=plain.gather(coded.codes)), top
 
 
 def checked_scale(
@@ -67,14 +81,12 @@ def checked_scale(
 
 def _refuse_strays(table: Table, name: str, value: Floats, rated: Bools, ratings: Floats) -> None:
     """A typo, a code or a count would stretch the inferred scale, and so change what every rating means."""
-    if len(ratings) < _FEWEST:
-        return
     scale = Scale.holding(ratings)
-    stray = _stray(ratings, scale)
-    if stray is None and scale.high > 20 and (ratings < scale.low + scale.span / 5).mean() > 0.9:
+    stray = _stray(ratings, scale) if len(ratings) >= _FEWEST else None
+    if stray is None and (doubt := _like_counts(ratings, scale, table.headed and not table.stated)):
         raise FuzzrecError(
-            f"{table.name}, column {name!r}: nearly all values are far below the largest, {ratings.max():g}. "
-            f'If they are counts, add --column "count={name}"; if ratings, state their --scale MIN:MAX.'
+            f'{table.name}, column {name!r}: {doubt}. If they are counts, add --column "count={name}"; '
+            f"if ratings, state their scale, as in --scale={scale.low:g}:{scale.high:g}."
         )
     if stray is not None:
         marked = rated & (value == stray)
@@ -84,6 +96,18 @@ def _refuse_strays(table: Table, name: str, value: Floats, rated: Bools, ratings
             f"or if it is a rating, add --scale={scale.low:g}:{scale.high:g}."
         )
         raise table.error(marked, name, problem)
+
+
+def _like_counts(values: Floats, scale: Scale, called_ratings: bool) -> str:
+    """Why the values may be counts, if they may. It takes more to doubt a column that says what it holds."""
+    if len(values) >= _FEWEST and scale.high > 20 and (values < scale.low + scale.span / 5).mean() > 0.9:
+        return f"nearly all values are far below the largest, {values.max():g}"
+    if scale.high > 100 and not called_ratings:
+        return f"its values reach {values.max():g}"
+    enough = len(values) >= (2 * _FEWEST if called_ratings else 4)
+    if enough and scale.low == 1 and np.count_nonzero(values == 1) > len(values) / 2:
+        return "most values are 1, which as a rating is a dislike"
+    return ""
 
 
 def _stray(ratings: Floats, scale: Scale) -> float | None:

@@ -56,7 +56,7 @@ def seconds(table: Table, name: str, order: DateOrder | None) -> Floats:
     if not column.dtype.is_numeric():
         column = column.cast(pl.String)
         start = column.drop_nulls().head(100).str.strip_chars()
-        if parse_numbers(start.filter(~is_missing(start))).has_nulls():
+        if parse_numbers(start := start.filter(~is_missing(start))).null_count() > len(start) / 2:
             return _from_text(table, name, column, order)
     return _from_numbers(numbers(table, name, _ADVICE, thousands=True))
 
@@ -102,7 +102,7 @@ def _from_text(table: Table, name: str, column: pl.Series, order: DateOrder | No
         order = "month-first" if month_first else "day-first"
     parsed = parts.select(_moment(order)).to_series()
     if (wrong := parsed.is_null() & ~is_missing(text)).any():
-        raise table.error(coded.spread(wrong), name, f"is not a date. {_ADVICE}")
+        raise table.damage(coded.spread(wrong), name, f"is not a date. {_ADVICE}")
     return parsed.to_numpy()[coded.codes]
 
 
