@@ -63,7 +63,7 @@ def test_commas_that_separate_nothing(catalog):
     assert table["genres"].to_list() == [["A", "B"], ["B", "A"], ["Food, Drink", "A"]]
 
 
-def test_kinds_are_inferred_and_ids_links_and_prose_set_aside():
+def test_kinds_are_inferred_and_ids_and_links_set_aside():
     count = range(30)
     frame = pl.DataFrame(
         {
@@ -96,6 +96,7 @@ def test_kinds_are_inferred_and_ids_links_and_prose_set_aside():
         ("moods", ("graded", 1)),
         ("brand_id", ("set", 1)),
         ("average_rating", ("number", 0)),
+        ("about", ("text", 0)),
         ("series", ("set", 1)),
     ]
     first = data.catalog.table.row(0, named=True)

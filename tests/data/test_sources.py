@@ -386,4 +386,6 @@ def test_real_data_needs_no_options(real_data, paths, ratings, items, attributes
         }
     )
     assert (len(data), len(data.items)) == (ratings, items)
-    assert " ".join(f"{each.name}:{each.kind}" for each in data.catalog.attributes) == attributes
+    assert " ".join(f"{each.name}:{each.kind}" for each in data.catalog.attributes) == (
+        attributes and f"{attributes} title:text"
+    )

@@ -118,8 +118,8 @@ def test_new_items_are_scored_from_their_attributes(model):
 
 def test_an_item_added_later_is_scored_as_if_it_had_been_there(model):
     twin = model.data.catalog.table.filter(item=str(DUNE_TWO)).with_columns(item=pl.lit("999"))
-    scores = with_items(model, twin).recommend(42, among=[DUNE_TWO, 999])["score"]
-    assert scores[0] != 0
+    scores = with_items(model, twin).recommend(ratings={DUNE: 5}, among=[DUNE_TWO, 999])["score"]
+    assert scores[0] > 0
     assert scores[0] == pytest.approx(scores[1], rel=0.05)
 
 

@@ -28,6 +28,7 @@ def audience_links(x):
 def new_item_links(similarity, counts):
     """Each item with under 20 ratings is regressed on the other rated items, through their attributes."""
     links, rated = np.zeros(similarity.shape), np.flatnonzero(counts)
+    similarity = similarity + 0.3
     modest = min(np.median(counts[rated]), 20) / 2
     for item in np.flatnonzero(counts < 20):
         others = rated[rated != item]

@@ -198,7 +198,7 @@ def reproduce(
     ] = None,
     seed: Seed = 0,
     out: ReportOptions,
-    reading: DataOptions,
+    reading: options.StudyDataOptions,
     work: WorkOptions,
 ) -> None:
     """Run a paper's study, and say which of its claims hold.

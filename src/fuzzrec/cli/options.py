@@ -44,8 +44,8 @@ Source = Annotated[
 
 
 @dataclass(frozen=True)
-class DataOptions:
-    """The keywords of `fuzzrec.read`, which parses them."""
+class StudyDataOptions:
+    """The keywords of `fuzzrec.read`, which parses them, but for --users. In a study that is a number."""
 
     items: Annotated[Text, option(DATA, "--items FILE", "The catalog: a row per item.")] = None
     tags: Annotated[Text, option(DATA, "--tags FILE", "A table of item, value and perhaps weight.")] = None
@@ -55,7 +55,7 @@ class DataOptions:
         option(
             DATA,
             "--attribute COLUMN",
-            "A catalog column, as COLUMN[:KIND[:WEIGHT]]. Kinds: ranked, set, graded, number.",
+            "A catalog column, as COLUMN[:KIND[:WEIGHT]]. Kinds: ranked, set, graded, number, text, vector.",
         ),
     ] = None
     columns: Annotated[
@@ -78,7 +78,7 @@ class DataOptions:
 
     def inputs(self, source: str | None) -> list[str | None]:
         """What no output may replace."""
-        return [source, self.items, self.tags]
+        return [source, self.items, self.tags, self.keywords.get("users")]
 
     @property
     def of_any_table(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class DataOptions:
             return None
         for name in self.keywords:
             if not (other_tables and name in self.of_any_table):
-                flag = name if name in ("items", "tags", "dates") else name.removesuffix("s")
+                flag = name if name in ("items", "tags", "users", "dates") else name.removesuffix("s")
                 raise UsageError(
                     f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
                     "Leave it out, or give the ratings instead."
@@ -112,6 +112,13 @@ class DataOptions:
         data = fuzzrec.read(source, **self.keywords)
         terminal.note(*(() if quiet else data.notes))
         return data
+
+
+@dataclass(frozen=True)
+class DataOptions(StudyDataOptions):
+    """All the keywords of `fuzzrec.read`."""
+
+    users: Annotated[Text, option(DATA, "--users FILE", "A row per user, with traits such as age.")] = None
 
 
 SettingTexts = Annotated[Texts, option(MODEL, "--set KEY=VALUE", "A setting of the model, such as k=40.")]

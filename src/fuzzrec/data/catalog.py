@@ -18,13 +18,15 @@ from fuzzrec.data.roles import key
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.text import encodable, words
 
-Kind = Literal["ranked", "set", "graded", "number"]
+Kind = Literal["ranked", "set", "graded", "number", "text", "vector"]
 
 COLUMN_TYPES: dict[Kind, pl.DataType] = {
     "ranked": pl.List(pl.String),
     "set": pl.List(pl.String),
     "graded": pl.List(pl.Struct({"value": pl.String, "grade": pl.Float64})),
     "number": pl.Float64(),
+    "text": pl.String(),
+    "vector": pl.List(pl.Int8),
 }
 
 Conditions = str | Iterable[str] | Mapping[str, Any]
@@ -47,13 +49,20 @@ class Attribute:
         """Whether its name suggests customers, orders or a business's own figures. No reason may show it."""
         return is_private(self.name)
 
+    @property
+    def listed(self) -> bool:
+        """Whether an item has a list of named values in it, rather than a number, a text or a vector."""
+        return self.kind in ("ranked", "set", "graded")
+
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """A row per item: `item` (text), `title` (text or null) and a column per attribute.
 
     Columns are typed as in `COLUMN_TYPES`. A list holds each value once, under one spelling, and
-    grades lie in (0, 1]. An item without a value has null.
+    grades lie in (0, 1]. An item without a value has null. The title may be an attribute too.
+
+    The traits of users are kept in the same form, with each user's id under `item`.
     """
 
     table: pl.DataFrame
@@ -79,7 +88,7 @@ class Catalog:
         raise unknown("attribute", name, [attribute.name for attribute in self.attributes])
 
     def values(self, attribute: Attribute) -> pl.DataFrame:
-        """The `row`, `value` and lower-case `key` of each value of an attribute that is not a number."""
+        """The `row`, `value` and lower-case `key` of each value of a `listed` attribute."""
         if attribute.name not in self._values:
             long = exploded(self.table[attribute.name])
             if attribute.kind == "graded":
@@ -145,6 +154,10 @@ def _meeting(catalog: Catalog, name: str, relation: str, wanted: tuple[str, ...]
     if relation in _ORDERS and (attribute.kind != "number" or len(wanted) != 1):
         advice = f"Use = or != for {name!r}."
         raise FuzzrecError(f"{relation} compares a numeric attribute with one number. {advice}")
+    if attribute.kind in ("text", "vector"):
+        raise FuzzrecError(
+            f"{name!r} is a {attribute.kind}, which has no values. Ask for words with --about."
+        )
     if attribute.kind == "number":
         column, numbers = catalog.table[attribute.name].to_numpy(), [as_number(attribute, w) for w in wanted]
         matches: Bools = _ORDERS.get(relation, np.isin)(column, numbers)

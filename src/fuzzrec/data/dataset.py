@@ -44,6 +44,8 @@ class Dataset:
     """What the user said about the columns, so that a later file of events is read like the first."""
     origins: tuple[Origin, ...] = ()
     """How each table was read. A model file does not keep this."""
+    traits: Catalog = field(default_factory=Catalog.empty)
+    """The attributes of those users who have any, such as an age or a country."""
 
     @classmethod
     def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
@@ -114,6 +116,7 @@ class Dataset:
             period=period(self.log.time),
             histogram=histogram(self.rating),
             attributes=[described(catalog, attribute) for attribute in catalog.attributes],
+            traits=[{"name": trait.name, "kind": trait.kind} for trait in self.traits.attributes],
             tables=[origin.plain() for origin in self.origins],
             notes=[note for note in self.notes if not (self.origins and note.startswith("Left out of"))],
         )
@@ -227,6 +230,13 @@ class Dataset:
         merged = pl.concat([self.catalog.table, table], how="diagonal").unique("item", keep="last")
         return replace(self, items=items, catalog=replace(self.catalog, table=merged).aligned(items))
 
+    def with_users(self, ids: pl.Series) -> "Dataset":
+        """With these users too, though they have no events. All ids stay in rising order."""
+        if (self.users.find_all(ids) >= 0).all():
+            return self
+        target = replace(self, users=Ids.sorted(pl.concat([self.users.texts, ids])))
+        return replace(target, log=self._renumbered(target))
+
     def updated(self, newer: "Dataset") -> "Dataset":
         """With later events. New ids come last, so that every position stays valid."""
         unknown = newer.catalog.table.select("item", "title").filter(
@@ -241,8 +251,12 @@ class Dataset:
         return replace(grown, log=self.log.then(newer._renumbered(grown)))
 
     def sorted(self) -> "Dataset":
-        """As if read from one file: with ids in rising order, and no user who has no events."""
-        users, items = Ids.sorted(self.users.take(np.unique(self.log.user))), Ids.sorted(self.items.values)
+        """As if read from one file: with ids in rising order, and no user with neither events nor traits."""
+        active = self.users.texts.gather(np.unique(self.log.user))
+        users, items = (
+            Ids.sorted(pl.concat([active, self.traits.table["item"]])),
+            Ids.sorted(self.items.values),
+        )
         target = replace(self, users=users, items=items, catalog=self.catalog.aligned(items))
         return replace(target, log=self._renumbered(target))
 

@@ -21,6 +21,20 @@ _PERSONAL = (
 )
 # In an export these belong to an order. In a catalog they may be a wine's country or a book's date.
 _PER_ROW = r"^(name|country|phone|date|time)$|(^|_)(address|quantity|qty|rating|status)\d?$"
+_IDENTIFYING = (
+    r"(name|mail|phone|mobile|fax|address|street|password|passport|token|iban)s?(_|\d|$)|"
+    r"(^|_)(ip|tel|ssn|card|login|secret|lat|latitude|lon|lng|longitude)(_|$)"
+)
+
+
+def is_identifying(name: str) -> bool:
+    """Whether a column of a table of users says who someone is, rather than what they are like.
+
+    >>> [is_identifying(name) for name in ("First Name", "E-mail", "segment_name", "age")]
+    [True, True, False, False]
+    """
+    of_a_group = re.search(r"(segment|group|tier|plan|country|region|state|city)_?name", snake(name))
+    return bool(re.search(_IDENTIFYING, snake(name))) and not of_a_group
 
 
 def is_personal(name: str) -> bool:

@@ -13,6 +13,7 @@ import polars as pl
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.catalog import Attribute, Catalog
+from fuzzrec.data.words import terms
 from fuzzrec.text import counted, printable
 
 _BAR = 30
@@ -40,6 +41,8 @@ class Summary:
     period: tuple[str, str] | None
     histogram: dict[str, int]
     attributes: list[dict[str, Any]]
+    traits: list[dict[str, str]]
+    """The name and kind of each attribute of users."""
     tables: list[dict[str, Any]]
     """For each table read: its name, the use of each column, and what was merged or left out."""
     notes: list[str]
@@ -55,6 +58,7 @@ class Summary:
             (headline(self.ratings, self.users, self.items, self.implicit), self._facts()),
             ("Degrees of liking" if self.implicit else "Ratings", bars),
             ("Attributes", list(map(_attribute_row, self.attributes))),
+            ("Traits of users", [(trait["name"], trait["kind"]) for trait in self.traits]),
         ]
         for table in self.tables:
             uses = groupby(table["columns"], table["columns"].get)
@@ -146,8 +150,12 @@ def described(catalog: Catalog, attribute: Attribute) -> dict[str, Any]:
     if attribute.kind == "number":
         values = column.drop_nulls().unique().sort()
         examples = [f"{values[0]:g} to {values[-1]:g}"] if len(values) else []
+    elif attribute.kind == "vector":
+        values = column.is_not_null().arg_true()
+        examples = [f"each of {column.list.len().max()!s} numbers"]
     else:
-        counts = catalog.values(attribute).group_by("value").len()
+        long = catalog.values(attribute) if attribute.listed else terms(column).rename({"term": "value"})
+        counts = long.group_by("value").len()
         values = counts.sort(-pl.col("len").cast(pl.Int64), "value")["value"]
         examples = [value[:30] for value in values.head(3)] + ["..."] * (len(values) > 3)
     return asdict(attribute) | {"items": column.count(), "values": len(values), "examples": examples}

@@ -156,7 +156,7 @@ def _value_index(data: Dataset) -> pl.DataFrame:
     """The words of every attribute value that is text, and the positions of the items that have it."""
     values = [pl.DataFrame(schema={"value": pl.String, "row": pl.UInt32})]
     # To find an item by a private value would give that value away.
-    public = [a for a in data.catalog.attributes if a.kind != "number" and not a.private]
+    public = [a for a in data.catalog.attributes if a.listed and not a.private]
     values += [data.catalog.values(attribute)["value", "row"] for attribute in public]
     index = pl.concat(values, how="vertical_relaxed").group_by("value").agg("row")
     return index.with_columns(padded=" " + _forms(index["value"])["plain"] + " ")

@@ -1,4 +1,4 @@
-"""The one way in for ratings, catalogs, tags and pairs."""
+"""The one way in for ratings, catalogs, tags, users and pairs."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -18,11 +18,12 @@ from fuzzrec.io.formats.databases import is_query, read_query
 from fuzzrec.io.formats.files import Contents, fetch
 from fuzzrec.io.formats.sources import from_file, from_frame, is_file, open_table
 from fuzzrec.io.inference import cells, options
-from fuzzrec.io.inference.attributes import read_catalog
+from fuzzrec.io.inference.attributes import read_catalog, with_title_words
 from fuzzrec.io.inference.columns import Roles, assign, named
 from fuzzrec.io.inference.event_columns import find_columns
 from fuzzrec.io.inference.events import Rules, read_events
 from fuzzrec.io.inference.options import Assignments
+from fuzzrec.io.inference.traits import with_traits
 from fuzzrec.io.table import EmptyError, Table
 from fuzzrec.text import counted
 
@@ -34,6 +35,7 @@ def read(
     items: Any = None,
     *,
     tags: Any = None,
+    users: Any = None,
     scale: options.ScaleLike | None = None,
     attributes: options.Attributes | None = None,
     columns: Assignments = None,
@@ -51,6 +53,7 @@ def read(
         source: A table of ratings or events, a MovieLens zip, folder or name, or a database.
         items: A table with a row per item. It replaces a data set's own catalog.
         tags: A long table of item, value and perhaps weight.
+        users: A table with a row per user, and traits such as age or country. It replaces a data set's own.
         scale: The lowest and highest rating, as `(1, 5)` or "1:5".
         attributes: The columns that describe items, each as "COLUMN[:KIND[:WEIGHT]]".
         columns: Columns by role, where the names do not tell: `{"rating": "Note"}` or "rating=Note".
@@ -58,7 +61,7 @@ def read(
         unrated: The rating that stands for "seen but not rated".
         dates: "day-first" or "month-first", for dates like 01/02/2024.
         encoding: The encoding of text files, if not UTF-8.
-        query: The SQL that selects ratings from `source`. `items` and `tags` may then be SQL too.
+        query: The SQL that selects ratings from `source`. The other tables may then be SQL too.
 
     >>> read({"customer": ["ann", "ann", "bob"], "sku": ["tea", "tea", "jam"], "quantity": [1, 2, 1]})
     <Dataset: 2 interactions, 2 users, 2 items>
@@ -82,6 +85,9 @@ def read(
         notes.append(SIMULATED)
     elif not listed and not query and is_file(source) and (own := fetch(source, "items", optional=True)):
         listed = from_file(own, chosen, encoding)
+    people = table(users, "users")
+    if not people and not query and is_file(source) and (own := fetch(source, "users", optional=True)):
+        people = from_file(own, chosen, encoding)
 
     found = find_columns(ratings, chosen, bool(rules.events)) if ratings else {}
     catalog = None
@@ -97,7 +103,9 @@ def read(
     else:
         nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
         data = Dataset.of(nothing, catalog, declared_scale=rules.scale)
-    origins = tuple(table.origin for table in (ratings, listed, tagged) if table)
+    data = replace(data, catalog=with_title_words(data.catalog))
+    data = with_traits(data, people, found.get("user")) if people else data
+    origins = tuple(table.origin for table in (ratings, listed, tagged, people) if table)
     kept = {"chosen": chosen, "unrated": marker, "events": rules.events, "dates": rules.dates}
     notes += _left_out(origins)
     return replace(data, notes=tuple(notes), origins=origins, options=kept | {"encoding": encoding})
@@ -139,7 +147,11 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
     Each is a Dataset, or is read with the keywords of `read`. A pair rated in both stays in training only.
     """
     first = train if isinstance(train, Dataset) else read(train, items, **reading)
-    second = test if isinstance(test, Dataset) else read(test, **reading | {"tags": None, "attributes": None})
+    second = (
+        test
+        if isinstance(test, Dataset)
+        else read(test, **reading | dict.fromkeys(("tags", "users", "attributes")))
+    )
     if second.implicit and not first.implicit and not isinstance(test, Dataset):  # Its ratings may all be 1.
         with suppress(FuzzrecError):
             second = read_newer(test, first)

@@ -52,7 +52,7 @@ class Content(Model[None]):
     def _similarity(self, catalog: Catalog) -> AttributeSimilarity:
         weights = None if isinstance(self.attributes, str) else self.attributes
         if self.attributes == "first" and not catalog.named:
-            lists = [a.name for a in catalog.attributes if a.kind != "number" and a.weight]
+            lists = [a.name for a in catalog.attributes if a.listed and a.weight]
             several = [name for name in lists if (catalog.table[name].list.len() > 1).any()]
             weights = dict.fromkeys((several or lists)[:1], 1.0) or None
         similarity = SIMILARITIES[self.similarity] if isinstance(self.similarity, str) else self.similarity

@@ -106,7 +106,7 @@ def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
     added = replace(catalog, table=table).aligned(Ids.sorted(table["item"]))
     table = added.table
     for attribute in catalog.attributes:
-        if attribute.kind != "number":
+        if attribute.listed:
             values = added.values(attribute).select("value", usual=pl.col("value").min().over("key")).unique()
             if attribute.kind == "graded":
                 respelled = pl.element().struct.with_fields(pl.field("value").replace(*values))
@@ -117,7 +117,9 @@ def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 def without(data: Dataset, users: Iterable[str]) -> Dataset:
-    """The data less these users' events, with every position as it was."""
+    """The data less these users' events and traits, with every position as it was."""
+    if (theirs := data.traits.table["item"].is_in(users := list(users))).any():
+        data = replace(data, traits=replace(data.traits, table=data.traits.table.filter(~theirs)))
     gone = np.isin(data.log.user, data.users.find_all(users))
     # The scale is fixed, or losing the only half star would change it.
     return replace(data.with_events(~gone), declared_scale=data.scale) if gone.any() else data

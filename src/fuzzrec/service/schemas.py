@@ -43,7 +43,8 @@ Ids = Annotated[list[Id], Field(max_length=10 * LARGEST_BATCH)]
 Session = Annotated[list[Id], Field(max_length=LONGEST_LIST)]
 Goal = Literal["next", "overall", "again", "cart"]
 Conditions = Annotated[list[Text], Field(max_length=50, examples=[["genres=Horror"]])]
-Value = Text | Number | list[Text] | dict[Text, Number] | None
+Prose = Annotated[str, StringConstraints(max_length=100_000), AfterValidator(_text)]
+Value = Prose | Number | list[Text] | list[Number] | dict[Text, Number] | None
 
 
 class Request(BaseModel, extra="forbid"):
@@ -167,7 +168,7 @@ class Picks(BaseModel):
 class Item(BaseModel):
     item: str
     title: str | None
-    attributes: dict[str, float | list[str] | dict[str, float]]
+    attributes: dict[str, float | str | list[str] | list[int] | dict[str, float]]
     memberships: dict[str, dict[str, float]]
     chosen: bool = Field(description="Whether anyone in the model's data has rated or bought it.")
 

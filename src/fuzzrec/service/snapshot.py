@@ -127,7 +127,7 @@ class Snapshot:
         """An item in the form that describes a new one, and as a fuzzy set."""
         row, attributes = self.data.catalog.table.row(at, named=True), {}
         for attribute in self.data.catalog.attributes:
-            if (value := row[attribute.name]) is not None:
+            if (value := row[attribute.name]) is not None and attribute.name != "title":
                 graded = attribute.kind == "graded"
                 attributes[attribute.name] = {v["value"]: v["grade"] for v in value} if graded else value
         memberships = self.model.fitted.known.similarity.memberships(at)

@@ -22,6 +22,8 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 
 ANCHORS = 2048
 RIDGE = 4.0
+BASE = 0.3
+"""Added to every similarity as an intercept, so that a merely common word earns a new item nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ def _anchored(similarity: AttributeSimilarity, counts: Ints, links: int, items: 
     if not len(new) or not len(anchors):
         return Rows.empty(width)
     similarity = similarity.toward(anchors)
-    precision = inverse(similarity.between(anchors, np.arange(len(anchors))), RIDGE).astype(np.float32)
+    precision = inverse(similarity.between(anchors, np.arange(len(anchors))) + BASE, RIDGE).astype(np.float32)
     # The regression predicts an audience like the anchors', where a modest one is more likely.
     modest = min(np.median(counts[counts > 0]), ESTABLISHED) / 2
     trust = (1 - counts / ESTABLISHED) * modest / counts[anchors].mean()
@@ -79,7 +81,7 @@ def _links(
     similarity: AttributeSimilarity, anchors: Ints, precision: Floats, reach: Floats, links: int, items: Ints
 ) -> Rows:
     with one_blas_thread():
-        weights = similarity.between(items, np.arange(len(anchors))) @ precision
+        weights = (similarity.between(items, np.arange(len(anchors))) + BASE) @ precision
     # An item that is an anchor itself is regressed on the others.
     rows = np.flatnonzero(np.isin(items, anchors))
     own = np.searchsorted(anchors, items[rows])

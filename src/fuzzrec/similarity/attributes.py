@@ -10,10 +10,12 @@ import polars as pl
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, require_memory, run
 from fuzzrec.data.catalog import Attribute, Catalog, parse_condition
+from fuzzrec.data.words import terms
 from fuzzrec.fuzzy.membership import Membership, nearness, ranked
 from fuzzrec.kernels.scoring import add_columns, spread
 from fuzzrec.kernels.sets import overlaps, pair_overlaps
-from fuzzrec.similarity.sets import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity, Sizes, jaccard
+from fuzzrec.similarity.sets import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity, Sizes, cosine, jaccard
+from fuzzrec.similarity.vectors import VectorSimilarities
 
 LARGEST_TABLE = 2**27
 """The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
@@ -29,6 +31,8 @@ def fuzzy_sets(
     if attribute.kind == "number":
         known = np.flatnonzero(values.is_not_null().to_numpy())
         return nearness(values.drop_nulls().to_numpy()).placed(known, len(values)), pl.Series(dtype=pl.String)
+    if attribute.kind == "text":
+        return word_sets(values, membership == "crisp")
     sizes = values.list.len().fill_null(0).cast(pl.Int64).to_numpy()
     members = values.filter(sizes > 0).explode(empty_as_null=False)
     grades: Floats = np.ones(len(members))
@@ -40,6 +44,16 @@ def fuzzy_sets(
         rank = np.arange(len(members)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 1
         grades = ranked(rank, np.repeat(sizes, sizes), membership, alpha)
     return Rows.of_sizes(sizes, members.rank("dense").to_numpy() - 1, grades), members.unique().sort()
+
+
+def word_sets(texts: pl.Series, crisp: bool) -> tuple[Rows, pl.Series]:
+    """A word's grade is (1 + log(count)) * log((texts + 1) / texts with it), over the text's highest."""
+    rarity = ((texts.count() + 1) / pl.len().over("term")).log()
+    long = terms(texts).with_columns(grade=1.0 if crisp else (1 + pl.col("count").log()) * rarity)
+    sizes, names = np.bincount(long["row"].to_numpy(), minlength=len(texts)), long["term"].unique().sort()
+    members = long["term"].replace_strict(names, np.arange(len(names)), return_dtype=pl.Int32)
+    sets = Rows.of_sizes(sizes, members.to_numpy(), long["grade"].to_numpy())
+    return sets._replace(value=sets.value / sets.peaks()[sets.row]), names
 
 
 class SetSimilarities:
@@ -60,6 +74,11 @@ class SetSimilarities:
     def column(self) -> Ints:
         """The members of all the sets; `span` says which are an item's."""
         return self.sets.column
+
+    @property
+    def described(self) -> Bools:
+        """Which items have any value."""
+        return (self.sets.sizes > 0)[self.group]
 
     def span(self, item: int) -> slice:
         return self.sets.span(self.group[item])
@@ -146,8 +165,11 @@ class SetSimilarities:
         return np.where(defined, values, 0).astype(np.float32)
 
 
+Similarities = SetSimilarities | VectorSimilarities
+
+
 class AttributeSimilarity:
-    """The weighted mean of one fuzzy similarity per attribute."""
+    """The weighted mean of one fuzzy similarity per attribute. Texts and vectors always take the cosine."""
 
     def __init__(
         self,
@@ -164,6 +186,7 @@ class AttributeSimilarity:
         total = sum(weights.values())
         self.weights = {catalog.attribute(name): w / total for name, w in weights.items() if w > 0}
         self._sets: dict[Attribute, tuple[SetSimilarities, pl.Series]] = {}
+        self._vectors: dict[Attribute, VectorSimilarities] = {}
 
     def __bool__(self) -> bool:
         return bool(self.weights)
@@ -171,27 +194,35 @@ class AttributeSimilarity:
     @property
     def bytes_needed(self) -> float:
         """About how much memory its sets and tables take, once they are all in use. This makes no table."""
-        return sum(self.sets(attribute)[0].bytes_needed for attribute in self.weights)
+        return sum(self._part(attribute).bytes_needed for attribute in self.weights)
 
     def sets(self, attribute: Attribute) -> tuple[SetSimilarities, pl.Series]:
         """An attribute's distinct fuzzy sets, and the names of their members."""
         if attribute not in self._sets:
             column = self.catalog.table[attribute.name]
             sets, names = fuzzy_sets(column, attribute, self.membership, self.alpha)
-            self._sets[attribute] = SetSimilarities(sets, self.similarity), names
+            measure = cosine if attribute.kind == "text" else self.similarity
+            self._sets[attribute] = SetSimilarities(sets, measure), names
         return self._sets[attribute]
 
+    def _part(self, attribute: Attribute) -> Similarities:
+        if attribute.kind != "vector":
+            return self.sets(attribute)[0]
+        if attribute not in self._vectors:
+            self._vectors[attribute] = VectorSimilarities(self.catalog.table[attribute.name])
+        return self._vectors[attribute]
+
     @cached_property
-    def parts(self) -> list[tuple[SetSimilarities, Ints, float]]:
+    def parts(self) -> list[tuple[Similarities, Ints, float]]:
         """For each attribute: its similarities, each item's column in their `spread`, and its weight."""
         require_memory(self.bytes_needed, f"Comparing {self.size:,} items by their attributes")
-        parts = ((self.sets(attribute)[0], weight) for attribute, weight in self.weights.items())
+        parts = ((self._part(attribute), weight) for attribute, weight in self.weights.items())
         return [(part, part.group, weight) for part, weight in parts]
 
     @cached_property
     def described(self) -> Bools:
         """Which items have any value."""
-        return np.asarray(np.any([(part.sets.sizes > 0)[part.group] for part, _, _ in self.parts], axis=0))
+        return np.asarray(np.any([part.described for part, _, _ in self.parts], axis=0))
 
     @cached_property
     def kinds(self) -> tuple[Ints, Ints]:
@@ -204,7 +235,7 @@ class AttributeSimilarity:
     def commonplace(self) -> set[str]:
         """Values that most items have, such as a "to-read" tag. Sharing one says nothing."""
         found: set[str] = set()
-        for part, names in (self.sets(attribute) for attribute in self.weights if attribute.kind != "number"):
+        for part, names in (self.sets(attribute) for attribute in self.weights if attribute.listed):
             items = np.bincount(part.column, np.bincount(part.group)[part.sets.row], len(names))
             found.update(names.filter(items > max(0.6 * self.size, 20)))
         return found
@@ -247,9 +278,9 @@ class AttributeSimilarity:
         return sum((weight * part.pairs(left, right) for part, _, weight in self.parts), np.zeros(len(left)))
 
     def memberships(self, item: int) -> dict[str, dict[str, float]]:
-        """By attribute, an item's values, the strongest first. Numbers and private attributes have none."""
+        """By attribute, an item's values or words, the strongest first. Private attributes show none."""
         found = {}
-        for attribute in (a for a in self.weights if a.kind != "number" and not a.private):
+        for attribute in (a for a in self.weights if a.kind not in ("number", "vector") and not a.private):
             part, names = self.sets(attribute)
             members, grades = part.column[span := part.span(item)].tolist(), part.sets.value[span].tolist()
             if strongest := sorted(zip(members, grades, strict=True), key=lambda pair: -pair[1]):

@@ -18,7 +18,7 @@ from typing import IO, Any, Literal, NamedTuple
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 
-Contents = Literal["ratings", "items", "tags"]
+Contents = Literal["ratings", "items", "tags", "users"]
 
 MOVIELENS_URL = "https://files.grouplens.org/datasets/movielens/"
 # ml-latest-small has no checksum, because GroupLens replaces it with each edition.
@@ -28,8 +28,8 @@ DOWNLOADS = {
     "ml-latest-small": None,
 }
 _LAYOUTS: tuple[dict[Contents, str], ...] = (
-    {"ratings": "u.data", "items": "u.item"},
-    {"ratings": "ratings.dat", "items": "movies.dat", "tags": "tags.dat"},
+    {"ratings": "u.data", "items": "u.item", "users": "u.user"},
+    {"ratings": "ratings.dat", "items": "movies.dat", "tags": "tags.dat", "users": "users.dat"},
     {"ratings": "ratings.csv", "items": "movies.csv", "tags": "tags.csv"},
 )
 _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {

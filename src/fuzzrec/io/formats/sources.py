@@ -38,6 +38,7 @@ _NOT_TABLES = {
     "a SQLite database, which needs --query": (b"SQLite format 3",),
 }
 _TAGS_DAT = r"(?m)^\d+::(\d+)::(.*)::\d+\r?$"
+_USERS = {"u.user": ["age", "gender"], "users.dat": ["gender", "age"]}
 _U_ITEM_GENRES = (
     "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|"
     "Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
@@ -106,6 +107,8 @@ def from_file(
             return _json(name, data[:])
         if name.endswith("u.item"):
             return _u_item(read_delimited(name, data, {}, skips, "|"))
+        if name.endswith(tuple(_USERS)):
+            return _users(read_delimited(name, data, {}, skips))
         if "tags.dat" in name and re.match(_TAGS_DAT.encode(), data):
             return _tags_dat(name, data)
         if text is read_delimited and re.match(BLOCKS, data):
@@ -203,6 +206,15 @@ def _u_item(table: Table) -> Table:
     if table.headed or len(cells) != 5 + len(genres):
         return table
     return Table.of(table.name, cells[:2] + cells[6:], ["movieId", "title", *genres[1:]], table.lines, "line")
+
+
+def _users(table: Table) -> Table:
+    """MovieLens's users: id, age and gender in either order, occupation, and a zip code that is left out."""
+    if table.headed or len(table.columns) != 5:
+        return table
+    names = next(names for file, names in _USERS.items() if table.name.endswith(file))
+    header = ["userId", *names, "occupation"]
+    return Table.of(table.name, list(table.columns.values())[:4], header, table.lines, "line")
 
 
 def _tags_dat(name: str, data: Data) -> Table:

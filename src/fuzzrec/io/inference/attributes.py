@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
 from fuzzrec.data.privacy import is_confidential, is_personal
 from fuzzrec.data.roles import key, snake
+from fuzzrec.data.words import terms
 from fuzzrec.errors import FuzzrecError, by_key, unknown
 from fuzzrec.io.inference import cells, lists
 from fuzzrec.io.inference.columns import Chosen, assign, find, named
@@ -42,6 +44,10 @@ def read_catalog(
         table = table.join(column.item.unique().to_frame("item"), on="item", how="full", coalesce=True)
 
     names = {key(spelling): name for name, column in columns.items() for spelling in (column.label, name)}
+    titles = (
+        ["title", *(label for label, use in items.origin.columns.items() if "title" in use)] if items else []
+    )
+    names = dict.fromkeys(map(key, titles), "title") | names
     for name in wishes:
         if key(name) not in names:
             raise unknown("--attribute column", name, columns)
@@ -49,6 +55,13 @@ def read_catalog(
     main = sorted(columns, key=lambda name: (not re.search(MAIN, name), "genre" not in name))
     attributes = []
     for name in dict.fromkeys([*wanted, *main]):
+        if name == "title":
+            if wanted[name].kind not in (None, "text"):
+                raise FuzzrecError(
+                    f"The title can only be an attribute of the kind text, not {wanted[name].kind}."
+                )
+            attributes.append(Attribute(name, "text", wanted[name].weight))
+            continue
         column, wish = columns[name], wanted.get(name)
         outcome = infer(name, column, wish)
         if isinstance(outcome, str):
@@ -65,6 +78,15 @@ def read_catalog(
         if column.table.origin.columns.get(column.label) == "not used":
             column.table.origin.columns[column.label] = use
     return Catalog(table, tuple(attributes), bool(wanted))
+
+
+def with_title_words(catalog: Catalog) -> Catalog:
+    """With the titles as a text attribute, if any two share a word and the user chose no attributes."""
+    if catalog.named or not catalog.table["title"].count():
+        return catalog
+    if not terms(catalog.table["title"])["term"].is_duplicated().any():
+        return catalog
+    return replace(catalog, attributes=(*catalog.attributes, Attribute("title", "text")))
 
 
 def _no_attribute(table: Table, label: str, reason: str) -> FuzzrecError:

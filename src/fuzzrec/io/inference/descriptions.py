@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog, alternatives, as_number
@@ -10,6 +11,7 @@ from fuzzrec.data.ids import text
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.io.inference import lists
+from fuzzrec.io.inference.vectors import directions
 from fuzzrec.text import encodable, words
 
 
@@ -19,14 +21,16 @@ def catalog_row(
     """A one-row table for `Dataset.with_items`, in the spellings that the catalog already has.
 
     A value is a list, text such as "A|B" or "A, B", a dict from value to grade, or a number.
+    A vector is a list of numbers.
     """
     if not text(item):
         raise FuzzrecError("An item needs an id.")
     given = {catalog.attribute(name): value for name, value in (values or {}).items()}
     row = {"item": pl.Series([text(item)]), "title": _words([title])}
     for attribute in catalog.attributes:
-        cell = _cell(catalog, attribute, given.get(attribute))
-        row[attribute.name] = pl.Series([cell], dtype=COLUMN_TYPES[attribute.kind])
+        if attribute.name not in row or attribute in given:
+            cell = _cell(catalog, attribute, given.get(attribute))
+            row[attribute.name] = pl.Series([cell], dtype=COLUMN_TYPES[attribute.kind])
     return pl.DataFrame(row)
 
 
@@ -35,6 +39,12 @@ def _cell(catalog: Catalog, attribute: Attribute, given: Any) -> Any:
         return None
     if attribute.kind == "number":
         return as_number(attribute, given)
+    if attribute.kind == "vector":
+        return _vector(catalog, attribute, given)
+    if attribute.kind == "text":
+        if not isinstance(given, str):
+            raise FuzzrecError(f"{attribute.name!r} takes one text.")
+        return _words([given])[0]
     if isinstance(given, str):
         given = _split(catalog, attribute, _words([given]))
     parts = alternatives(given)
@@ -53,6 +63,14 @@ def _cell(catalog: Catalog, attribute: Attribute, given: Any) -> Any:
     spelled = lower.replace_strict(known["key"], known["value"], default=long["value"])
     gathered = lists.gathered(long.with_columns(value=spelled), attribute.kind == "graded")
     return gathered["value"][0].to_list() if len(gathered) else None
+
+
+def _vector(catalog: Catalog, attribute: Attribute, given: Any) -> list[int] | None:
+    width = catalog.table[attribute.name].list.len().max()
+    if isinstance(given, str | Mapping) or len(numbers := alternatives(given)) != width:
+        raise FuzzrecError(f"{attribute.name!r} takes a list of {width!s} numbers.")
+    cell: list[int] | None = directions(np.array([[as_number(attribute, n) for n in numbers]])).to_list()[0]
+    return cell
 
 
 def _split(catalog: Catalog, attribute: Attribute, cell: pl.Series) -> list[str] | dict[str, float]:

@@ -1,6 +1,7 @@
 """What kind of attribute a catalog's column is, if any."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -8,9 +9,11 @@ import polars as pl
 from fuzzrec.data.catalog import LARGEST, Kind
 from fuzzrec.data.privacy import is_confidential
 from fuzzrec.data.roles import CREATORS
+from fuzzrec.data.words import UNSPACED
 from fuzzrec.io import limits
 from fuzzrec.io.inference import cells, lists
 from fuzzrec.io.inference.options import Wish
+from fuzzrec.io.inference.vectors import holds_vectors, read_vectors
 from fuzzrec.io.table import Table
 from fuzzrec.text import words
 
@@ -27,11 +30,14 @@ STATUS = (
 _LOCALES = r"^(lang(uage)?_code|locale|currency(_code)?)$"
 _DESCRIBING = rf"{MAIN}|{CREATORS}|tag|keyword|brand|publisher|series|year|price"
 _LINKS = r"(^|_)(url|uri|link|href|homepage|image|img|thumbnail|path)s?$"
-_PROSE = r"descr|overview|summary|synopsis|plot|abstract|blurb|tagline|comment|(^|_)(notes?|text|body|title)$"
+_PROSE = r"descr|overview|summary|synopsis|plot|abstract|blurb|tagline|(^|_)(text|body|title)$"
+_REMARKS = r"comment|remark|internal|private|(^|_)(notes?|memo)$"
 
 # Patterns for a cell.
 _LINK = r"(?i)^(\w+://|www\.)|^\S+\.(jpe?g|png|gif|webp|html?|pdf)$|^\S+@\S+\.\w+$"
 _SERIAL = r"^[A-Za-z]+[-_]?\d{3,}\w*$|^[\d-]{11,}$"
+_SENTENCE = rf"(?:[^\s,;|]+ ){{7}}|{UNSPACED}{{12}}"
+_NAME = rf"^(?:[^\s,;|]+ ){{2}}[^,;|]+$|{UNSPACED}{{5}}"
 _DATE = r"^\w{1,9}[-/. ]\w{1,9}(?:[-/.]|,? )\d{1,4}\b"
 
 
@@ -51,26 +57,33 @@ def describes(name: str, values: pl.DataFrame) -> bool:
     """Stock, margins and "en-US" make no items similar, and nor does a value that all of them have."""
     if is_confidential(name) or re.search(f"{STATUS}|{_LOCALES}", name):
         return False
-    return values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
+    some = values["value"].head(100)  # Vectors are slow to compare, and their first few will do.
+    return some.n_unique() > 1 or values["value"].n_unique() > 1 or bool(re.search(_DESCRIBING, name))
 
 
 def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFrame] | str:
     """A column's kind and its values by item, or the reason why it is not an attribute."""
     table, kind, long = column.table, wish.kind if wish else None, column.long
     if long is None:
+        if kind == "vector" or (kind is None and holds_vectors(name, column.cells)):
+            return _one_each("vector", column, read_vectors(table, column.label, column.cells))
+        if kind == "text" or (kind is None and _is_prose(name, column.cells)):
+            if not wish and re.search(_REMARKS, name):  # Reasons would show their words.
+                return "it holds remarks"
+            text = column.cells if cells.is_scalar(column.cells) else _joined(column.cells)
+            return _one_each("text", column, cells.gaps_as_null(words(text)))
         if not wish and cells.is_scalar(column.cells) and (reason := _not_an_attribute(name, column)):
             return reason
         if kind in (None, "number") and (numbers := _numbers(name, column, declared=bool(kind))) is not None:
-            frame = pl.DataFrame({"row": column.item, "value": numbers}).drop_nulls()
-            return "number", frame.unique("row", keep="last")
+            return _one_each("number", column, numbers)
         try:
             long = lists.split(column.cells, name, kind == "graded")
         except pl.exceptions.PolarsError:
             return f"it holds {column.cells.dtype}"
     if long.is_empty():
         return "it is empty"
-    if kind == "number":
-        return "it holds no numbers"
+    if kind in ("number", "text", "vector"):
+        return f"it holds no {kind}s"
     if long["value"].str.to_lowercase().is_in(["true", "false"]).all():
         long = long.with_columns(pl.col("value").str.to_lowercase())
     graded = kind == "graded" or (kind is None and long["grade"].count() > 0)
@@ -88,24 +101,45 @@ def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFr
     return "set", values
 
 
+def _one_each(kind: Kind, column: Column, values: pl.Series) -> tuple[Kind, pl.DataFrame] | str:
+    frame = pl.DataFrame({"row": column.item, "value": values}).drop_nulls()
+    return (kind, frame.filter(pl.col("row").is_last_distinct())) if len(frame) else "it is empty"
+
+
+def _joined(column: pl.Series) -> pl.Series:
+    return column.cast(pl.List(pl.String), strict=False).list.join(". ")
+
+
+def _is_prose(name: str, column: pl.Series) -> bool:
+    """Sentences, or names of several words that hardly two items share."""
+    if column.dtype != pl.String or re.search(f"{_LINKS}|{IDS}", name):
+        return False
+    if re.search(_DESCRIBING, name) and not re.search(_PROSE, name):
+        return False
+    text = cells.stated(column.gather_every(len(column) // 5000 + 1))
+    apart = len(text) >= 20 and text.n_unique() > 0.95 * len(text) and _mostly(text, _NAME)
+    return bool(re.search(_PROSE, name)) or _mostly(text, _SENTENCE) or (apart and not _mostly(text, _DATE))
+
+
+def _mostly(text: pl.Series, pattern: str) -> bool:
+    return text.str.contains(pattern).sum() > len(text) / 2
+
+
 def _not_an_attribute(name: str, column: Column) -> str | None:
     text = cells.stated(column.cells)
     if text.is_empty():
         return "it is empty"
 
-    def mostly(pattern: str) -> bool:
-        return text.str.contains(pattern).sum() > len(text) / 2
-
-    distinct = text.n_unique() / len(text)
+    mostly, distinct = partial(_mostly, text), text.n_unique() / len(text)
     if re.search(_LINKS, name) or mostly(_LINK):
         return "it holds links"
     # Items that share a `brand_id` are similar, so only an id that tells items apart is set aside.
     if distinct > 0.5 and (re.search(IDS, name) or (name.isdigit() and mostly(r"^\d+$"))):
         return "it holds ids"
-    if re.search(_DESCRIBING, name) and not re.search(_PROSE, name):
+    if re.search(_REMARKS, name):
+        return "it holds remarks"
+    if re.search(_DESCRIBING, name):
         return None
-    if re.search(_PROSE, name) or mostly(r"(?:[^\s,;|]+ ){7}"):
-        return "it holds free text"
     counting = cells.parse_numbers(text).diff().drop_nulls()
     if distinct == 1 and len(text) > 4 and (mostly(_SERIAL) or (len(counting) and (counting == 1).all())):
         return "it holds ids"

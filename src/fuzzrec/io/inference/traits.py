@@ -1,0 +1,60 @@
+"""From a table of users to their traits, which are read as a catalog's attributes are."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.privacy import is_identifying
+from fuzzrec.data.roles import snake
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.io.inference import cells
+from fuzzrec.io.inference.columns import Chosen, assign, find, named
+from fuzzrec.io.inference.kinds import Column, infer
+from fuzzrec.io.table import Table
+
+
+def with_traits(data: Dataset, table: Table, id_name: str | None) -> Dataset:
+    """The data with these users in it, events or none. `id_name` is the events' column of users."""
+    label = assign(table, _id_column(table, id_name), ["user"])["user"]
+    user = cells.ids(table, label).column().cast(pl.String)
+    table.leave_out(user.is_null(), "with no user id")
+    user = user.drop_nulls()
+    if len(data.users) and (data.users.find_all(user) < 0).all():
+        raise FuzzrecError(f"{table.name} and the events have no user in common. Check their id columns.")
+    traits, attributes = user.unique().sort().to_frame("item").with_columns(title=pl.lit(None, str)), []
+    for other, column in table.columns.items():
+        if other == label:
+            continue
+        name = snake(other)
+        outcome: str | tuple[str, pl.DataFrame] = "it could identify a person"
+        if not is_identifying(name) and name not in traits:
+            outcome = infer(name, Column(table, other, column, user), None)
+        if isinstance(outcome, str) or outcome[0] in ("text", "vector"):
+            use = f"not used: {outcome if isinstance(outcome, str) else f'a trait cannot be a {outcome[0]}'}"
+        else:
+            attributes.append(attribute := Attribute(name, outcome[0]))  # type: ignore[arg-type]
+            values = outcome[1].select(
+                pl.col("value").cast(COLUMN_TYPES[attribute.kind]).alias(name), item="row"
+            )
+            traits, use = traits.join(values, on="item", how="left", maintain_order="left"), f"trait {name}"
+        table.origin.columns[other] = use
+    if not attributes:
+        raise FuzzrecError(f"{table.name} has no column that describes users, such as an age or a country.")
+    return replace(data, traits=Catalog(traits, tuple(attributes))).with_users(user)
+
+
+def _id_column(table: Table, id_name: str | None) -> Chosen:
+    """The column named as in the events, or else one with a user's usual name, or else a plain `id`."""
+    if not table.headed:
+        return {}
+    shared = id_name and not id_name.isdigit() and named(table, id_name)
+    bare = next((name for name in table.columns if re.fullmatch(r"(?i)id", name)), None)
+    usual = None if shared else find(table, "user", {})
+    if name := shared or (bare if usual is None or is_identifying(snake(usual)) else None) or usual:
+        return {"user": name}
+    raise FuzzrecError(
+        f"{table.name} has no column of user ids. Name it {id_name or 'user'!r}, as in the events."
+    )
