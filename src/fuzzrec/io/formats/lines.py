@@ -15,7 +15,7 @@ from fuzzrec.io.formats.files import Data
 from fuzzrec.io.inference.columns import Chosen, named
 from fuzzrec.io.table import Table
 
-BLOCKS = rb"\s*\d+:[ ,;\t]*[\r\n]+\w*\d"
+BLOCKS = rb"\s*([^\r\n]*[\r\n]+)?\w*\d:[ ,;\t]*[\r\n]+\w"
 """How a file of blocks starts, if it is to be known without being told. A title may end in a colon too."""
 _HEADING = r'^\s*"?(.*\S) ?:"?[\s,;]*$'
 

@@ -22,7 +22,8 @@ _NEVER_RATINGS = r"price|cost|amount|total|tax|discount|shipping|size|age$|id$|i
 _NEVER_EVENTS = r"status|state|shelf|categor|genre|title|desc|tag|page|source|product|item"
 _TYPE = r"(transaction|record|entry|row|line|document)?(type|kind)"
 _VALUE = r"(event|feedback|interaction|action)?value"
-_LABEL = r"recommend|vote|thumb|like|enjoy|label|target|click|watched|bought|purchased|convert|skip"
+_LABEL = r"recommend|vote|thumb|like|enjoy|label|target|click|bought|purchased|convert|skip|"
+_LABEL += r"^(is|has|was)?(read|watched|viewed|played|listened|finished|completed|positive|relevant)$"
 
 
 def find_columns(table: Table, chosen: Chosen, weighted: bool = False) -> dict[str, str]:
@@ -57,6 +58,11 @@ def _by_name(table: Table, chosen: Chosen, implicit: bool, weighted: bool) -> di
     if "time" not in chosen:
         join_clock(table)
     found = assign(table, chosen, required, [] if implicit else ["rating"], hint)
+    if "user" not in chosen and len(table) > 1 and share_of_kinds(table.columns[found["user"]]) == 1:
+        raise FuzzrecError(
+            f"{table.name}: column {found['user']!r} holds kinds of event, not users. "
+            f'Name the right ones with --column "event={found["user"]}" --column user=NAME.'
+        )
     if "event" not in chosen and (event := _event_column(table, found)):
         chosen = {**chosen, "event": event}
     if not (implicit or "rating" in found or "rating" in chosen) and (value := _rating_values(table, chosen)):
@@ -108,7 +114,7 @@ def _is_type_of_row(table: Table, name: str, found: dict[str, str]) -> bool:
 
 def _rating_values(table: Table, chosen: Chosen) -> str | None:
     """The column of values, in a log where some events are ratings."""
-    value = next((name for name in table.columns if re.fullmatch(_VALUE, key(name))), None)
+    value = next((name for name in table.columns if re.fullmatch(rf"{_VALUE}|\w*rating", key(name))), None)
     event = value and find(table, "event", chosen)
     return value if event and giving_ratings(cells.Coded.of(cells.scalars(table, event))).any() else None
 
@@ -151,4 +157,4 @@ def _could_be_ratings(name: str, column: pl.Series) -> bool:
     text = cells.stated(column.head(10_000)).str.to_lowercase()
     verdicts = [*VERDICTS, *(cells.TRUTHS if re.search(_LABEL, key(name)) else ())]
     fitting = cells.parse_numbers(text).is_between(-10, 100) | is_worded(text) | text.is_in(verdicts)
-    return fitting.sum() > 0.9 * len(text)
+    return fitting.sum() > 0.9 * len(text) and not (text == "0").all()

@@ -23,11 +23,12 @@ _CALLED_OFF = (
 # "Returned" is among these, since that is how a loan ends.
 _STANDING = (
     r"(wc|partially|awaiting|not|un)?(paid|payment\w*|complete|completed|fulfill?ed|fulfill?ment|delivered|"
-    r"shipped|shipping|shipment|dispatched|sent|pending\w*|processing|processed|authori[sz]ed|approved|invoiced|"
+    r"ship\w*|dispatched|sent|pending\w*|processing|processed|authori[sz]ed|approved|invoiced|"
     r"confirmed|success|successful|succeeded|ok|open|closed|new|created|placed|active|done|finished|partial|"
     r"onhold|intransit|returned|overdue|onloan|checkedout|read|reading|watched|watching)|partiallyrefunded"
 )
 _OF_ROWS = r"(order|payment|financial|transaction|invoice|line|lineitem|loan|reading|watch|watching)?status"
+_OF_OTHERS = "user|customer|member|account|subscription|marital|stock|product"
 _FLAG = r"(is|was|order)?(cancell?ed|voided|refunded|deleted)(at|on|date)?"
 _RETURN_FLAG = r"(is|was)?return(ed)?"
 
@@ -36,7 +37,7 @@ def status_columns(table: Table, found: Mapping[str, str], chosen: Chosen) -> li
     """The columns that may say that a row was called off."""
     if "status" in chosen:
         return [name for name in [find(table, "status", chosen)] if name]
-    pattern = rf"\w*status|(order|payment)?state|{_FLAG}|{_RETURN_FLAG}"
+    pattern = rf"(?!{_OF_OTHERS})\w*status|(order|payment)?state|{_FLAG}|{_RETURN_FLAG}"
     free = (name for name, column in table.columns.items() if cells.is_scalar(column))
     return [name for name in free if name not in found.values() and re.fullmatch(pattern, key(name))]
 
@@ -54,7 +55,8 @@ def carry_down(table: Table, found: Mapping[str, str], chosen: Chosen) -> None:
     # An order is a basket, or else one customer at one moment. Its later lines may lack even those.
     order = [found["basket"]] if "basket" in found else names
     bare, above = gaps[order[-1]], rows
-    if bare.sum() >= len(table) / 10 and all(gaps[name].filter(bare).all() for name in names):
+    often = bare.sum() >= len(table) / 10 and "event" not in found  # In a log, a view has no order.
+    if often and all(gaps[name].filter(bare).all() for name in names):
         above = rows.set(bare, None).forward_fill().fill_null(rows)
     keys = pl.DataFrame({str(at): columns[name].gather(above) for at, name in enumerate(order)})
     first = keys.with_columns(row=rows).select(pl.col("row").min().over(keys.columns))["row"]

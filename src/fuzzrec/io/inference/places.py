@@ -65,15 +65,15 @@ def _check(table: Table, found: dict[str, str], looks: dict[str, str]) -> None:
         # In a small table, the ids themselves may run from 1 to 5.
         few = (n for n in (user, item) if looks[n] == "rating" and (n == item or rating))
         doubts += [f"column {name} holds only numbers like ratings" for name in few]
-    if _proposal(table, looks):
-        dated = (name for name in (user, item, rating) if name and looks[name] == "time")
+    if proposal := _proposal(table, looks):
+        dated = (name for name in (user, item, rating) if name and f"time={name}" in proposal)
         doubts += [f"column {name} holds times" for name in dated]
         if rating and not rated and looks.get(found.get("time", "")) == "rating":
             doubts.append(f"column {found['time']} holds numbers like ratings")
     if not doubts and _is_swapped(table, user, item, found.get("time")):
         doubts.append(f"column {user} looks like the items")
     if doubts:
-        proposal = _proposal(table, looks) or "--layout one-user for one person's items and ratings"
+        proposal = proposal or "--layout one-user for one person's items and ratings"
         otherwise = (
             "" if proposal.startswith(_USUAL) else f"; or if the user and the item come first, {_USUAL}"
         )
