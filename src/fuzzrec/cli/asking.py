@@ -29,6 +29,9 @@ class PersonOptions:
         Texts, option(PERSON, "--like ITEM[=RATING]", "An id or title. Bare, it gets the top rating.")
     ] = None
     dislike: Annotated[Texts, option(PERSON, "--dislike ITEM", "It gets the lowest rating.")] = None
+    ratings: Annotated[
+        Text, option(PERSON, "--ratings FILE", "A person's export, as from Goodreads, Letterboxd or IMDb.")
+    ] = None
     prefer: Annotated[Texts, option(PERSON, "--prefer CONDITION", "A taste, such as genres=Horror.")] = None
     avoid: Annotated[Texts, option(PERSON, "--avoid CONDITION", "A distaste, such as genres=Romance.")] = None
     history: Annotated[
@@ -56,13 +59,19 @@ class PersonOptions:
         """Whether anyone is named or described."""
         return replace(self, goal=None) != PersonOptions()
 
-    def keywords(self, data: "fuzzrec.Dataset") -> dict[str, Any]:
+    @property
+    def files(self) -> list[str]:
+        return [self.ratings] if self.ratings else []
+
+    def keywords(self, data: "fuzzrec.Dataset", reading: DataOptions) -> dict[str, Any]:
         """For `recommend` and `explain`."""
         from fuzzrec.cli import items
+        from fuzzrec.io.personal import Library, read_library
 
         if self.user is not None and data.users.find(self.user) < 0:
             raise NotFoundError(f"No user has the id {self.user!r}. For someone new, use --like instead.")
-        ratings = items.ratings(data, self.like or [], self.dislike or [])
+        ratings = read_library(self.ratings, data, **reading.of_any_table) if self.ratings else Library()
+        ratings.update(items.ratings(data, self.like or [], self.dislike or []))
         history, cart = items.in_order(data, self.history), items.in_order(data, self.cart)
         stated = {"ratings": ratings, "prefer": self.prefer, "avoid": self.avoid}
         return {"user": self.user, "goal": self.goal, "history": history, "cart": cart, **stated}
@@ -149,7 +158,7 @@ class AnswerOptions(ModelSource):
         with self.work.applied():
             self.out.check([*reading.inputs(source), *newer, *tables])
             data, fit = self.opened(source, other_tables=bool(newer or tables))
-            later = [read_newer(file, data, **reading.of_any_table) for file in newer]
+            later = [read_newer(file, data, layout=reading.layout, **reading.of_any_table) for file in newer]
             terminal.note(*(note for events in later for note in events.notes))
 
             def fitted() -> "fuzzrec.Model":

@@ -70,6 +70,17 @@ class StudyDataOptions:
     dates: Annotated[Text, option(DATA, "--dates ORDER", "day-first or month-first.")] = None
     encoding: Annotated[Text, option(DATA, "--encoding NAME", "Of text files, if not UTF-8.")] = None
     query: Annotated[Text, option(DATA, "--query SQL", "Selects the ratings from a database.")] = None
+    layout: Annotated[
+        Text,
+        option(
+            DATA,
+            "--layout NAME",
+            "rows (the default), users-by-items, items-by-users, user-lists, item-blocks or one-user.",
+        ),
+    ] = None
+    damaged: Annotated[
+        Text, option(DATA, "--damaged ACTION", "At a damaged row: stop (the default) or skip.")
+    ] = None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -90,19 +101,20 @@ class StudyDataOptions:
 
         Its data was read long ago, so an option is refused unless it serves the command's other tables.
         """
+        from fuzzrec.data.origin import lasting
         from fuzzrec.io.model_file import is_model_file
 
         if source is None or not is_model_file(path := os.path.expanduser(source)):  # noqa: PTH111
             return None
         for name in self.keywords:
-            if not (other_tables and name in self.of_any_table):
+            if not (other_tables and name in (*self.of_any_table, "layout")):
                 flag = name if name in ("items", "tags", "users", "dates") else name.removesuffix("s")
                 raise UsageError(
                     f"--{flag} cannot apply to {source}, a saved model that holds its own data. "
                     "Leave it out, or give the ratings instead."
                 )
         model = fuzzrec.load(path)
-        terminal.note(*(() if quiet else model.data.notes))
+        terminal.note(*(() if quiet else lasting(model.data.notes)))
         return model
 
     def read(self, source: str | None, *, quiet: bool = False) -> "fuzzrec.Dataset":

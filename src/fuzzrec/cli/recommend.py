@@ -29,18 +29,19 @@ def recommend(
     """
     if everyone and person:
         raise UsageError(
-            "--all cannot go with --user, --like, --dislike, --prefer, --avoid, --history or --cart."
+            "--all cannot go with --user, --like, --dislike, --prefer, --avoid, --history, --cart "
+            "or --ratings."
         )
     if not everyone and not person:
         raise UsageError(
             "Say for whom: --user ID, --like ITEM, --history ITEM, --cart ITEM, --prefer CONDITION or --all."
         )
-    with answer.prepared(source, *listing.files) as (data, fitted):
+    with answer.prepared(source, *listing.files, *person.files) as (data, fitted):
         asked = listing.keywords(data, answer)
         if everyone:
             answer.out.write(fitted().recommend_batches(goal=person.goal, **asked))
         else:
-            asked |= person.keywords(data)
+            asked |= person.keywords(data, answer.reading)
             answer.out.write(_noting_empty(fitted().recommend(**asked), person.goal))
 
 
@@ -82,8 +83,8 @@ def explain(
         )
     from fuzzrec.cli import items
 
-    with answer.prepared(source) as (data, fitted):
-        target, asked = items.item(data, item), person.keywords(data)
+    with answer.prepared(source, *person.files) as (data, fitted):
+        target, asked = items.item(data, item), person.keywords(data, answer.reading)
         explanation = fitted().explain(item=target, **asked)
         if answer.out.for_people:
             answer.out.prose(str(explanation))

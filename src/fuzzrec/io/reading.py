@@ -1,6 +1,7 @@
 """The one way in for ratings, catalogs, tags, users and pairs."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,25 +12,36 @@ from fuzzrec.arrays import Bools
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import narrowed
-from fuzzrec.data.origin import Origin
+from fuzzrec.data.origin import SIMULATED, Origin
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.io.formats.databases import is_query, read_query
+from fuzzrec.io.formats.delimited import read_listing
 from fuzzrec.io.formats.files import Contents, fetch
-from fuzzrec.io.formats.sources import from_file, from_frame, is_file, open_table
+from fuzzrec.io.formats.sources import from_frame, is_file, open_table
 from fuzzrec.io.inference import cells, options
 from fuzzrec.io.inference.attributes import read_catalog, with_title_words
 from fuzzrec.io.inference.columns import Roles, assign, named
 from fuzzrec.io.inference.event_columns import find_columns
 from fuzzrec.io.inference.events import Rules, read_events
+from fuzzrec.io.inference.nested import flattened
 from fuzzrec.io.inference.options import Assignments
 from fuzzrec.io.inference.traits import with_traits
-from fuzzrec.io.table import EmptyError, Table
+from fuzzrec.io.layouts import LAYOUTS, open_newer, open_ratings, shaped
+from fuzzrec.io.table import DamagedError, EmptyError, Table
 from fuzzrec.text import counted
 
-SIMULATED = "This is the bundled sample. Its films are real, but its ratings are simulated."
+
+@contextmanager
+def _offering_to_skip() -> Iterator[None]:
+    try:
+        yield
+    except DamagedError as error:
+        advice = "Or leave out such rows, and have them counted, with --damaged skip."
+        raise FuzzrecError(f"{error.for_command} {advice}") from None
 
 
+@_offering_to_skip()
 def read(
     source: Any = None,
     items: Any = None,
@@ -44,6 +56,8 @@ def read(
     dates: str | None = None,
     encoding: str | None = None,
     query: str | None = None,
+    layout: str | None = None,
+    damaged: str | None = None,
 ) -> Dataset:
     """Read ratings, a catalog, or both. With neither, read the bundled sample.
 
@@ -62,6 +76,9 @@ def read(
         dates: "day-first" or "month-first", for dates like 01/02/2024.
         encoding: The encoding of text files, if not UTF-8.
         query: The SQL that selects ratings from `source`. The other tables may then be SQL too.
+        layout: How `source` is laid out, if not as "rows": the grids "users-by-items" and "items-by-users",
+            "user-lists", "item-blocks" or "one-user".
+        damaged: "skip" leaves out and counts the rows that cannot be read, which are otherwise an error.
 
     >>> read({"customer": ["ann", "ann", "bob"], "sku": ["tea", "tea", "jam"], "quantity": [1, 2, 1]})
     <Dataset: 2 interactions, 2 users, 2 items>
@@ -70,11 +87,16 @@ def read(
     chosen, wishes = options.columns(columns), options.attributes(attributes)
     marker = None if unrated is None else options.number("--unrated", unrated)
     rules = Rules(chosen, options.scale(scale), marker, options.events(events), options.dates(dates))
+    skips = options.choice("--damaged", damaged or "stop", ("stop", "skip")) == "skip"
+    rules = rules._replace(layout=options.choice("--layout", layout or "rows", LAYOUTS), skips=skips)
 
     def table(given: Any, part: Contents) -> Table | None:
         if query is not None and (part == "ratings" or is_query(given)):
-            return read_query(source, query if part == "ratings" else given, f"the {part} query")
-        return None if given is None else open_table(given, part, chosen, encoding)
+            selected = read_query(source, query if part == "ratings" else given, f"the {part} query")
+            return flattened(replace(selected, skips=skips), of_events=part == "ratings")
+        if given is not None and part == "ratings":
+            return open_ratings(given, rules, encoding)
+        return None if given is None else open_table(given, part, chosen, encoding, skips=skips)
 
     notes = []
     ratings, listed, tagged = table(source, "ratings"), table(items, "items"), table(tags, "tags")
@@ -84,12 +106,13 @@ def read(
         ratings, listed = map(from_frame, ("the sample's ratings", "the sample's catalog"), tables())
         notes.append(SIMULATED)
     elif not listed and not query and is_file(source) and (own := fetch(source, "items", optional=True)):
-        listed = from_file(own, chosen, encoding)
+        listed = table(own, "items")
     people = table(users, "users")
     if not people and not query and is_file(source) and (own := fetch(source, "users", optional=True)):
-        people = from_file(own, chosen, encoding)
+        people = table(own, "users")
 
-    found = find_columns(ratings, chosen, bool(rules.events)) if ratings else {}
+    ratings, rules = shaped(ratings, rules) if ratings else (None, rules)
+    found = find_columns(ratings, rules.chosen, bool(rules.events)) if ratings else {}
     catalog = None
     if listed or tagged:
         catalog = read_catalog(listed, tagged, chosen, wishes, found or chosen)
@@ -97,6 +120,7 @@ def read(
         raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
     if ratings:
         data = read_events(ratings, found, rules, catalog)
+        notes += ratings.notes
         if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
             notes.append(f"{ratings.name} has no rating column, so each row counts as a purchase or a play.")
         notes += _lost_zeros(data, catalog) if catalog else []
@@ -106,17 +130,27 @@ def read(
     data = replace(data, catalog=with_title_words(data.catalog))
     data = with_traits(data, people, found.get("user")) if people else data
     origins = tuple(table.origin for table in (ratings, listed, tagged, people) if table)
-    kept = {"chosen": chosen, "unrated": marker, "events": rules.events, "dates": rules.dates}
+    if ratings and ratings.headed and not ratings.stated:  # They keep their roles if empty in a later file.
+        chosen = {role: found[role] for role in ("user", "item")} | chosen
+    kept: dict[str, Any] = {"chosen": chosen, "unrated": marker, "events": rules.events, "dates": rules.dates}
+    kept |= {"layout": rules.layout, "skips": skips}
     notes += _left_out(origins)
     return replace(data, notes=tuple(notes), origins=origins, options=kept | {"encoding": encoding})
 
 
 def read_newer(
-    source: Any, earlier: Dataset, *, columns: Assignments = None, encoding: str | None = None
+    source: Any,
+    earlier: Dataset,
+    *,
+    columns: Assignments = None,
+    encoding: str | None = None,
+    layout: str | None = None,
 ) -> Dataset:
     """Later events, read as the earlier ones were. There may be none."""
     try:
-        newer = source if isinstance(source, Dataset) else _read_like(source, earlier, columns, encoding)
+        newer = (
+            source if isinstance(source, Dataset) else _read_like(source, earlier, columns, encoding, layout)
+        )
     except EmptyError:
         return replace(earlier.with_events(np.empty(0, int)), notes=())
     scale = earlier.scale
@@ -128,16 +162,21 @@ def read_newer(
     return newer
 
 
-def _read_like(source: Any, earlier: Dataset, columns: Assignments, encoding: str | None) -> Dataset:
+def _read_like(
+    source: Any, earlier: Dataset, columns: Assignments, encoding: str | None, layout: str | None
+) -> Dataset:
     kept, given = earlier.options, options.columns(columns)
-    before = kept.get("chosen", {})
-    table = open_table(source, "ratings", before | given, encoding or kept.get("encoding"))
+    before, scale = kept.get("chosen", {}), None if earlier.implicit else earlier.scale
+    layout = options.choice("--layout", layout or kept.get("layout", "rows"), LAYOUTS)
+    said = kept.get("unrated"), kept.get("events", {}), kept.get("dates")
+    rules = Rules(before | given, scale, *said, True, layout, kept.get("skips", False))
+    table, rules = open_newer(source, rules, encoding or kept.get("encoding"))
     # The later events may come from a program that uses the usual names.
     chosen = {r: n for r, n in before.items() if named(table, n) or n.casefold() in ("none", "row")} | given
-    found = find_columns(table, chosen)
-    rules = Rules(chosen, None, None, kept.get("events", {}), kept.get("dates"), for_update=True)
-    if "rating" in found and not earlier.implicit:
-        rules = rules._replace(scale=earlier.scale, unrated=kept.get("unrated"))
+    table, rules = shaped(table, rules._replace(chosen=chosen))
+    found = find_columns(table, rules.chosen)
+    if "rating" not in found or earlier.implicit:
+        rules = rules._replace(scale=None, unrated=None)
     return replace(read_events(table, found, rules, None), notes=tuple(_left_out((table.origin,))))
 
 
@@ -199,7 +238,7 @@ def read_ids(source: Any, *, columns: Assignments = None, encoding: str | None =
     """The distinct items of a stock list: a table's id column, or one id per line. It may be empty."""
     chosen = options.columns(columns)
     try:
-        table = open_table(source, "items", chosen, encoding, listing=True)
+        table = open_table(source, "items", chosen, encoding, text=read_listing)
     except EmptyError:
         return pl.Series(dtype=pl.String)
     name = assign(table, {"id": "1"} if len(table.columns) == 1 else chosen, ["id"])["id"]

@@ -22,6 +22,7 @@ from fuzzrec.explain.explanation import Explanation
 from fuzzrec.forks import refuses_if_forked
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.io import model_file
+from fuzzrec.io.personal import Library, as_ratings
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.fitted import Fitted, Known
 from fuzzrec.models.settings import Settings
@@ -176,7 +177,8 @@ class Model(Settings, ABC, Generic[Learned]):
         Args:
             user: An id in the data. For someone new, leave it out.
             n: How many items.
-            ratings: Ratings by item id, which count as the person's latest. None takes one back.
+            ratings: Ratings by item id, which count as the person's latest. None takes one back. Or the
+                file or frame of their export from another site, whose items are matched by id or title.
             prefer: Stated tastes, as conditions such as "genres=Horror".
             avoid: Stated distastes, likewise.
             goal: "next" for what they will want next, "overall" for what they would like at all, or "again"
@@ -197,11 +199,13 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> model.recommend(ratings={96: 5}, n=1)["title"].to_list()  # 96 is Alien.
         ['Aliens (1986)']
         """
-        cart = _each(cart)
+        cart, ratings = _each(cart), as_ratings(ratings, self.data)
         goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
         selection = self.fitted.selection(n, options)
         if cart and selection.allow_seen:
             selection = selection.without(self.data.items.find_all(cart), len(self.data.items))
+        if isinstance(ratings, Library) and ratings.unrated and not selection.allow_seen:
+            selection = selection.without(self.data.items.find_all(ratings.unrated), len(self.data.items))
         return self.fitted.top(goal, query, selection, reasons)
 
     def recommend_all(
@@ -376,7 +380,10 @@ class Model(Settings, ABC, Generic[Learned]):
         row: Ints
         if ratings is not None:
             table = narrowed(texts(listed(pairs))).to_frame("item")
-            query, row = self.fitted.known.query(ratings=ratings), np.zeros(len(table), np.int32)
+            query, row = (
+                self.fitted.known.query(ratings=as_ratings(ratings, self.data)),
+                np.zeros(len(table), np.int32),
+            )
         else:
             from fuzzrec.io.reading import read_pairs
 
@@ -396,7 +403,7 @@ class Model(Settings, ABC, Generic[Learned]):
         history: Items | None,
         cart: Items | None,
     ) -> tuple[str, Query]:
-        prefer, avoid = conditions(prefer), conditions(avoid)
+        ratings, prefer, avoid = as_ratings(ratings, self.data), conditions(prefer), conditions(avoid)
         session, basket = _each(history), _each(cart)
         stated = bool(prefer or avoid) or (ratings is not None and len(ratings) > 0)
         goal = self._goal(goal, user is not None or bool(session) or not stated, bool(basket))

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
+from fuzzrec.data.origin import lasting
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_row
 from fuzzrec.ranking.query import position
@@ -221,5 +222,5 @@ def describe_model(live: Service) -> Any:
         "implicit": data.implicit,
         "goals": model.goals,
         "attributes": {attribute.name: attribute.kind for attribute in data.catalog.attributes},
-        "notes": data.notes,
+        "notes": lasting(data.notes),
     }

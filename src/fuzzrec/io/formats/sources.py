@@ -17,11 +17,11 @@ from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.io import limits
 from fuzzrec.io.formats.databases import is_url
-from fuzzrec.io.formats.delimited import read_delimited, read_listing
+from fuzzrec.io.formats.delimited import read_delimited
 from fuzzrec.io.formats.files import Contents, Data, File, fetch
 from fuzzrec.io.formats.lines import BLOCKS, read_blocks
 from fuzzrec.io.inference.columns import Chosen, find_header, recognised
-from fuzzrec.io.inference.nested import flatten
+from fuzzrec.io.inference.nested import flattened
 from fuzzrec.io.table import Table, series
 
 TextReader = Callable[[str, Data, Chosen, bool], Table]
@@ -54,7 +54,6 @@ def open_table(
     part: Contents,
     chosen: Chosen,
     encoding: str | None,
-    listing: bool = False,
     text: TextReader = read_delimited,
     skips: bool = False,
 ) -> Table:
@@ -69,7 +68,7 @@ def open_table(
     if isinstance(source, File) or is_file(source):
         file = source if isinstance(source, File) else fetch(source, part)
         assert file is not None
-        table = from_file(file, chosen, encoding, read_listing if listing else text, skips)
+        table = from_file(file, chosen, encoding, text, skips)
         table.stated |= file.name.endswith(("u.data", "ratings.dat"))
     else:
         with _failing(f"The {part} given"):
@@ -77,8 +76,7 @@ def open_table(
         table.stated = hasattr(source, "tocoo")
     table.skips = skips
     with _failing(table.name):
-        flatten(table, of_events=part == "ratings")
-    return table
+        return flattened(table, of_events=part == "ratings")
 
 
 def from_frame(name: str, frame: pl.DataFrame, lines: Any = None, unit: str = "row") -> Table:

@@ -14,7 +14,7 @@ from fuzzrec.data.roles import key, snake
 from fuzzrec.data.words import terms
 from fuzzrec.errors import FuzzrecError, by_key, unknown
 from fuzzrec.io.inference import cells, lists
-from fuzzrec.io.inference.columns import Chosen, assign, find, named
+from fuzzrec.io.inference.columns import Chosen, assign, description, find, named
 from fuzzrec.io.inference.exports import about_customers
 from fuzzrec.io.inference.kinds import IDS, MAIN, STATUS, Column, describes, infer
 from fuzzrec.io.inference.options import Wish
@@ -108,7 +108,7 @@ def _id_column(table: Table, chosen: Chosen, id_name: str | None) -> Chosen:
 
 def _identified(table: Table, name: str) -> pl.Series:
     """The id of each row, once rows without one are dropped."""
-    item = cells.ids(table, name).column().cast(pl.String)
+    item = table.undamaged(lambda: cells.ids(table, name)).column().cast(pl.String)
     table.leave_out(item.is_null(), "with no item id")
     if not len(table):
         raise FuzzrecError(f"{table.name} has no ids in column {name!r}. Name another with --column id=NAME.")
@@ -159,7 +159,7 @@ def _title_column(table: Table, id_name: str) -> str | None:
     if not table.headed:
         return next((name for name in table.columns if name != id_name), None)
     beside = (name for name in table.columns if key(name) + "id" == key(id_name))
-    return find(table, "title", {}) or next(beside, None)
+    return find(table, "title", {}) or next(beside, None) or description(table, [id_name])
 
 
 def _flags(columns: dict[str, pl.Series], wished: set[str]) -> dict[str, pl.Series]:

@@ -22,7 +22,7 @@ _RECORD = r"""^\s*\{\s*(["'][^"']*["']\s*:|\}\s*$)"""
 _MOST_FIELDS = 50
 
 
-def flatten(table: Table, of_events: bool) -> None:
+def flattened(table: Table, of_events: bool) -> Table:
     """Give each field of an object a column, such as `Labels.color`, and take the types off the headings."""
     waiting, table.columns = list(table.columns.items()), {}
     while waiting:
@@ -48,6 +48,7 @@ def flatten(table: Table, of_events: bool) -> None:
                 )
             common = dict(counts.most_common(_MOST_FIELDS))
             waiting[:0] = [(f"{name}.{f}", _field(column, records, f)) for f in counts if f in common]
+    return table
 
 
 def _are_grades(records: list[dict[str, Any]], counts: Counter[str]) -> bool:
@@ -115,7 +116,7 @@ def spread(table: Table, chosen: Chosen) -> None:
                 table.add(f"{label}.{own}" if own in table.columns else own, field)
         else:
             table.add(label if label in chosen.values() else _singular(label), values)
-    flatten(table, of_events=True)
+    flattened(table, of_events=True)
 
 
 def split(column: pl.Series) -> pl.Series:

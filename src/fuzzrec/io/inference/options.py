@@ -53,7 +53,13 @@ def columns(given: Assignments) -> dict[str, str]:
 
 def events(given: Assignments) -> dict[str, float]:
     weights = _assignments("--event", "KIND=WEIGHT, such as buy=10", given)
-    return by_key("--event", ((key(kind), number("--event", weight, 0)) for kind, weight in weights))
+    return by_key("--event", ((key(kind), number("--event", weight)) for kind, weight in weights))
+
+
+def choice(option: str, given: Any, known: Iterable[str]) -> str:
+    if (name := str(given).strip().lower().replace("_", "-")) not in known:
+        raise unknown(option, given, known)
+    return name
 
 
 def dates(given: Any) -> DateOrder | None:
