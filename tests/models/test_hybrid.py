@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from fuzzrec.kernels.inverse import inverse
 from fuzzrec.models.base import with_items
 from fuzzrec.signals import attributes, relation
 from fuzzrec.signals.training import ESTABLISHED
+from tests import fitted
 from tests.reference import formulas, generated
 
 ALIEN, ALIENS, TOY_STORY, DUNE, DUNE_TWO = 96, 130, 211, 415, 423
@@ -94,6 +97,22 @@ def test_old_ratings_fade_only_where_tastes_drift(drifting):
 def test_one_like_finds_its_relatives(model):
     assert ALIENS in model.recommend(ratings={ALIEN: 5}, n=3)["item"]
     assert "you strongly liked Alien (1979) (also " in model.explain(item=ALIENS, ratings={ALIEN: 5}).reason
+
+
+def test_a_lone_like_has_a_relative_among_the_first_five():
+    learned = fitted.sample()
+    ranker, items = learned.fitted.ranker("overall"), learned.data.items
+    relatives, lifted = ranker.promotion.relatives, 0
+    for like in range(0, len(items), 7):
+        span, asking = relatives.span(like), {"ratings": {items.values[like]: 5}}
+        for relative, place in zip(items.take(relatives.column[span]), relatives.value[span], strict=True):
+            found = learned.recommend(n=int(place), **asking).filter(item=relative)
+            assert len(found) == 1
+            why = learned.explain(item=relative, **asking)
+            assert sum(part.contribution for part in why.parts) == pytest.approx(found["score"][0], 1e-4)
+            query = learned.fitted.known.query(**asking)
+            lifted += ranker.scores(query).sum() > replace(ranker, promotion=None).scores(query).sum()
+    assert lifted > 3
 
 
 def test_a_dislike_pushes_its_relatives_down(model):

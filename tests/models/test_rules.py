@@ -34,7 +34,8 @@ def scores(ranker, name, values, length):
     signals = tuple(Given(np.float32(values) * (each == name)) for each in ranker.rules.signals)
     ratings = Rows.of_sizes([length], np.arange(length, dtype=np.int32), np.ones(length))
     query = Query.of_visitors(ratings, fuzzrec.Scale(0, 1))
-    return replace(ranker, signals=signals, popularity=np.zeros(len(values))).scores(query, had=False)[0]
+    ranker = replace(ranker, signals=signals, popularity=np.zeros(len(values)), promotion=None)
+    return ranker.scores(query, had=False)[0]
 
 
 def lengths_in(words):

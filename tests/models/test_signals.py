@@ -9,7 +9,7 @@ from fuzzrec.arrays import Rows
 from fuzzrec.fuzzy.rules import SETS
 from fuzzrec.ranking import learning
 from fuzzrec.ranking.candidates import Candidates
-from fuzzrec.signals import SIGNALS, repeat, sequence, taste, timeline, together, trend
+from fuzzrec.signals import SIGNALS, embedding, relation, repeat, sequence, taste, timeline, together, trend
 from fuzzrec.signals.training import Appeal, Recipe, Training, everyone
 from tests.reference import default_model, shop, signals
 
@@ -101,19 +101,54 @@ def test_a_trend_is_a_fading_share_of_the_likes():
     assert found.shares == pytest.approx(signals.trend(events, WIDTH, 0.4), abs=1e-6)
 
 
-def test_broad_taste_is_a_truncated_svd():
-    random, width = np.random.default_rng(0), 60
+def test_without_a_clock_the_trend_is_of_what_ends_histories():
+    table = reviews(5000).unique(["user", "time"], keep="first", maintain_order=True)
+    expected = np.zeros(WIDTH)
+    for history in histories(table, lambda rating: (rating - 1) / 4 * (rating > 3)):
+        for back, moment in enumerate(history[::-1]):
+            for item, liking in moment.items():
+                expected[item] += liking * 0.5 ** (back / 1.5)
+    [found] = trend.fit(training(table.rename({"time": "step"})))
+    assert found.shares == pytest.approx(expected / expected.sum(), abs=1e-6)
+
+
+def eight_tastes(width):
+    random = np.random.default_rng(0)
     chance = np.where(np.arange(200)[:, None] % 8 == np.arange(width) % 8, 0.8, 0.03)
-    likes = (random.random(chance.shape) < chance) * random.choice([0.75, 1], chance.shape)
-    user, item = likes.nonzero()
+    return (random.random(chance.shape) < chance) * random.choice([0.75, 1], chance.shape)
+
+
+def test_broad_taste_is_a_cosine_in_a_truncated_svd(monkeypatch):
+    user, item = (likes := eight_tastes(60)).nonzero()
     own = training({"user": [*user, 200], "item": [*item, 0], "rating": [*(1 + 4 * likes[user, item]), 1]})
-    signal = taste._fitted(
-        "taste", Rows.group(user, item, likes[user, item], likes.shape), width, 8, own.appeal
-    )
-    expected = likes / np.linalg.norm(likes, axis=1, keepdims=True) @ signals.broad_taste(likes, 8)
-    found = values(signal, everyone(own), width)
-    assert found[:200] == pytest.approx(expected, abs=0.01)
+    monkeypatch.setattr(taste, "affordable_rank", lambda _: 8)
+    found = values(next(taste.fit(own)), everyone(own), 60)
+    assert found[:200] == pytest.approx(signals.broad_taste(likes, 8), abs=0.01)
     assert not found[200].any()
+
+
+@pytest.mark.parametrize("width", [60, 600])
+def test_the_broad_directions_are_the_eigenvectors_beyond_the_penalty(width):
+    user, item = (likes := eight_tastes(width)).nonzero()
+    rows, ridge = Rows.group(user, item, likes[user, item].astype(np.float32), likes.shape), width / 18
+    plain, broad = (
+        dense(relation.related(rows, np.bincount(item), ridge, 0, width, each).weights, width)
+        for each in (False, True)
+    )
+    expected = signals.broad_directions(likes, ridge * np.sqrt((likes**2).sum(axis=0) + 1))
+    assert expected.any()
+    assert broad - plain == pytest.approx(expected, abs=expected.max() / 100)
+
+
+def test_trained_vectors_learn_which_way_a_sequence_runs():
+    """The vectors that they start from know only what comes near what, whichever is first."""
+    random, width = np.random.default_rng(0), 120
+    starts = random.integers(width, size=1500)
+    rows = [(user, (first + step) % width, step) for user, first in enumerate(starts) for step in range(6)]
+    own = training(pl.DataFrame(np.array(rows), ["user", "item", "step"], orient="row"))
+    found, users = values(next(embedding.fit(own)), everyone(own), width), np.arange(len(starts))
+    assert (found[users, (starts + 6) % width] > found[users, (starts + 3) % width]).mean() > 0.9
+    assert (found[users, (starts + 6) % width] > found[users, (starts + 20) % width]).all()
 
 
 @pytest.mark.parametrize("goal", ["next", "overall", "cart"])

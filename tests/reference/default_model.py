@@ -54,7 +54,7 @@ def scores(likings, similarity, person, ridge):
     cold_start = (
         0.25 * (cold * known) @ audience_links(x)
         + 0.3 * (cold * (5 - 4 * known) * (counts > 0)) @ similarity * standing
-        + 0.25 * popularity * (pull > 0).any()
+        + 0.25 * popularity
     )
     new_likes = 1.5 * (cold * (counts == 0)) @ similarity * standing
     linked = spread(pull, relation) + spread(pull, new_item_links(similarity, counts))

@@ -69,10 +69,21 @@ def trend(events, width, share):
 
 
 def broad_taste(likes, rank):
-    """What a like of each item (a row) gives each other item."""
+    """The cosine of each person's (a row) sum of item vectors with each item's."""
     users, items = (likes > 0).sum(axis=1), (likes > 0).sum(axis=0)
-    vectors = np.linalg.svd(likes / np.sqrt(np.outer(users + 1, items + 1)))[2][:rank].T
-    return vectors @ vectors.T * (items / items.mean()) ** 0.25 * len(items) / rank
+    vectors = np.linalg.svd(likes / np.sqrt(np.outer(users + 3, items + 3)))[2][:rank].T
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return likes @ vectors @ vectors.T / np.linalg.norm(likes @ vectors, axis=1, keepdims=True)
+
+
+def broad_directions(x, penalty):
+    """What they add to each link."""
+    values, vectors = np.linalg.eigh((x / np.sqrt(penalty)).T @ (x / np.sqrt(penalty)))
+    links = sum(
+        0.35 * np.interp(value, [0.9, 1.3], [0, 1]) * np.outer(vector / penalty**0.5, vector * penalty**0.5)
+        for value, vector in zip(values[:-1], vectors.T, strict=False)
+    )
+    return links * (1 - np.eye(len(links)))
 
 
 def softmax_loss(scores, wanted):

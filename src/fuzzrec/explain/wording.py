@@ -15,6 +15,7 @@ from fuzzrec.explain.evidence import RATED, Evidence, Rule
 from fuzzrec.explain.explanation import Part
 from fuzzrec.fuzzy.membership import label, liking
 from fuzzrec.fuzzy.scale import Scale
+from fuzzrec.kernels.scoring import add_by_source
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 TELLING = {"popularity": 0.15, "trend": 0.5, "neighbors": 0.5, "sequence": 2, "repeat": 3, "together": 4}
@@ -105,16 +106,16 @@ class Narrator:
 
         Unless the ratings are the person's `own`, they stand for items that someone asked about.
         """
-        if not (kinds := _by_kind(evidence, ratings)):
+        kinds, shares = _by_kind(evidence, ratings, len(targets))
+        if not kinds:
             return [self._unscored(target, ratings, fallback) for target in targets.tolist()]
-        sign = np.sign(scores)
-        totals = [TELLING.get(each.kind, 1) * sign * each.shares.sum(axis=1) for each in kinds]
-        columns = [(each.shares * sign[:, None]).argmax(axis=1).tolist() for each in kinds]
-        reasons, winners = [], np.argmax(totals, axis=0).tolist()
+        shares *= np.sign(scores)[:, None]
+        winners = (shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]).argmax(axis=1)
+        reasons, columns = [], shares[winners, np.arange(len(targets))].argmax(axis=1).tolist()
         for row, (target, best, score) in enumerate(
-            zip(targets.tolist(), winners, scores.tolist(), strict=True)
+            zip(targets.tolist(), winners.tolist(), scores.tolist(), strict=True)
         ):
-            text, column = kinds[best].texts[row], columns[best][row]
+            text, column = kinds[best].texts[row], columns[row]
             if kinds[best].sources is not None:
                 text = "goes with {item}{shared}" if text == RATED and not own else text
                 text = self._words(text, ratings.column.item(column), target, ratings.value.item(column))
@@ -137,19 +138,18 @@ class Narrator:
         )
 
 
-def _by_kind(evidence: Sequence[Evidence], ratings: Rows) -> list[Evidence]:
-    """With shares that are worded alike added up. Those with sources get a column for each rating."""
-    found: dict[tuple[str, ...], Evidence] = {}
-    for each in evidence:
-        if not each.shares.size:
-            continue
-        if each.sources is not None and each.sources is not ratings.column:
-            shares = np.zeros((len(ratings.column), len(each.shares)), np.float32)
-            np.add.at(shares, np.searchsorted(ratings.column, each.sources), each.shares.T)
-            each = each._replace(shares=shares.T)
-        earlier = found.get(key := (each.kind, *each.texts))
-        found[key] = each if earlier is None else each._replace(shares=earlier.shares + each.shares)
-    return list(found.values())
+def _by_kind(evidence: Sequence[Evidence], ratings: Rows, height: int) -> tuple[list[Evidence], Floats]:
+    """The first evidence of each wording, and all its shares: by wording, target and the source's rating."""
+    numbers: dict[tuple[str, ...], int] = {}
+    evidence = [each for each in evidence if each.shares.size]
+    kinds = [numbers.setdefault((each.kind, *each.texts), len(numbers)) for each in evidence]
+    table = np.zeros((len(numbers), height, max(len(ratings.column), 1)), np.float32)
+    for number, (_, shares, _, sources) in zip(kinds, evidence, strict=True):
+        if sources is None:
+            table[number, :, :1] += shares
+        else:
+            add_by_source(np.ascontiguousarray(shares, np.float32), sources, ratings.column, table[number])
+    return [evidence[kinds.index(number)] for number in range(len(numbers))], table
 
 
 def _described(data: Dataset, similarity: AttributeSimilarity, item: int) -> Description:

@@ -60,6 +60,11 @@ class RuleBase:
         """Where each history lies among the sets: 0.25 is 0.75 in the first and 0.25 in the next."""
         return np.interp(lengths, self.lengths, np.arange(len(self.lengths)))
 
+    def memberships(self, places: Floats) -> Floats:
+        """How far each history belongs to each set."""
+        memberships: Floats = np.maximum(1 - np.abs(places[:, None] - np.arange(len(self.lengths))), 0)
+        return memberships
+
     def fires(self, places: Floats) -> Bools:
         """By signal and history, whether any rule with an effect can fire."""
         fires: Bools = self._used[:, places.astype(int)] | self._used[:, np.ceil(places).astype(int)]

@@ -1,7 +1,7 @@
 """How every kernel is compiled.
 
 Numba's cache does not notice an edit to a helper in another file, so a kernel calls only helpers
-from its own.
+from its own, and `multiply_add`.
 """
 
 import logging
@@ -10,9 +10,11 @@ from contextlib import suppress
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +26,17 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # No cache folder is writable: compile in each process instead.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c in single precision, as one instruction where the processor has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(single := ir.FloatType(), [single] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [single], kind), arguments)
+
+    return types.float32(types.float32, types.float32, types.float32), emit
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

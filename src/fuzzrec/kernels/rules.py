@@ -7,7 +7,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.fuzzy.rules import SETS
-from fuzzrec.kernels.jit import kernel
+from fuzzrec.kernels.jit import kernel, multiply_add
 
 RUN = 256
 
@@ -26,7 +26,7 @@ def _bends_at(bends: Floats, place: float, room: Floats) -> Any:
 def _effect(value: Any, peaks: Any, bends: Any) -> Any:
     total = np.float32(0)
     for k in range(SETS):
-        total += bends[k] * min(value, peaks[k])
+        total = multiply_add(bends[k], min(value, peaks[k]), total)
     return total
 
 
@@ -47,6 +47,22 @@ def add_effects(
                 for t in range(size):
                     out[run + t] += _effect(own[run + t], corners, slopes)
                     own[run + t] = 0
+
+
+@kernel
+def share_effects(shares: Floats, place: float, peaks: Floats, bends: Floats) -> Floats:
+    """Each row of shares, which adds up to a value, scaled so that it adds up to that value's effect."""
+    corners, slopes = to_fixed_tuple(peaks, SETS), _bends_at(bends, place, np.empty(SETS, np.float32))
+    effects = np.empty(shares.shape, np.float32)
+    for row in range(len(shares)):
+        value = np.float32(0)
+        for share in shares[row]:
+            value += share
+        value = value or np.float32(1e-12)  # Shares that cancel out are scaled by the slope at 0.
+        factor = _effect(value, corners, slopes) / value
+        for column in range(shares.shape[1]):
+            effects[row, column] = shares[row, column] * factor
+    return effects
 
 
 @kernel

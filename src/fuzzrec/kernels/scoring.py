@@ -6,12 +6,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.kernels.jit import kernel
+from fuzzrec.kernels.jit import kernel, multiply_add
 
 LANES = 64
-STRIP = 512
+STRIP = 768
 BARRED = np.float32(-np.inf)
 NO_TIES = np.empty((0, 0), np.float32)
 
@@ -91,19 +92,23 @@ def add_product(left: Floats, right: Floats, scores: Floats) -> None:
     """
     for first in range(0, scores.shape[1], STRIP):
         strip, size = np.uint64(first), np.uint64(min(STRIP, scores.shape[1] - first))
-        for row in range(len(left)):
-            out = scores[row]
-            for k in range(0, len(right), 8):
-                a, b, c, d, e, f, g, h = left[row, k : k + 8]
+        for k in range(0, len(right), 8):
+            for row in range(len(left)):
+                out, factors = scores[row], to_fixed_tuple(left[row, k : k + 8], 8)
                 for t in range(size):
-                    at = strip + t
-                    low = (a * right[k, at] + b * right[k + 1, at]) + (
-                        c * right[k + 2, at] + d * right[k + 3, at]
-                    )
-                    high = (e * right[k + 4, at] + f * right[k + 5, at]) + (
-                        g * right[k + 6, at] + h * right[k + 7, at]
-                    )
-                    out[at] += low + high
+                    total = out[strip + t]
+                    for step in range(8):
+                        total = multiply_add(factors[step], right[k + step, strip + t], total)
+                    out[strip + t] = total
+
+
+@kernel
+def add_by_source(shares: Floats, sources: Ints, items: Ints, table: Floats) -> None:
+    """Add each column of shares to the table's column for its source, among the sorted `items`."""
+    for column, source in enumerate(sources):
+        place = column if column < len(items) and items[column] == source else np.searchsorted(items, source)
+        for row in range(len(shares)):
+            table[row, place] += shares[row, column]
 
 
 @kernel

@@ -1,4 +1,6 @@
-"""The leading singular vectors of a sparse table, by subspace iteration."""
+"""The leading singular vectors of a sparse table, and eigenvectors of a dense one, by subspace iteration."""
+
+from typing import Any
 
 import numpy as np
 
@@ -35,3 +37,21 @@ def singular_vectors(
             left = step(rows, right * scales[1], scales[0])
             right = step(columns, left * scales[0], scales[1])
     return np.ascontiguousarray(left[:, :rank]), np.ascontiguousarray(right[:, :rank])
+
+
+def leading_eigenvectors(table: Floats, scale: Floats, rank: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues of scale * table * scale', for a symmetric table, and a column for each."""
+
+    def image(vectors: Any) -> Any:
+        scaled, parts = vectors * scale, blocks(np.ones(len(table)), 512)
+        rows = run(lambda part: table[part[0] : part[-1] + 1] @ scaled, parts, local=True)
+        return np.vstack(list(rows)) * scale
+
+    # As in `inverse`, double precision keeps identical items tied where it costs nothing.
+    size, kind = min(rank + 32, len(table)), np.float64 if len(table) <= 512 else np.float32
+    vectors = np.random.default_rng(0).standard_normal((len(table), size)).astype(kind)
+    with one_blas_thread():
+        for _ in range(5):
+            vectors = np.linalg.qr(image(vectors))[0]
+        values, turn = np.linalg.eigh(vectors.T @ image(vectors))
+        return values[-rank:], vectors @ turn[:, -rank:]

@@ -20,10 +20,12 @@ MOST_SCORES = 3e8
 """Cases times items."""
 FEWEST_RETURNING = 300
 """With this many users on both sides of a date, the data is cut there, else at each history's end."""
-HORIZON = 0.6
+HORIZON = 0.45
 """Each hidden moment counts this much of the one before it."""
 SHORT = 0.15
 """The share of the cases for "next" that know only a session's worth of events."""
+FEW = (1, 1, 1, 2, 2, 3, 5)
+"""How many ratings the cases of new users know."""
 
 Random = np.random.Generator
 Hidden = tuple[Dataset, list[Cases]]
@@ -49,7 +51,7 @@ def _at_random(data: Dataset, budget: int, random: Random) -> Hidden:
     hidden = tested & (random.random(len(log)) < 0.15)[log.latest]
     known, weights = tested & ~hidden, hidden * 1.0
     place = places(log.user, np.where(known, random.random(len(log)), 2))
-    few = known & (place < random.choice([0, 0, 1, 1, 2, 3, 5, 10], users)[log.user])
+    few = known & (place < random.choice(FEW, users)[log.user])
     return data.with_events(~hidden), [_cases(data, known, weights), _cases(data, few, weights, known)]
 
 

@@ -10,11 +10,13 @@ from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.models.cases import hide
 from fuzzrec.ranking.candidates import gather
 from fuzzrec.ranking.learning import learn_had, learn_new
+from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals import SIGNALS
 from fuzzrec.signals.attributes import Attributes
 from fuzzrec.signals.popularity import Popularity
+from fuzzrec.signals.relative import closest_relatives
 from fuzzrec.signals.training import ESTABLISHED, Training, everyone
 from fuzzrec.signals.trend import selling_now
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -32,6 +34,7 @@ class GoalFit(NamedTuple):
     repeats: bool
     fallback: Popularity
     """What orders the items of which no signal speaks, and so all of a stranger's list."""
+    promotion: Promotion | None = None
 
     @classmethod
     def fixed(cls, signals: Iterable[Signal], training: Training) -> "GoalFit":
@@ -43,13 +46,16 @@ class GoalFit(NamedTuple):
 
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> "GoalFit":
         signals = tuple(signal.with_items(data, similarity, changed) for signal in self.signals)
-        return self._replace(signals=signals, fallback=self.fallback.with_items(data, similarity, changed))
+        fallback = self.fallback.with_items(data, similarity, changed)
+        promotion = self.promotion and Promotion(self.promotion.relatives.padded(len(data.items)))
+        return self._replace(signals=signals, fallback=fallback, promotion=promotion)
 
     def ranker(self, had: bool = False) -> Ranker:
         rules, by_name = self.had if had else self.new, {signal.name: signal for signal in self.signals}
         again = self.ranker(had=True) if self.repeats and not had else None
         signals, fallback = tuple(by_name[name] for name in rules.signals), self.fallback
-        return Ranker(signals, fallback.shares, rules, again=again, only_had=had, fallback=fallback.name)
+        ranker = Ranker(signals, fallback.shares, rules, again=again, only_had=had, fallback=fallback.name)
+        return ranker if had else replace(ranker, promotion=self.promotion)
 
 
 def fit_goal(training: Training, learn_rules: bool) -> GoalFit:
@@ -66,10 +72,12 @@ def fit_goal(training: Training, learn_rules: bool) -> GoalFit:
     signals = _fitted(replace(training, data=rest, whole=data))
     gathered, fixed = gather(signals, cases, len(data.items), data.repeats), GoalFit.fixed(signals, training)
     new = learn_new(signals, gathered, fixed.new) or fixed.new
+    # Fixed rules give a lone like's relatives the first places by themselves.
+    promotion = closest_relatives(training) if training.goal == "overall" and new is not fixed.new else None
     again = learn_had(signals, gathered, new) if data.repeats else fixed.had
     signals = _fitted(training.but(only=frozenset((*new.signals, *again.signals))))
     names = [signal.name for signal in signals]
-    return GoalFit(signals, new.only(names), again.only(names), data.repeats, _fallback(training))
+    return GoalFit(signals, new.only(names), again.only(names), data.repeats, fixed.fallback, promotion)
 
 
 def _similar(training: Training) -> GoalFit:

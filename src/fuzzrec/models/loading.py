@@ -27,6 +27,7 @@ from fuzzrec.models import presets
 from fuzzrec.models.base import Model, assembled, changed, training_part
 from fuzzrec.models.goals import GoalFit, fit_goal
 from fuzzrec.models.hybrid import Hybrid, HybridFit
+from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.rating.blend import BlendFit
 from fuzzrec.rating.factors import Factors
@@ -42,6 +43,7 @@ _LEARNED: tuple[type, ...] = (
     HybridFit,
     GoalFit,
     RuleBase,
+    Promotion,
     Recent,
     HabitsAt,
     Recipe,

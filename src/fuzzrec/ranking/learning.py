@@ -17,16 +17,17 @@ QUANTILES = (0.2, 0.45, 0.7, 0.88, 0.97, 0.997)
 """Where a signal's sets peak among the candidates' positive values. The last set peaks beyond them all."""
 LENGTHS = np.array([1.0, 5, 20, 200])
 """Where the sets of histories peak."""
-RIDGE, SMOOTHING = 1.0, 10.0
+RIDGE, SMOOTHING = 1.0, 4.0
 LEAST_STEP = 0.01
 """Each set's effect is at least this far beyond the one below, so a signal's rules all point one way."""
 LEAST_AGAINST = 0.5
 """What speaks against an item for a dislike takes off at least this. They are too rare to teach it."""
 LEAST_GAIN = 0.001
 """A signal must lower the loss of each wanted item by this, for users whom the fit has not seen."""
-REST = 0.05
+REST = 0.01
 """How much the order of the rest of the catalog counts, beside that of the best candidates."""
 ITERATIONS = 30
+NOISE = 1e-6
 _UNITS = np.array([0.05, 1, 1, 0.6, 0.4, 0.2, 0.1, 0.05]) ** -0.5
 """Few values reach the outer sets, so the search moves their steps in larger units."""
 
@@ -209,7 +210,8 @@ def _effects(steps: Floats, signs: Floats) -> Floats:
 
 def _peaks(values: Floats) -> Floats:
     """One below 0, then rising. Where quantiles coincide, as for counts, the sets move up to stay apart."""
-    positive = values[values > 0] if (values > 0).any() else np.ones(1)
+    # What is only rounding noise must get no set of its own, or a rule would magnify it.
+    positive = values[values > NOISE] if (values > NOISE).any() else np.ones(1)
     peaks = [*np.quantile(positive, QUANTILES), 1.5 * positive.max()]
     for number in range(1, len(peaks)):
         peaks[number] = max(peaks[number], 1.1 * peaks[number - 1])

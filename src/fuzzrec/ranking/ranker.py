@@ -1,6 +1,8 @@
 """Signals joined by rules. Every list, explanation and validation gets its scores here."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +10,24 @@ from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.explain.evidence import Evidence, Rule
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.fuzzy.rules import RuleBase
-from fuzzrec.kernels.rules import add_effects
-from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists
+from fuzzrec.kernels.rules import add_effects, share_effects
+from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists, dense_product
+from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.selection import CANDIDATES_PER_PICK, Lists, Selection
-from fuzzrec.ranking.signal import Signal
+from fuzzrec.ranking.signal import Impersonal, Signal
 from fuzzrec.ranking.tastes import taste_terms
 
 SCORES_AT_ONCE = 2**20
-_FIRST = np.zeros(1, np.int64)
+
+
+class Firing(NamedTuple):
+    """Which rules can fire for the people of a query."""
+
+    places: Floats
+    """Where each person's history lies among the sets of histories."""
+    signals: list[tuple[int, Signal, Ints]]
+    """Each signal with such a rule, after its number and before the rows of the people concerned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +48,14 @@ class Ranker:
     """Whether lists hold nothing but the items that a person has had and liked."""
     fallback: str = "popular"
     """The reason for what someone with no history gets."""
+    promotion: Promotion | None = None
 
     def scores(self, query: Query, had: bool = True) -> Floats:
         """A row per person and a column per item, in single precision. 0 means no evidence.
 
         Unless `had`, the scores of the items that people have had are not needed.
         """
-        scores = self._joined(query, had)
+        scores = self._promoted(query, had)
         if query.tastes:
             scores += sum(values for values, _ in taste_terms(query, scores[0], self.popularity))
         return scores
@@ -74,39 +86,51 @@ class Ranker:
                 each._replace(shares=each.shares * again)
                 for each in self.again._evidence(query, targets, against)
             ]
+        if self.promotion and len(self.promotion.places(query).column):
+            found.append(self.promotion.evidence(query, self._joined(query), targets))
         for values, text in (
-            taste_terms(query, self._joined(query)[0], self.popularity) if query.tastes else ()
+            taste_terms(query, self._promoted(query)[0], self.popularity) if query.tastes else ()
         ):
             found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
         return found
 
     def _evidence(self, query: Query, targets: Ints, against: bool) -> list[Evidence]:
-        found = []
-        for number, signal, _, places in query.once(self._firing):
+        found, (places, firing) = [], query.once(self._firing)
+        for number, signal, _ in firing:
             if signal.sign < 0 and not against:
                 continue
-            evidence = signal.evidence(query, targets)
+            kind, shares, texts, sources = signal.evidence(query, targets)
             if self.rules:
-                # A rule's effect is shared out as the signal's value is. At 0 that takes its slope.
-                value = evidence.shares.sum(axis=1)[None].astype(np.float32)
-                value[value == 0] = 1e-12
-                effect = np.zeros_like(value)
-                add_effects(
-                    value.copy(), _FIRST, places, self.rules.corners[number], self.rules.bends[number], effect
+                shares = np.ascontiguousarray(shares, np.float32)
+                shares = share_effects(
+                    shares, places[0], self.rules.corners[number], self.rules.bends[number]
                 )
-                evidence = evidence._replace(shares=evidence.shares * (effect / value).T)
-            found.append(evidence)
+            found.append(Evidence(kind, shares, texts, sources))
         return found
 
+    def _promoted(self, query: Query, had: bool = True) -> Floats:
+        scores = self._joined(query, had)
+        if self.promotion and len(self.promotion.places(query).column):
+            lifts = self.promotion.lifts(query, scores)
+            scores[lifts.row, lifts.column] += lifts.value
+        return scores
+
     def _joined(self, query: Query, had: bool = True) -> Floats:
-        scores = np.zeros((query.height, len(self.popularity)), np.float32)
-        values = np.zeros(scores.shape, np.float32) if self.rules else scores
-        for number, signal, rows, places in query.once(self._firing):
-            signal.add_to(values[: len(rows)], query if len(rows) == query.height else query.take(rows))
-            if self.rules:
-                add_effects(
-                    values, rows, places, self.rules.corners[number], self.rules.bends[number], scores
-                )
+        places, firing = query.once(self._firing)
+        if rules := self.rules:
+            memberships = rules.memberships(places) * (query.ratings.sizes > 0)[:, None]
+            scores = dense_product(Rows.dense(memberships.astype(np.float32)), self._impersonal_effects)
+            values = np.zeros(scores.shape, np.float32)
+            for number, signal, rows in firing:
+                if not isinstance(signal, Impersonal):
+                    signal.add_to(
+                        values[: len(rows)], query if len(rows) == len(places) else query.take(rows)
+                    )
+                    add_effects(values, rows, places, rules.corners[number], rules.bends[number], scores)
+        else:
+            scores = np.zeros((query.height, len(self.popularity)), np.float32)
+            for signal in self.signals:
+                signal.add_to(scores, query)
         if had and self.again and len(query.seen.column):
             # Nothing speaks for having again what was returned or disliked, however well it sells.
             own = _liked(query)
@@ -114,12 +138,29 @@ class Ranker:
             scores[own.row, own.column] = self.again._joined(query)[own.row, own.column]
         return scores
 
-    def _firing(self, query: Query) -> list[tuple[int, Signal, Ints, Floats]]:
-        """Each signal whose rules can fire, for whom they can, and where everyone's history lies."""
-        places = self.rules.places(query.ratings.sizes) if self.rules else np.zeros(query.height)
-        fires = self.rules.fires(places) if self.rules else np.ones((len(self.signals), query.height), bool)
-        rows = [own.nonzero()[0] for own in fires]
-        return [(at, signal, rows[at], places) for at, signal in enumerate(self.signals) if len(rows[at])]
+    @cached_property
+    def _impersonal_effects(self) -> Floats:
+        """What the signals that are the same for everyone add to each item, by set of histories."""
+        rules = self.rules
+        assert rules
+        sets = np.arange(len(rules.lengths))
+        effects = np.zeros((len(sets), len(self.popularity)), np.float32)
+        for number, signal in enumerate(self.signals):
+            if isinstance(signal, Impersonal):
+                values = np.tile(signal.shares.astype(np.float32), (len(sets), 1))
+                add_effects(values, sets, sets * 1.0, rules.corners[number], rules.bends[number], effects)
+        return effects
+
+    def _firing(self, query: Query) -> Firing:
+        sizes, all_rows = query.ratings.sizes, np.arange(query.height)
+        if not self.rules:
+            return Firing(all_rows * 0.0, [(at, signal, all_rows) for at, signal in enumerate(self.signals)])
+        fires = self.rules.fires(places := self.rules.places(sizes))
+        firing, anyone = [], sizes.any()
+        for at, (signal, count) in enumerate(zip(self.signals, fires.sum(axis=1).tolist(), strict=True)):
+            if count and (anyone or not isinstance(signal, Impersonal)):
+                firing.append((at, signal, all_rows if count == len(sizes) else fires[at].nonzero()[0]))
+        return Firing(places, firing)
 
 
 def _liked(query: Query) -> Rows:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
+import numpy as np
+
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.explain.evidence import RATED, Evidence
@@ -50,6 +52,19 @@ class Signal(ABC):
 
     def warm(self) -> None:  # noqa: B027 (most signals have nothing to do)
         """Make now the tables that only many questions would lead to, so that none of them waits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Impersonal(Signal):
+    """A value for each item, whoever asks. Its rules fire only for someone with a history."""
+
+    shares: Floats
+
+    def add_to(self, values: Floats, query: Query) -> None:
+        values += self.shares.astype(np.float32, copy=False)
+
+    def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
+        return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals import (
     attributes,
     audience,
+    embedding,
     new_items,
     passed_over,
     peers,
     popularity,
     relation,
-    relative,
     repeat,
     sequence,
     taste,
@@ -28,11 +28,11 @@ SIGNALS: list[Callable[[Training], Iterable[Signal]]] = [
     taste.fit,
     peers.fit,
     sequence.fit,
+    embedding.fit,
     together.fit,
     repeat.fit,
     trend.fit,
     popularity.fit,
     passed_over.fit,
-    relative.fit,
 ]
 """Each fits the signals of its file that the training data supports."""

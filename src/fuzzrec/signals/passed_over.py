@@ -7,11 +7,13 @@ item, they probably do not want it.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from fuzzrec.arrays import Floats
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.sequence import follows, nearby
-from fuzzrec.signals.timeline import NONE, FromRecent, Recent, timeline
+from fuzzrec.signals.timeline import LATEST, NONE, FromRecent, Recent, timeline
 from fuzzrec.signals.training import Training
 
 
@@ -36,10 +38,12 @@ class WellKnown(Popularity):
 
 
 def fit(training: Training) -> Iterator[Signal]:
-    yield WellKnown("is well known already", training.data.popularity, training.appeal)
+    yield WellKnown("is well known already", training.data.popularity)
     if training.goal == "next" and not training.fixed:
         line = training.once(timeline)
         yield PassedOver("would usually have come by now", training.once(follows), Recent.of(training, 10))
+        if line.one_by_one and training.wants(name := "usually comes right before the last item"):
+            yield PassedOver(name, line.links(np.ones(1), 0, NONE), Recent.of(training, LATEST))
         if training.wants(name := "usually comes before the last few items"):
             yield PassedOver(name, line.links(line.fading, 0.5, NONE), Recent.of(training, 2))
         if training.wants(name := "usually comes around their earlier items"):

@@ -21,8 +21,6 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 PEERS = 300
 POWER = 5
 """Of each peer's cosine, so that the very nearest decide."""
-MOST_WORK = 10_000
-"""Co-ratings for a typical user. In denser data the search is slow, and the relation knows it all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +78,8 @@ class Peers(Signal):
 
 
 def fit(training: Training) -> Iterator[Peers]:
-    whole = training.data if training.whole is None else training.whole
-    sparse = whole.item_counts @ whole.item_counts < MOST_WORK * len(whole.users)
     if (
-        sparse
+        training.sparse
         and training.goal != "cart"
         and not training.fixed
         and training.wants(name := "is liked by people with similar taste")

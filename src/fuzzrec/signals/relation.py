@@ -1,6 +1,7 @@
 """How far liking one item predicts liking another: a ridge regression of each on all the rest.
 
 This is Steck's EASE (2019) on graded memberships: with P = inverse(X'X + ridge), W = -P / diag(P).
+In dense data it adds the broad directions of taste, which the ridge shrinks as if they were noise.
 """
 
 from collections.abc import Iterator
@@ -11,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
-from fuzzrec.compute import blocks, run
+from fuzzrec.compute import blocks, one_blas_thread, run
 from fuzzrec.kernels import neighbors
 from fuzzrec.kernels.inverse import inverse
 from fuzzrec.kernels.regression import regress_locally
 from fuzzrec.kernels.scoring import spread
+from fuzzrec.kernels.singular import leading_eigenvectors
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked
 from fuzzrec.signals.training import Appeal, Training, Unit, ages, everyone, most_rated
@@ -28,6 +30,9 @@ CORE_ITEMS = 1500
 """Settings are tried on this many of the most-rated items."""
 SITTING = 16
 """Ratings given in a row, about this many, also count as a small profile of their own."""
+DIRECTIONS, BROAD = 96, 0.35
+"""The most directions of taste, and how much they add."""
+STRONGEST = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,19 @@ class Related(NamedTuple):
 def fit(training: Training) -> Iterator[Relation]:
     if training.wants(name := "is liked along with their items"):
         yield OwnRelation(name, training.once(relate).weights, training.appeal, not training.fixed)
+    if training.fixed or training.goal == "cart" or not training.sparse:
+        return
+    if training.wants(name := "is closely tied to one of their items"):
+        # Where most links rest on one or two people, one strong link says more than many weak ones.
+        links = training.once(relate).weights
+        yield OwnRelation(
+            name, hedged(neighbors.pruned(links, links.value, STRONGEST), 2), training.appeal, True
+        )
+
+
+def hedged(links: Rows, power: float) -> Rows:
+    """Zadeh's hedges. Below 1, a sum favors what several items agree on; above, what one is sure of."""
+    return links.with_values(np.sign(links.value) * np.abs(links.value) ** np.float32(power))
 
 
 def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
@@ -116,6 +134,18 @@ def regressions(precision: Floats, rows: Ints) -> Floats:
     return weights
 
 
+def broad_directions(table: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+    """Two factors of the projection on the directions in which X varies by more than the penalty.
+
+    Their edge is fuzzy: a direction counts not at all at 0.9 of the penalty, and fully from 1.3.
+    """
+    scale = (penalty**-0.5).astype(np.float32)[:, None]
+    values, vectors = leading_eigenvectors(table, scale, DIRECTIONS)
+    membership = np.clip((values - 0.9) / 0.4, 0, 1)
+    membership[-1] = 0  # The largest is only popularity.
+    return vectors * scale * (BROAD * membership), (vectors / scale).T
+
+
 def lifts(counts: Ints, novelty: float) -> Floats:
     """A factor per item that favors the less known. Validation sees only the core, so it stops there."""
     core = counts[most_rated(counts, CORE_ITEMS)]
@@ -126,25 +156,30 @@ def lifts(counts: Ints, novelty: float) -> Floats:
 def relate(training: Training) -> Related:
     data, recipe = training.data, training.recipe
     rows = training_rows(training.once(everyone), training.appeal, len(data.items))
-    return related(rows, data.item_counts, recipe.ridge, recipe.novelty, training.links)
+    return related(rows, data.item_counts, recipe.ridge, recipe.novelty, training.links, not training.sparse)
 
 
-def related(rows: Rows, counts: Ints, ridge: float, novelty: float, links: int) -> Related:
-    """From the rows of X, and each item's number of ratings."""
+def related(
+    rows: Rows, counts: Ints, ridge: float, novelty: float, links: int, broad: bool = False
+) -> Related:
+    """From the rows of X, and each item's number of ratings. `broad` adds the broad directions."""
     width = len(counts)
     squares = np.bincount(rows.column, rows.value**2, width).astype(float)
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, novelty)
     if not len(head):
         return Related(Rows.empty(width), Rows.empty(width))
     table = gram(restricted(rows, head, width), len(head))
-    precision = inverse(table, penalties(squares[head], ridge))
+    precision = inverse(table, penalty := penalties(squares[head], ridge))
+    left, right = broad_directions(table, penalty) if broad else (table[:, :0], table[:0])
     # Damped, so that sharing their only two raters does not make two items similar.
     inverse_norm = ((squares + 5) ** -0.5).astype(np.float32)
 
     def strongest(part: Ints) -> tuple[Rows, Rows]:
-        weights = Rows.dense(regressions(precision, part) * lift[head], head)
+        with one_blas_thread():
+            dense = regressions(precision, part) + (left[part] @ right).astype(np.float32)
         cosines = table[part] * inverse_norm[head]
-        cosines[np.arange(len(part)), part] = 0
+        dense[np.arange(len(part)), part] = cosines[np.arange(len(part)), part] = 0
+        weights = Rows.dense(dense * lift[head], head)
         nearest = neighbors.pruned(weights.with_values(cosines.ravel()), cosines.ravel(), NEAREST)
         return neighbors.pruned(weights, np.abs(weights.value), links), nearest
 

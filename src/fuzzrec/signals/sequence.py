@@ -8,9 +8,10 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, one_blas_thread, run
+from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.inverse import inverse
 from fuzzrec.kernels.neighbors import pruned
-from fuzzrec.signals.relation import DENSE_ITEMS, penalties, relate, restricted
+from fuzzrec.signals.relation import DENSE_ITEMS, hedged, penalties, relate, restricted
 from fuzzrec.signals.timeline import (
     LATEST,
     LINKS,
@@ -19,7 +20,6 @@ from fuzzrec.signals.timeline import (
     Recent,
     Timeline,
     most_links,
-    somewhat,
     timeline,
 )
 from fuzzrec.signals.training import ESTABLISHED, Training, most_rated
@@ -61,18 +61,29 @@ def fit(training: Training) -> Iterator[FromRecent]:
     if training.fixed:
         return
     # The items of a basket say different things, while a few clicks in a row often point the same way.
-    single = line.per_moment < 4
     yield Agreed(
         "comes soon after the last few items",
-        somewhat(training.once(follows), 0.3 if single else 1),
+        hedged(training.once(follows), 0.3 if line.one_by_one else 1),
         recent(3),
     )
-    counts = line.occurrences.sizes
-    head = most_rated(counts * (counts >= ESTABLISHED), DENSE_ITEMS)
-    # Once the rules have chosen the signal, all the data need not be as dense as the part they saw.
-    dense = counts[head].sum() > (0.85 if training.only is None else 0.5) * counts.sum()
-    if single and dense and training.wants(name := "is predicted by the recent items"):
-        yield Agreed(name, _regression(line, head, 15, RIDGE), recent(15))
+    if line.one_by_one and training.wants(name := "comes right after the last few items"):
+        yield Agreed(name, hedged(line.links(NONE, 0, np.exp(-np.arange(4))), 0.3), recent(2))
+    if (
+        line.one_by_one
+        and _dense(training.all_data)
+        and training.wants(name := "is predicted by the recent items")
+    ):
+        yield Agreed(name, _regression(line, _head(line.occurrences.sizes), 15, RIDGE), recent(15))
+
+
+def _head(counts: Ints) -> Ints:
+    return most_rated(counts * (counts >= ESTABLISHED), DENSE_ITEMS)
+
+
+def _dense(data: Dataset) -> bool:
+    """Whether the items that can be solved for together have nearly all the events."""
+    counts = np.bincount(data.log.item, minlength=len(data.items))
+    return bool(counts[_head(counts)].sum() > 0.85 * counts.sum())
 
 
 def follows(training: Training) -> Rows:

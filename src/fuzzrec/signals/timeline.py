@@ -75,6 +75,11 @@ class Timeline(NamedTuple):
         return max(len(self.item), 1) / (np.count_nonzero(np.diff(self.moment)) + 1)
 
     @property
+    def one_by_one(self) -> bool:
+        """Whether items come singly, as clicks do, rather than in baskets."""
+        return self.per_moment < 4
+
+    @property
     def fading(self) -> Floats:
         """What items count at 1, 2, ... moments apart: over a few dozen events, in clicks or baskets."""
         return np.exp(-np.arange(np.clip(36 // self.per_moment, 2, 12)) / 3)
@@ -114,11 +119,6 @@ def timeline(training: Training) -> Timeline:
 def most_links(width: int) -> int:
     """For a table in which the weak links count too: as many as keep it near 30 MB."""
     return int(np.clip(3e6 / width, LINKS, 800))
-
-
-def somewhat(links: Rows, power: float) -> Rows:
-    """Zadeh's dilation. A sum over such links favors what several items agree on, not what one is sure of."""
-    return links.with_values(np.sign(links.value) * np.abs(links.value) ** np.float32(power))
 
 
 def _links(

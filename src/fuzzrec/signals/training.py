@@ -16,6 +16,8 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 
 ESTABLISHED = 20
 """With this many ratings, a user or an item no longer has a cold start."""
+SPARSE = 10_000
+"""Below this many co-ratings for a typical user, the relation alone misses much that other signals find."""
 
 
 class Recipe(NamedTuple):
@@ -89,6 +91,16 @@ class Training(Shared):
         other = replace(self, **changes)
         vars(other)["derived"] = self.derived
         return other
+
+    @property
+    def all_data(self) -> Dataset:
+        """Which signals are tried depends on this, so that the final fit makes the same choice."""
+        return self.data if self.whole is None else self.whole
+
+    @property
+    def sparse(self) -> bool:
+        counts = self.all_data.item_counts
+        return bool(counts @ counts < SPARSE * len(self.all_data.users))
 
     def wants(self, name: str) -> bool:
         """Whether a signal will be used. One that is costly to fit asks first."""

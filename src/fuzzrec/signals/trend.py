@@ -14,6 +14,8 @@ from fuzzrec.signals.training import Training, everyone
 
 FEWEST_EVENTS = 200
 """A half-life spans at least this many events, since fewer show no trend."""
+MOMENTS = 1.5
+"""The half-life where there is no clock."""
 _PERIODS = {"today": 1, "this week": 7, "this month": 31, "lately": np.inf}
 
 
@@ -38,29 +40,37 @@ def fit(training: Training) -> Iterator[Trend]:
         floor = np.float32(0.2 / len(data.items))
         # Most items sell steadily. Rules would read far too much into the noise of their ratios around 1.
         rise = np.maximum(fast.shares / (slow.shares + floor) - 1, 0)
-        for each in (fast, slow):
-            yield Trend(each.name, each.shares, training.appeal, each.text)
-        yield Trend("is selling faster than before", rise / 100, training.appeal, "on the rise")
+        yield from (fast, slow, Trend("is selling faster than before", rise / 100, "on the rise"))
+    elif training.goal == "next" and not training.fixed:
+        # Steps cannot tell two users' events apart in time, but what ends many histories is likely recent.
+        people = training.once(everyone)
+        assert people.history
+        shares = _shares(people, people.history.events.value / MOMENTS, len(training.data.items))
+        yield Trend("is among people's latest items", shares, "popular lately")
 
 
 def selling_now(data: Dataset, people: Query) -> Trend:
     """The trend by itself, under its own words. All-time popularity orders what has not sold for long."""
     now = trend("", data, people, 0.04)
-    return Trend(now.text, now.shares + 0.02 * data.popularity / (data.popularity.sum() or 1), None, now.text)
+    return Trend(now.text, now.shares + 0.02 * data.popularity / (data.popularity.sum() or 1), now.text)
 
 
 def trend(name: str, data: Dataset, people: Query, share: float) -> Trend:
     """With a half-life as long as that share of the latest events took, so that it suits any pace."""
     assert people.history and people.history.time is not None  # noqa: PT018
-    entries, age = (
-        people.history.entries(people.ratings),
-        people.history.time.max(initial=0) - people.history.time,
-    )
+    age = people.history.time.max(initial=0) - people.history.time
     window = min(max(share, FEWEST_EVENTS / max(len(age), 1)), 1)
     half_life = float(np.quantile(age, window)) if len(age) else 0
     half_life = half_life or age[age > 0].min(initial=np.inf)
-    weights = np.exp2(-age / half_life) * liked(people.likings)[entries]
-    totals = np.bincount(people.ratings.column[entries], weights, len(data.items))
     period = next(words for words, days in _PERIODS.items() if half_life <= days * 86_400)
     text = f"{'selling fast' if data.implicit else 'popular'} {period}"
-    return Trend(name, (totals / (totals.sum() or 1)).astype(np.float32), None, text)
+    return Trend(name, _shares(people, age / half_life, len(data.items)), text)
+
+
+def _shares(people: Query, halvings: Floats, width: int) -> Floats:
+    """Each item's share of the likes, given how often each event's weight has halved."""
+    assert people.history
+    entries = people.history.entries(people.ratings)
+    weights = np.exp2(-halvings) * liked(people.likings)[entries]
+    totals = np.bincount(people.ratings.column[entries], weights, width)
+    return (totals / (totals.sum() or 1)).astype(np.float32)
