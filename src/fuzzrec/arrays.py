@@ -77,7 +77,7 @@ class Rows(NamedTuple):
     @property
     def row(self) -> Ints:
         """The row of each entry."""
-        return np.repeat(np.arange(self.height, dtype=np.int32), self.sizes)
+        return np.arange(self.height, dtype=np.int32).repeat(self.sizes)
 
     def span(self, row: int) -> slice:
         """Where one row's entries are."""
@@ -116,7 +116,8 @@ class Rows(NamedTuple):
         """The given rows, in the given order."""
         if len(rows) == 1 or (len(rows) and (np.diff(rows) == 1).all()):
             start = self.start[rows[0] : rows[-1] + 2]
-            return Rows(start - start[0], self.column[start[0] : start[-1]], self.value[start[0] : start[-1]])
+            span = slice(start.item(0), start.item(-1))
+            return Rows(start - span.start, self.column[span], self.value[span])
         entries, sizes = self.entries(rows), self.start[rows + 1] - self.start[rows]
         return Rows.of_sizes(sizes, self.column[entries], self.value[entries])
 

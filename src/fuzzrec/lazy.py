@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 Value = TypeVar("Value")
+_NOT_YET = object()
 
 
 class Lazy(Generic[Value]):
@@ -32,7 +33,7 @@ class Shared:
 
     def once(self, derive: Callable[[Self], Value]) -> Value:
         """`derive(self)`, computed for whoever asks first."""
-        if derive not in self.derived:
-            self.derived[derive] = derive(self)
-        value: Value = self.derived[derive]
+        value: Value = self.derived.get(derive, _NOT_YET)
+        if value is _NOT_YET:
+            value = self.derived[derive] = derive(self)
         return value

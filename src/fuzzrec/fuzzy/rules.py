@@ -60,16 +60,14 @@ class RuleBase:
         """Where each history lies among the sets: 0.25 is 0.75 in the first and 0.25 in the next."""
         return np.interp(lengths, self.lengths, np.arange(len(self.lengths)))
 
-    def memberships(self, places: Floats) -> Floats:
-        """How far each history belongs to each set."""
-        memberships: Floats = np.maximum(1 - np.abs(places[:, None] - np.arange(len(self.lengths))), 0)
-        return memberships
-
     def fires(self, places: Floats) -> Bools:
         """By signal and history, whether any rule with an effect can fire."""
-        fires: Bools = self._used[:, places.astype(int)] | self._used[:, np.ceil(places).astype(int)]
+        fires: Bools = self._used.take((np.floor(places) + np.ceil(places)).astype(int), axis=1)
         return fires
 
     @cached_property
     def _used(self) -> Bools:
-        return np.asarray(self.effects.any(axis=2))
+        """By signal, whether it has an effect at each set of histories, and between each and the next."""
+        at = np.repeat(self.effects.any(axis=2), 2, axis=1)
+        used: Bools = at[:, :-1] | at[:, 1:]
+        return used

@@ -50,6 +50,18 @@ def add_effects(
 
 
 @kernel
+def at_places(effects: Floats, places: Floats, sizes: Ints) -> Floats:
+    """From a row of effects per set of histories, one for each history. An empty history gets zeros."""
+    scores = np.empty((len(places), effects.shape[1]), np.float32)
+    for row, place in enumerate(places):
+        low, counts = min(int(place), len(effects) - 2), np.float32(sizes[row] > 0)
+        upper = np.float32(place - low) * counts
+        for item in range(effects.shape[1]):
+            scores[row, item] = (counts - upper) * effects[low, item] + upper * effects[low + 1, item]
+    return scores
+
+
+@kernel
 def share_effects(shares: Floats, place: float, peaks: Floats, bends: Floats) -> Floats:
     """Each row of shares, which adds up to a value, scaled so that it adds up to that value's effect."""
     corners, slopes = to_fixed_tuple(peaks, SETS), _bends_at(bends, place, np.empty(SETS, np.float32))

@@ -145,6 +145,16 @@ def contributions(weights: Rows, relation: Rows, targets: Ints, width: int) -> F
 
 
 @kernel
+def bend_below_half(weights: Floats, likings: Floats, ends: tuple[float, float, float, float]) -> None:
+    """Where a liking is below 0.5, take its weight from the line through `ends` at 0, 0.25, 0.375 and 0.5."""
+    for t, liking in enumerate(likings):
+        if liking < 0.5:
+            piece = 0 if liking < 0.25 else 1 if liking < 0.375 else 2
+            share = max(liking, 0) * 4 if piece == 0 else liking * 8 - 1 - piece
+            weights[t] = ends[piece] + share * (ends[piece + 1] - ends[piece])
+
+
+@kernel
 def unit_rows(rows: Rows) -> Floats:
     """The values, each divided by the length of its row."""
     scaled = np.empty(len(rows.value), np.float32)
@@ -239,12 +249,14 @@ def best_lists(
     )
     peaks, heap = np.zeros(height, np.float32), np.empty(n, np.int64)
     lanes = np.empty(LANES, np.int32)
+    filtered = allow_seen or len(allowed) > 0
     kept, key = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(height):
         own = scores[row]
         for entry in range(seen.start[row], seen.start[row + 1]):
             kept[seen.column[entry]], own[seen.column[entry]] = own[seen.column[entry]], BARRED
-        peaks.view(np.int32)[row] = _floor(own, np.int64(1), lanes)
+        if filtered:
+            peaks.view(np.int32)[row] = _floor(own, np.int64(1), lanes)
         if allow_seen:
             for entry in range(seen.start[row], seen.start[row + 1]):
                 own[seen.column[entry]] = kept[seen.column[entry]]
@@ -276,4 +288,6 @@ def best_lists(
                 lists.column[first + size], lists.value[first + size] = heap[0], own[heap[0]]
                 lists.start[row + 1] += 1
             _sink(heap, size, heap[size], own, key)
+        if not filtered and lists.start[row + 1] > first:
+            peaks[row] = max(lists.value[first], np.float32(0))
     return Rows(lists.start, lists.column[: lists.start[-1]], lists.value[: lists.start[-1]]), peaks

@@ -51,7 +51,7 @@ class Hybrid(Model[HybridFit]):
     half_life: NotNegative | None = None
     """After how many later ratings one is half faded. 0 is no fading."""
     links: Count | None = None
-    """Links kept per item: by default from 1,000 on small data down to 200."""
+    """Links kept per item: by default from 1,000 on small data down to 150."""
     content: bool = True
     graded: bool = True
     """False learns from crisp sets: the top quarter of the scale is liked, the rest is not."""
@@ -78,7 +78,7 @@ class Hybrid(Model[HybridFit]):
         return self
 
     def _links(self, data: Dataset) -> int:
-        return self.links or int(np.clip(1.6e8 / max(len(data), 1), 200, 1000))
+        return self.links or int(np.clip(1.2e8 / max(len(data), 1), 150, 1000))
 
     def _training(self, data: Dataset, similarity: AttributeSimilarity, recipe: Recipe) -> Training:
         appeal = Appeal(recipe.sharpness, recipe.half_life, self.graded, self.dislikes)

@@ -23,11 +23,12 @@ class Promotion(NamedTuple):
     relatives: Rows
     """By item, at most one other, and the lowest place that it may have, from 1."""
 
+    def concerns(self, query: Query) -> bool:
+        return min(query.ratings.sizes.tolist(), default=0) <= LONGEST and len(self.places(query).column) > 0
+
     def places(self, query: Query) -> Rows:
         """By person, the item to promote, if any, and its place."""
         likes = query.once(_only_like)
-        if not len(likes.column):
-            return likes
         return self.relatives.take(likes.column).placed(likes.row, query.height)
 
     def lifts(self, query: Query, scores: Floats) -> Rows:
@@ -51,7 +52,5 @@ class Promotion(NamedTuple):
 
 def _only_like(query: Query) -> Rows:
     """For each person with a short history that has exactly one like, that like."""
-    if query.ratings.sizes.min(initial=LONGEST + 1) > LONGEST:
-        return Rows.empty(query.height)
     likes = query.ratings.where(liked(query.likings) > 0)
     return likes.where(((likes.sizes == 1) & (query.ratings.sizes <= LONGEST))[likes.row])

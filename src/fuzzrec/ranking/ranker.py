@@ -10,8 +10,8 @@ from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.explain.evidence import Evidence, Rule
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.fuzzy.rules import RuleBase
-from fuzzrec.kernels.rules import add_effects, share_effects
-from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists, dense_product
+from fuzzrec.kernels.rules import add_effects, at_places, share_effects
+from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists
 from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.selection import CANDIDATES_PER_PICK, Lists, Selection
@@ -86,7 +86,7 @@ class Ranker:
                 each._replace(shares=each.shares * again)
                 for each in self.again._evidence(query, targets, against)
             ]
-        if self.promotion and len(self.promotion.places(query).column):
+        if self.promotion and self.promotion.concerns(query):
             found.append(self.promotion.evidence(query, self._joined(query), targets))
         for values, text in (
             taste_terms(query, self._promoted(query)[0], self.popularity) if query.tastes else ()
@@ -110,7 +110,7 @@ class Ranker:
 
     def _promoted(self, query: Query, had: bool = True) -> Floats:
         scores = self._joined(query, had)
-        if self.promotion and len(self.promotion.places(query).column):
+        if self.promotion and self.promotion.concerns(query):
             lifts = self.promotion.lifts(query, scores)
             scores[lifts.row, lifts.column] += lifts.value
         return scores
@@ -118,8 +118,7 @@ class Ranker:
     def _joined(self, query: Query, had: bool = True) -> Floats:
         places, firing = query.once(self._firing)
         if rules := self.rules:
-            memberships = rules.memberships(places) * (query.ratings.sizes > 0)[:, None]
-            scores = dense_product(Rows.dense(memberships.astype(np.float32)), self._impersonal_effects)
+            scores = at_places(self._impersonal_effects, places, query.ratings.sizes)
             values = np.zeros(scores.shape, np.float32)
             for number, signal, rows in firing:
                 if not isinstance(signal, Impersonal):
@@ -156,7 +155,7 @@ class Ranker:
         if not self.rules:
             return Firing(all_rows * 0.0, [(at, signal, all_rows) for at, signal in enumerate(self.signals)])
         fires = self.rules.fires(places := self.rules.places(sizes))
-        firing, anyone = [], sizes.any()
+        firing, anyone = [], len(query.ratings.column) > 0
         for at, (signal, count) in enumerate(zip(self.signals, fires.sum(axis=1).tolist(), strict=True)):
             if count and (anyone or not isinstance(signal, Impersonal)):
                 firing.append((at, signal, all_rows if count == len(sizes) else fires[at].nonzero()[0]))

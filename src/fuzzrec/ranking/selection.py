@@ -1,6 +1,7 @@
 """From scores to lists: filters, the top N, variety, and the table that users get."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import NamedTuple, TypedDict
 
@@ -87,26 +88,20 @@ class Lists(NamedTuple):
     def stack(cls, parts: list["Lists"]) -> "Lists":
         return cls(Rows.stack([part.items for part in parts]), np.concatenate([part.peaks for part in parts]))
 
-    @property
-    def confidence(self) -> Floats:
-        return confidence(self.items.value, np.repeat(self.peaks, self.items.sizes))
-
     def table(self, data: Dataset, source: str) -> pl.DataFrame:
         """rank, item, title, score, confidence, source."""
-        items = self.items
-        rank = np.arange(1, len(items.column) + 1) - np.repeat(items.start[:-1], items.sizes)
-        return pl.DataFrame(
-            [
-                pl.Series("rank", rank),
-                data.items.take(items.column).alias("item"),
-                data.catalog.table.get_column("title")[pl.Series(items.column.view(np.uint32))],
-                pl.Series("score", items.value.astype(float)),
-                pl.Series("confidence", self.confidence),
-                pl.Series("source", [FALLBACK, source], pl.String)[
-                    pl.Series((items.value != 0).astype(np.uint32))
-                ],
-            ]
-        )
+        (start, column, value), sizes = self.items, self.items.sizes
+        # Making a Series is most of what a short table costs, and indexing by one is the quickest gather.
+        places, scored = pl.Series(column.view(np.uint32)), pl.Series((value != 0).astype(np.uint32))
+        columns = [
+            data.items.values[places].alias("item"),
+            data.catalog.table.get_column("title")[places],
+            pl.Series("score", value.astype(float)),
+            pl.Series("confidence", confidence(value, self.peaks.repeat(sizes))),
+            _sources(source)[scored],
+        ]
+        rank = np.arange(1, len(column) + 1) - start[:-1].repeat(sizes)
+        return pl.Series("rank", rank).to_frame().hstack(columns, in_place=True)
 
     def varied(self, n: int, variety: float, similarity: Callable[[Ints, Ints], Floats]) -> "Lists":
         """Pick n from each row in turn, each time charging a candidate for its similarity to earlier picks.
@@ -132,6 +127,11 @@ class Lists(NamedTuple):
         )
 
 
+@lru_cache
+def _sources(model: str) -> pl.Series:
+    return pl.Series("source", [FALLBACK, model])
+
+
 def marked(positions: Ints, size: int) -> Bools:
     """True at these positions, of which -1 is none."""
     marks = np.zeros(size + 1, bool)
@@ -141,9 +141,8 @@ def marked(positions: Ints, size: int) -> Bools:
 
 def confidence(scores: Floats, peaks: Floats) -> Floats:
     """The score over the best score among unseen items, and 0 where either is not positive."""
-    share = np.divide(scores, peaks, out=np.zeros(len(scores)), where=(scores > 0) & (peaks > 0))
-    confidence: Floats = np.minimum(share, 1)
-    return confidence
+    share = np.maximum(scores, 0) * (peaks > 0) / np.maximum(np.maximum(scores, peaks), 1e-38)
+    return share.astype(float)
 
 
 def listed(items: Items, column: str = "item") -> Iterable[Id] | pl.Series:

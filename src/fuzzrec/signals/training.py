@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.kernels.scoring import later_counts, unit_rows
+from fuzzrec.kernels.scoring import bend_below_half, later_counts, unit_rows
 from fuzzrec.lazy import Shared
 from fuzzrec.ranking.accuracy import top_quarter
 from fuzzrec.ranking.query import Query
@@ -42,15 +42,11 @@ class Appeal:
         """How far each rating belongs to "liked"."""
         return likings**self.sharpness if self.graded else top_quarter(likings).astype(likings.dtype)
 
-    def of(self, likings: Floats) -> Floats:
-        weights, low = self.memberships(likings), np.flatnonzero(likings < 0.5)
-        # At 0.375 "disliked" gives way to "indifferent", so nothing that is called a dislike ever pulls.
-        pushes = [-0.25 * self.dislikes, -0.1 * self.dislikes, 0, 0.5**self.sharpness * self.graded]
-        weights[low] = np.interp(likings[low], [0, 0.25, 0.375, 0.5], pushes)
-        return weights
-
     def __call__(self, query: Query) -> Rows:
-        weights = self.of(query.likings.astype(np.float32))
+        weights = self.memberships(likings := query.likings.astype(np.float32))
+        # At 0.375 "disliked" gives way to "indifferent", so nothing that is called a dislike ever pulls.
+        ends = -0.25 * self.dislikes, -0.1 * self.dislikes, 0.0, 0.5**self.sharpness * self.graded
+        bend_below_half(weights, likings, ends)
         if self.half_life and (later := query.once(ages)) is not None:
             # An old favorite still says something, so it fades to half rather than to nothing.
             weights *= 0.5 + 0.5 * np.exp2(-later / self.half_life)
