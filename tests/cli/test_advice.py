@@ -59,6 +59,7 @@ CASES = {
     "a status of no account": ("u,i,Status / 1,a,gold / 1,b,silver", 1, (2, 1, 2)),
     "a flag": ("u,i,returned / 1,a,no / 1,b,yes", "no=1 yes=0", (1, 1, 1)),
     "ratings with no values": ("u,i,event / 1,a,rating / 1,b,view", 1, (1, 1, 1)),
+    "no counts": ("u,i,quantity / 1,a,some / 1,b,many", 0, (2, 1, 2)),
     "counts": ("a,x,1 / a,y,1 / b,x,1 / b,y,3 / c,x,2", 0, (5, 3, 2)),
 }
 

@@ -110,7 +110,10 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         merging = "added to a later one" if data.implicit else "replaced by a later rating"
         table.remark(repeated, f"{merging} of the same user and item")
     if not len(data) and not rules.for_update:
-        raise FuzzrecError(f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}.")
+        raise FuzzrecError(
+            f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}. "
+            "If a column was mistaken, name the right one with --column ROLE=NAME."
+        )
     return data
 
 
@@ -120,7 +123,10 @@ def _column(table: Table, role: str, name: str, rules: Rules) -> Any:
         return cells.ids(table, name) if role in ("user", "item") else _labels(table, name)
     if role == "rating":
         return read_stars(table, name)
-    return seconds(table, name, rules.dates) if role == "time" else cells.numbers(table, name, thousands=True)
+    if role == "time":
+        return seconds(table, name, rules.dates)
+    advice = f"Correct it, or read the table without this column: --column {role}=none."
+    return cells.numbers(table, name, advice, thousands=True)
 
 
 def _kept(values: NDArray[Any] | None, keep: Bools) -> Any:
