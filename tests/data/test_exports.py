@@ -41,6 +41,16 @@ def test_a_dislike_counts_against_until_a_like_follows(file, name):
     assert fuzzrec.Hybrid().fit(data).recommend(1)["item"].to_list() == ["fern"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_dislikes_among_repeated_events_push_similar_items_down():
+    log = [(str(user), item, "read") for user in range(12) for item in ("ab", "cd")[user % 2] * 2]
+    log += [("new", "a", "dislike")]
+    frame = pl.DataFrame(log, ["u", "i", "event"], orient="row")
+    model = fuzzrec.Hybrid(learn_rules=False).fit(frame.with_columns(t=pl.int_range(pl.len()) * 10**5))
+    assert model.recommend("new", goal="overall")["item"][-1] == "b"
+    assert model.recommend("new", allow_seen=True)["score"].is_finite().all()
+
+
 def test_any_kind_of_event_can_be_a_dislike(rows):
     assert rows("u,i,event / 1,a,skip / 1,b,play", events="skip=-1") == [(1, "a", 0), (1, "b", 0.75)]
 

@@ -72,4 +72,5 @@ def with_dislikes(log: Events) -> Events:
     last = telling[log.take(telling).latest]
     rating = np.full(len(log), np.nan)
     rating[last[against[last]]] = 0
-    return replace(log, rating=rating, weight=np.maximum(log.weight, 0))
+    # One that stands is then like any other rating, which is an event worth 1. The rest are worth nothing.
+    return replace(log, rating=rating, weight=np.where(against, rating == 0, log.weight))
