@@ -96,8 +96,8 @@ def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFr
     if longest > 1 and column.long is None:
         if (share := lists.alphabetical(values["value"])) < 0.9:
             return "ranked", values
-        text = f"{name}: {share:.0%} of its lists are alphabetical, so their order is not taken as a ranking"
-        table.note(text, f"to rank them, --attribute {name}:ranked")
+        said = f"{name}: {share:.0%} of its lists are alphabetical, so their order is not taken as a ranking"
+        table.note(said, f"to rank them, --attribute {name}:ranked")
     return "set", values
 
 

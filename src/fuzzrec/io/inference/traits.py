@@ -24,7 +24,7 @@ def with_traits(data: Dataset, table: Table, id_name: str | None) -> Dataset:
     user = user.drop_nulls()
     if len(data.users) and (data.users.find_all(user) < 0).all():
         raise FuzzrecError(f"{table.name} and the events have no user in common. Check their id columns.")
-    traits, attributes = user.unique().sort().to_frame("item").with_columns(title=pl.lit(None, str)), []
+    traits, attributes = user.unique().sort().to_frame("item").with_columns(title=pl.lit(None, pl.String)), []
     for other, column in table.columns.items():
         if other == label:
             continue
