@@ -26,6 +26,7 @@ ENVIRONMENTS = {
     "rectools": ["rectools", "threadpoolctl"],
     "sasrec": ["rectools[torch]", "threadpoolctl"],
     "lenskit": ["lenskit", "threadpoolctl"],
+    "embedding": ["sentence-transformers", "threadpoolctl"],
 }
 THREAD_VARIABLES = [
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"),

@@ -14,7 +14,7 @@ import pytest
 import fuzzrec
 from fuzzrec import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_row
-from fuzzrec.models.base import with_items
+from fuzzrec.models.copies import with_items
 from fuzzrec.models.presets import PRESETS
 from tests.reference import generated
 

@@ -6,7 +6,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.kernels.inverse import inverse
-from fuzzrec.models.base import with_items
+from fuzzrec.models.copies import with_items
 from fuzzrec.signals import attributes, relation
 from fuzzrec.signals.training import ESTABLISHED
 from tests import fitted

@@ -11,7 +11,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.io.inference.descriptions import catalog_row
-from fuzzrec.models.base import with_items
+from fuzzrec.models.copies import with_items
 from tests.service.browsers import PROGRAMS, double_click, launched, rate, settled
 from tests.service.harness import serving
 

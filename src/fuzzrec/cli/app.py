@@ -19,6 +19,7 @@ from fuzzrec.cli.fit import fit
 from fuzzrec.cli.groups import expanded
 from fuzzrec.cli.inspect import inspect
 from fuzzrec.cli.options import UsageError, option
+from fuzzrec.cli.people import audience, taste
 from fuzzrec.cli.recommend import explain, predict, recommend, similar
 from fuzzrec.cli.rules import rules
 from fuzzrec.cli.serve import serve
@@ -26,6 +27,7 @@ from fuzzrec.cli.stopping import Stopped, stop
 from fuzzrec.errors import FuzzrecError
 
 PIPE_CLOSED = 141
+_ASKING = recommend, similar, explain, audience, taste, rules, predict
 
 
 class _Command(TyperCommand):
@@ -41,7 +43,7 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in (recommend, similar, explain, rules, predict, fit, inspect, evaluate, tune, reproduce, serve):
+for command in (*_ASKING, fit, inspect, evaluate, tune, reproduce, serve):
     app.command(cls=_Command)(expanded(command))
 
 

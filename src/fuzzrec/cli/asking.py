@@ -8,7 +8,17 @@ from typing import Annotated, Any, Literal
 
 import fuzzrec
 from fuzzrec.cli import terminal
-from fuzzrec.cli.options import DATA, DataOptions, ModelOptions, Text, Texts, UsageError, WorkOptions, option
+from fuzzrec.cli.options import (
+    DATA,
+    DataOptions,
+    ModelOptions,
+    Text,
+    Texts,
+    UsageError,
+    WorkOptions,
+    option,
+    settings,
+)
 from fuzzrec.cli.output import OutputOptions
 from fuzzrec.errors import NotFoundError
 
@@ -24,7 +34,7 @@ Prepared = tuple["fuzzrec.Dataset", Callable[[], "fuzzrec.Model"]]
 class PersonOptions:
     """A known user, a visitor's ratings, tastes and session, or both; and what their list is for."""
 
-    user: Annotated[Text, option(PERSON, "--user ID", "A user in the data.")] = None
+    user: Annotated[Texts, option(PERSON, "--user ID", "A user in the data. Repeat it for a group.")] = None
     like: Annotated[
         Texts, option(PERSON, "--like ITEM[=RATING]", "An id or title. Bare, it gets the top rating.")
     ] = None
@@ -34,6 +44,14 @@ class PersonOptions:
     ] = None
     prefer: Annotated[Texts, option(PERSON, "--prefer CONDITION", "A taste, such as genres=Horror.")] = None
     avoid: Annotated[Texts, option(PERSON, "--avoid CONDITION", "A distaste, such as genres=Romance.")] = None
+    about: Annotated[
+        Text, option(PERSON, "--about WORDS", "What the items must fit: 'dark funny 1990s'.")
+    ] = None
+    trait: Annotated[Texts, option(PERSON, "--trait NAME=VALUE", "A visitor's own, such as age=25.")] = None
+    quantifier: Annotated[
+        Literal["all", "most"],
+        option(PERSON, "--quantifier WORD", "Whether to suit all of a group, or most."),
+    ] = "all"
     history: Annotated[
         Texts, option(PERSON, "--history ITEM", "An item of a session. Repeat it, oldest first.")
     ] = None
@@ -54,10 +72,15 @@ class PersonOptions:
         # The model would say the same, but only after a long fit.
         if self.goal in (("overall", "again") if self.cart else ("cart",)):
             raise UsageError(f"--goal {self.goal} {'cannot go with' if self.cart else 'needs'} --cart.")
+        own = self.like or self.dislike or self.trait or self.history or self.cart or self.goal == "again"
+        if own and len(self.user or ()) > 1:
+            raise UsageError(
+                "A group cannot go with --like, --dislike, --trait, --history, --cart or --goal again."
+            )
 
     def __bool__(self) -> bool:
         """Whether anyone is named or described."""
-        return replace(self, goal=None) != PersonOptions()
+        return replace(self, goal=None, quantifier="all") != PersonOptions()
 
     @property
     def files(self) -> list[str]:
@@ -67,14 +90,33 @@ class PersonOptions:
         """For `recommend` and `explain`."""
         from fuzzrec.cli import items
         from fuzzrec.io.personal import Library, read_library
+        from fuzzrec.models.question import stated_traits
+        from fuzzrec.ranking.about import About
 
-        if self.user is not None and data.users.find(self.user) < 0:
-            raise NotFoundError(f"No user has the id {self.user!r}. For someone new, use --like instead.")
+        users = self.user or []
+        for user in users:
+            if data.users.find(user) < 0:
+                raise NotFoundError(f"No user has the id {user!r}. For someone new, use --like instead.")
+        if traits := settings(self.trait, "--trait", "VALUE, such as age=25"):
+            stated_traits(data, None, traits)
+        if (about := None if self.about is None else About.of(data.catalog, self.about)) and about.unknown:
+            terminal.note(about.note)
+        who = (
+            {"group": users, "quantifier": self.quantifier}
+            if len(users) > 1
+            else {"user": next(iter(users), None)}
+        )
         ratings = read_library(self.ratings, data, **reading.of_any_table) if self.ratings else Library()
         ratings.update(items.ratings(data, self.like or [], self.dislike or []))
         history, cart = items.in_order(data, self.history), items.in_order(data, self.cart)
-        stated = {"ratings": ratings, "prefer": self.prefer, "avoid": self.avoid}
-        return {"user": self.user, "goal": self.goal, "history": history, "cart": cart, **stated}
+        stated = {
+            "ratings": ratings,
+            "prefer": self.prefer,
+            "avoid": self.avoid,
+            "about": about,
+            "traits": traits,
+        }
+        return {**who, "goal": self.goal, "history": history, "cart": cart, **stated}
 
 
 @dataclass(frozen=True)

@@ -217,7 +217,7 @@ def reproduce(
 def _models(texts: Texts, sets: Texts, saved: "fuzzrec.Model | None") -> "list[fuzzrec.Model] | None":
     """`--set` applies to each model that has the setting, unless the model names its own."""
     from fuzzrec.evaluation.systems import unfitted
-    from fuzzrec.models.base import changed
+    from fuzzrec.models.copies import changed
 
     shared = options.settings(sets)
     if not texts:

@@ -29,12 +29,12 @@ def recommend(
     """
     if everyone and person:
         raise UsageError(
-            "--all cannot go with --user, --like, --dislike, --prefer, --avoid, --history, --cart "
-            "or --ratings."
+            "--all cannot go with --user, --like, --dislike, --prefer, --avoid, --about, --trait, "
+            "--history, --cart or --ratings."
         )
     if not everyone and not person:
         raise UsageError(
-            "Say for whom: --user ID, --like ITEM, --history ITEM, --cart ITEM, --prefer CONDITION or --all."
+            "Say for whom: --user ID, --like ITEM, --history ITEM, --cart ITEM, --about WORDS or --all."
         )
     with answer.prepared(source, *listing.files, *person.files) as (data, fitted):
         asked = listing.keywords(data, answer)
@@ -42,7 +42,7 @@ def recommend(
             answer.out.write(fitted().recommend_batches(goal=person.goal, **asked))
         else:
             asked |= person.keywords(data, answer.reading)
-            answer.out.write(_noting_empty(fitted().recommend(**asked), person.goal))
+            answer.out.write(_noting_empty(fitted().recommend(**asked), person))
 
 
 def similar(
@@ -111,8 +111,10 @@ def predict(
     terminal.note(f"Fallbacks: {fallbacks:,} of {total:,} predictions ({fallbacks / max(total, 1):.1%}).")
 
 
-def _noting_empty(table: "pl.DataFrame", goal: str | None = None) -> "pl.DataFrame":
-    if table.is_empty() and goal == "again":
+def _noting_empty(table: "pl.DataFrame", person: PersonOptions | None = None) -> "pl.DataFrame":
+    if table.is_empty() and person and person.about:
+        terminal.note("No item that is left to list fits all of those words. Try fewer.")
+    elif table.is_empty() and person and person.goal == "again":
         terminal.note("No item is left to list. --goal again lists only items that they have had and liked.")
     elif table.is_empty():
         terminal.note("No item is left to list. Loosen the filters, or add --allow-seen.")

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from fuzzrec.arrays import Bools
+from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.ids import Ids, text
 from fuzzrec.data.privacy import is_private
 from fuzzrec.data.roles import key
@@ -33,6 +33,7 @@ Conditions = str | Iterable[str] | Mapping[str, Any]
 
 LARGEST = 1e30
 """No number that is read may reach this, which leaves room for sums in single precision."""
+_YEARS = r"year|date|publi|releas|vintage"
 _ORDERS: dict[str, Any] = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -109,6 +110,16 @@ class Catalog:
         for condition in parsed:
             matches &= self._meeting(*condition)
         return matches
+
+    @cached_property
+    def years(self) -> Floats | None:
+        """Each item's year, or NaN, if a public attribute holds years."""
+        for attribute in self.attributes:
+            if attribute.kind == "number" and not attribute.private and re.search(_YEARS, attribute.name):
+                numbers = self.table[attribute.name]
+                if numbers.is_between(1000, 2200).sum() > numbers.count() / 2:
+                    return numbers.to_numpy()
+        return None
 
     @cached_property
     def _values(self) -> dict[str, pl.DataFrame]:

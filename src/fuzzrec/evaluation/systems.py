@@ -20,7 +20,8 @@ from fuzzrec.evaluation.splits import Fold, Folds
 from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.io.reading import read_lists, read_predictions
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed
 from fuzzrec.ranking.accuracy import among, cells
 
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]

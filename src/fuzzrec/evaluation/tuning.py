@@ -21,7 +21,8 @@ from fuzzrec.evaluation.statistics import TIE
 from fuzzrec.evaluation.systems import differing, unfitted, written
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.partition import PARTITIONS
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed
 from fuzzrec.models.popular import Popular
 from fuzzrec.models.recipe import LADDERS
 from fuzzrec.similarity.sets import SIMILARITIES

@@ -53,12 +53,34 @@ def _best_three(n: int) -> Floats:
     return (np.arange(n) < 3) / min(n, 3)
 
 
+QUANTIFIERS: dict[str, Callable[[int], Floats]] = {
+    "all": lambda n: np.eye(n)[-1],
+    "most": _quantifier(0.3, 0.8),
+}
+
+
+def consensus(degrees: Floats, quantifier: str) -> Floats:
+    """Each person's (column's) part in how far "all" or "most" of them want each item (row).
+
+    A row adds up to Yager's ordered weighted average of its degrees, but to no more than twice the lowest,
+    so that no majority can outvote a dislike.
+
+    >>> consensus(np.array([[0.9, 0.8, 0.7], [1, 1, 0.1]]), "most").sum(axis=1).round(2)
+    array([0.78, 0.2 ])
+    """
+    parts = Aggregation(np.multiply, "ordered", QUANTIFIERS[quantifier]).parts(
+        degrees, np.ones(degrees.shape[1])
+    )
+    capped: Floats = parts * np.minimum(1, 2 * degrees.min(axis=1) / parts.sum(axis=1))[:, None]
+    return capped
+
+
 AGGREGATIONS = {
     "weighted-sum": Aggregation(np.multiply, "sum"),  # eq. 8
     "max-min": Aggregation(np.minimum, "max"),  # eq. 9
     "max-product": Aggregation(np.multiply, "max"),  # R4
     "min-max": Aggregation(lambda similarity, liking: np.maximum(1 - similarity, liking), "min"),  # R3
-    "most": Aggregation(np.minimum, "ordered", _quantifier(0.3, 0.8)),
+    "most": Aggregation(np.minimum, "ordered", QUANTIFIERS["most"]),
     "at-least-half": Aggregation(np.minimum, "ordered", _quantifier(0, 0.5)),
     "several": Aggregation(np.minimum, "ordered", _best_three),
 }

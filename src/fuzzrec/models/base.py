@@ -19,16 +19,21 @@ from fuzzrec.data.ids import Id, narrowed, texts
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.explain import rules
 from fuzzrec.explain.explanation import Explanation
+from fuzzrec.explain.profile import profile
 from fuzzrec.forks import refuses_if_forked
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.io import model_file
-from fuzzrec.io.personal import Library, as_ratings
+from fuzzrec.io.personal import as_ratings
 from fuzzrec.lazy import Lazy
-from fuzzrec.models.fitted import Fitted, Known
+from fuzzrec.models.copies import assembled, revised
+from fuzzrec.models.fitted import Fitted
+from fuzzrec.models.question import Group, Question
 from fuzzrec.models.settings import Settings
+from fuzzrec.ranking import audience
+from fuzzrec.ranking.about import About
 from fuzzrec.ranking.query import Query, Ratings, position
 from fuzzrec.ranking.ranker import Ranker
-from fuzzrec.ranking.selection import Items, ListOptions, Selection, conditions, listed
+from fuzzrec.ranking.selection import Items, ListOptions, Selection, length, listed
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
@@ -169,10 +174,14 @@ class Model(Settings, ABC, Generic[Learned]):
         goal: str | None = None,
         history: Items | None = None,
         cart: Items | None = None,
+        about: str | About | None = None,
+        traits: Mapping[str, Any] | None = None,
+        group: Group | None = None,
+        quantifier: str = "all",
         reasons: bool = False,
         **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
-        """The best items for a known user, for a visitor, or for a user with more to say.
+        """The best items for a known user, a visitor, a user with more to say, or a group.
 
         Args:
             user: An id in the data. For someone new, leave it out.
@@ -188,6 +197,13 @@ class Model(Settings, ABC, Generic[Learned]):
             history: The items of a session, oldest first. They follow the user's own events.
             cart: The items in an order. The list is then of what goes with them, which is the goal "cart".
                 An empty cart is the same as none.
+            about: Words that the items must all fit, to a degree: "dark funny 1990s, not horror". A warning
+                names any that no item has.
+            traits: The person's own attributes, such as {"age": 25}. The default model uses them until there
+                is a history.
+            group: In place of `user`, several users' ids; or a dict from each id, or a visitor's name, to
+                any further ratings. Each member gets a column `degree_ID`, of how far an item suits them.
+            quantifier: Whether an item must suit "all" of a group, or "most".
             reasons: Whether to add a `reason` column.
             **options: Filters and variety; see `ListOptions`.
 
@@ -199,14 +215,8 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> model.recommend(ratings={96: 5}, n=1)["title"].to_list()  # 96 is Alien.
         ['Aliens (1986)']
         """
-        cart, ratings = _each(cart), as_ratings(ratings, self.data)
-        goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
-        selection = self.fitted.selection(n, options)
-        if cart and selection.allow_seen:
-            selection = selection.without(self.data.items.find_all(cart), len(self.data.items))
-        if isinstance(ratings, Library) and ratings.unrated and not selection.allow_seen:
-            selection = selection.without(self.data.items.find_all(ratings.unrated), len(self.data.items))
-        return self.fitted.top(goal, query, selection, reasons)
+        asked = Question(user, ratings, prefer, avoid, goal, history, cart, about, traits, group, quantifier)
+        return asked.answer(self.fitted, n, options, reasons)
 
     def recommend_all(
         self,
@@ -330,11 +340,16 @@ class Model(Settings, ABC, Generic[Learned]):
         goal: str | None = None,
         history: Items | None = None,
         cart: Items | None = None,
+        about: str | About | None = None,
+        traits: Mapping[str, Any] | None = None,
+        group: Group | None = None,
+        quantifier: str = "all",
     ) -> Explanation:
         """Why an item has the score that `recommend` gives it.
 
         Args:
-            user, ratings, prefer, avoid, goal, history, cart: The question, as for `recommend`.
+            user, ratings, prefer, avoid, goal, history, cart, about, traits, group, quantifier: The question,
+                as for `recommend`.
             item: The id of the item.
 
         Returns:
@@ -344,8 +359,56 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> fuzzrec.Content().fit(fuzzrec.read()).explain(item=130, ratings={96: 5}).parts[0].title
         'Alien (1979)'
         """
-        goal, query = self._question(user, ratings, prefer, avoid, goal, history, cart)
-        return self.fitted.explanation(goal, query, position(self.data, item))
+        asked = Question(user, ratings, prefer, avoid, goal, history, cart, about, traits, group, quantifier)
+        fitted, goal, query, _ = asked.posed(self.fitted)
+        return fitted.explanation(goal, query, position(self.data, item))
+
+    def audience(self, item: Id, n: int = 100, *, goal: str | None = None) -> pl.DataFrame:
+        """The users to tell about an item: those who want it most, compared with how much they want others.
+
+        Args:
+            item: Its id. It may be new, with no events yet.
+            n: How many users. Those who already have it are left out.
+            goal: "next" or "overall", as for `recommend`.
+
+        Returns:
+            `rank`, `user` and `score`, best first.
+
+        >>> import fuzzrec
+        >>> fuzzrec.Content().fit(fuzzrec.read()).audience(96, n=3).columns
+        ['rank', 'user', 'score']
+        """
+        users, n = self.data.users.values, length(n)
+        scores = self.fitted.interest(goal, self.fitted.known.everyone, np.arange(len(users)), item)
+        return audience.table(users, scores, n)
+
+    def taste(
+        self,
+        user: Id | None = None,
+        n: int = 10,
+        *,
+        ratings: Ratings | None = None,
+        history: Items | None = None,
+    ) -> pl.DataFrame:
+        """What sets a person apart: the attribute values that they like more, or less, than others do.
+
+        Args:
+            user, ratings, history: The person, as for `recommend`.
+            n: How many values of each attribute.
+
+        Returns:
+            `attribute`, `value`, `degree` (from -1 to 1) and `label` (from "strongly disliked" to
+            "strongly liked"), the best liked first.
+
+        >>> import fuzzrec
+        >>> taste = fuzzrec.Popular().fit(fuzzrec.read()).taste(ratings={96: 5, 130: 5})  # Alien and Aliens.
+        >>> taste.filter(value="Sigourney Weaver")["label"].to_list()
+        ['liked']
+        """
+        if user is None and ratings is None and history is None:
+            raise FuzzrecError("Say whose taste: give a user, ratings or a history.")
+        query = Question(user, ratings, history=history).posed(self.fitted).query
+        return profile(self.data, self.fitted.known.similarity, query.ratings, length(n))
 
     def rules(self, goal: str | None = None) -> pl.DataFrame:
         """The fuzzy rules that matter most to the scores, in words. Only `Hybrid` has rules.
@@ -393,41 +456,16 @@ class Model(Settings, ABC, Generic[Learned]):
         predicted = self.fitted.predictions(query, row, self.data.items.find_all(table["item"]))
         return table.with_columns(predicted if parts else predicted.select("prediction", "source"))
 
-    def _question(
-        self,
-        user: Id | None,
-        ratings: Ratings | None,
-        prefer: Conditions | None,
-        avoid: Conditions | None,
-        goal: str | None,
-        history: Items | None,
-        cart: Items | None,
-    ) -> tuple[str, Query]:
-        ratings, prefer, avoid = as_ratings(ratings, self.data), conditions(prefer), conditions(avoid)
-        session, basket = _each(history), _each(cart)
-        stated = bool(prefer or avoid) or (ratings is not None and len(ratings) > 0)
-        goal = self._goal(goal, user is not None or bool(session) or not stated, bool(basket))
-        return goal, self.fitted.known.query(user, ratings, prefer, avoid, session, basket, goal == "next")
-
-    def _goal(self, asked: str | None, in_order: bool = True, cart: bool = False) -> str:
-        if asked == "cart" and not cart:
-            raise FuzzrecError("The goal 'cart' needs a cart with at least one item.")
-        return self.fitted.goal(None if asked == "cart" else asked, in_order, cart)
-
     def _tables(
         self, goal: str | None, ids: pl.Series, selection: Selection, reasons: bool
     ) -> Iterator[pl.DataFrame]:
         users = np.arange(len(ids)) if ids is self.data.users.values else self.data.users.find_all(ids)
         return self.fitted.tables(
-            self._goal(goal), self.fitted.known.everyone, users, ids.alias("user"), selection, reasons
+            self.fitted.goal(goal), self.fitted.known.everyone, users, ids.alias("user"), selection, reasons
         )
 
     def _users(self, users: Items | None) -> pl.Series:
         return self.data.users.values if users is None else narrowed(texts(listed(users, "user")))
-
-
-def _each(items: Items | None) -> list[Id]:
-    return [] if items is None else list(listed(items))
 
 
 def rule_bases(model: Model, goal: str | None = None) -> dict[str, RuleBase]:
@@ -438,45 +476,3 @@ def rule_bases(model: Model, goal: str | None = None) -> dict[str, RuleBase]:
     if not (bases := {name: each for name, each in found.items() if each}):
         raise FuzzrecError(f"The model {model.name} has no rules. The default one, hybrid, does.")
     return bases
-
-
-Made = TypeVar("Made", bound=Model)
-
-
-def changed(model: Made, name: str | None = None, fitted: Fitted | None = None, /, **settings: Any) -> Made:
-    """A copy with these settings in place of its own. It is unfitted unless it is given its fit."""
-    copy = replace(model, **settings)
-    vars(copy).update({"_name": name or model.name} | ({"_fitted": fitted} if fitted else {}))
-    return copy
-
-
-def assembled(
-    model: Made, training: Dataset, data: Dataset, similarity: AttributeSimilarity, learned: Any
-) -> Made:
-    """A fitted copy, from what was learned on `training`, that answers for the users in `data`."""
-    parts = model._assemble(training, similarity, learned)
-    return changed(
-        model, None, Fitted(model.name, training, learned, Known(data, similarity), *parts, data.withdrawn)
-    )
-
-
-def revised(model: Made, data: Dataset, described: Ints | None = None) -> Made:
-    """A copy for data that has more events, users or items than the model's, or items `described` anew."""
-    training, learned, similarity = model.fitted.training, model.fitted.learned, model.fitted.known.similarity
-    items = np.arange(len(training.items), len(data.items))
-    training = training_part(data, len(training.log))
-    if len(items := items if described is None else np.union1d(items, described)):
-        similarity = model._similarity(data.catalog)
-        learned = model._with_items(learned, training, similarity, items)
-    return assembled(model, training, data, similarity, learned)
-
-
-def training_part(data: Dataset, events: int) -> Dataset:
-    """The data as it was before any update."""
-    return data if events == len(data.log) else replace(data, log=data.log.take(slice(events)))
-
-
-def with_items(model: Made, table: pl.DataFrame) -> Made:
-    """A copy that also knows these catalog rows, with no refit."""
-    data = model.data.with_items(table)
-    return revised(model, data, data.items.find_all(table["item"]))

@@ -11,14 +11,14 @@ import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
-from fuzzrec.data.catalog import Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 from fuzzrec.explain.explanation import Explanation
 from fuzzrec.explain.wording import Narrator
 from fuzzrec.lazy import Lazy
-from fuzzrec.ranking.query import Person, Query, Ratings, Taste, position
+from fuzzrec.ranking import audience
+from fuzzrec.ranking.query import Person, Query, Ratings, position
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
 from fuzzrec.ranking.selection import (
     EVERYTHING,
@@ -26,7 +26,6 @@ from fuzzrec.ranking.selection import (
     ListOptions,
     Lists,
     Selection,
-    conditions,
     confidence,
     marked,
 )
@@ -67,8 +66,6 @@ class Known:
         self,
         user: Id | None = None,
         ratings: Ratings | None = None,
-        prefer: Conditions | None = None,
-        avoid: Conditions | None = None,
         history: Sequence[Id] = (),
         cart: Sequence[Id] = (),
         in_order: bool = False,
@@ -77,15 +74,9 @@ class Known:
         if known < 0 and user is not None:
             raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
         if ratings is None and not history and not cart:
-            query = self.everyone.take(np.array([known]))
-        else:
-            session, basket = ([position(self.data, item) for item in items] for items in (history, cart))
-            query = Query.of_people(
-                self.data, [Person(known, ratings, session, basket, in_order or known >= 0)]
-            )
-        stated = [(c, True) for c in conditions(prefer)] + [(c, False) for c in conditions(avoid)]
-        tastes = tuple(Taste(c, self.similarity.belonging(c), wanted) for c, wanted in stated)
-        return replace(query, tastes=tastes) if tastes else query
+            return self.everyone.take(np.array([known]))
+        session, basket = ([position(self.data, item) for item in items] for items in (history, cart))
+        return Query.of_people(self.data, [Person(known, ratings, session, basket, in_order or known >= 0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +100,9 @@ class Fitted:
 
     def goal(self, asked: str | None, in_order: bool = True, cart: bool = False) -> str:
         """The goal that was asked for; or else "next", if the data and the person's events are in order."""
-        if asked is None:
+        if asked == "cart" and not cart:
+            raise FuzzrecError("The goal 'cart' needs a cart with at least one item.")
+        if asked in (None, "cart"):
             return "cart" if cart else "next" if in_order and self.training.ordered else "overall"
         if (goal := str(asked).strip().lower()) not in GOALS:
             raise unknown("goal", asked, GOALS)
@@ -180,6 +173,12 @@ class Fitted:
             narrator.parts(ranker.evidence(query, targets), query.stated, target),
             {name: dict(grades) for name, grades in memberships.items()},
         )
+
+    def interest(self, goal: str | None, people: Query, rows: Ints, item: Id) -> Floats:
+        """How good a choice each of these people is to tell about an item."""
+        if (goal := self.goal(goal)) == "again":
+            raise FuzzrecError("An audience has not had the item, so its goal cannot be 'again'.")
+        return audience.interest(self.ranker(goal), people, rows, position(self.known.data, item))
 
     def predictions(self, query: Query, row: Ints, item: Ints) -> pl.DataFrame:
         return self.predictor.predictions(query, row, item, self.name)

@@ -24,7 +24,8 @@ from fuzzrec.io import model_file
 from fuzzrec.io.model_file import Stored
 from fuzzrec.lazy import Lazy
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model, assembled, changed, training_part
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import assembled, changed, training_part
 from fuzzrec.models.goals import GoalFit, fit_goal
 from fuzzrec.models.hybrid import Hybrid, HybridFit
 from fuzzrec.ranking.promotion import Promotion

@@ -3,8 +3,9 @@
 from typing import Any
 
 from fuzzrec.errors import unknown
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
 from fuzzrec.models.content import Content
+from fuzzrec.models.copies import changed
 from fuzzrec.models.hybrid import Hybrid
 from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
 from fuzzrec.models.popular import Frequent, Popular, Trending

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
@@ -30,6 +31,8 @@ class Taste(NamedTuple):
     condition: str
     memberships: Floats
     wanted: bool
+    required: bool = False
+    """Whether an item counts only as far as it belongs."""
 
 
 class Person(NamedTuple):
@@ -88,6 +91,8 @@ class Query(Shared):
     """Shared by all rows."""
     chosen: tuple[int, ...] = ()
     """Items of one person's session or cart. They count as liked, though the person gave no rating."""
+    traits: Catalog | None = None
+    """One row, shared by all, in place of the traits that the data has for these users."""
 
     @classmethod
     def everyone(cls, data: Dataset, whole: Dataset | None = None) -> "Query":
@@ -167,6 +172,7 @@ class Query(Shared):
             order,
             self.history and self.history.take(rows),
             self.tastes,
+            traits=self.traits,
         )
 
 

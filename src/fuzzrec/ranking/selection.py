@@ -53,8 +53,6 @@ class Selection(NamedTuple):
         """`offered` marks the items that any list may hold, or is empty if all may."""
         for name in options.keys() - ListOptions.__annotations__.keys():
             raise unknown("option", name, ListOptions.__annotations__)
-        if not isinstance(n, Integral) or n < 1:
-            raise FuzzrecError(f"n must be a whole number of at least 1, not {n!r}.")
         variety = options.get("variety", 0)
         if not isinstance(variety, Real) or not 0 <= float(variety) <= 1:
             raise FuzzrecError(f"variety must be from 0 to 1, not {variety!r}.")
@@ -71,10 +69,10 @@ class Selection(NamedTuple):
             allowed &= ~marked(data.items.find_all(listed(exclude)), len(allowed))
         if where is not None:
             allowed &= data.catalog.matching(where)
-        return cls(min(int(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
+        return cls(min(length(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
 
-    def without(self, items: Ints, size: int) -> "Selection":
-        return self._replace(allowed=~marked(items, size) & (self.allowed if len(self.allowed) else True))
+    def without(self, barred: Bools) -> "Selection":
+        return self._replace(allowed=~barred & (self.allowed if len(self.allowed) else True))
 
 
 class Lists(NamedTuple):
@@ -130,6 +128,12 @@ class Lists(NamedTuple):
 @lru_cache
 def _sources(model: str) -> pl.Series:
     return pl.Series("source", [FALLBACK, model])
+
+
+def length(n: object) -> int:
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise FuzzrecError(f"n must be a whole number of at least 1, not {n!r}.")
+    return int(n)
 
 
 def marked(positions: Ints, size: int) -> Bools:

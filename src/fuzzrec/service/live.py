@@ -10,7 +10,8 @@ import polars as pl
 
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
-from fuzzrec.models.base import Model, changed, revised, with_items
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed, revised, with_items
 from fuzzrec.models.loading import load
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.service.feedback import Fact, Feedback, UserFeedback, item_row, item_table, without

@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Request
@@ -13,11 +13,13 @@ from pydantic import ValidationError
 from fuzzrec.data.origin import lasting
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_row
+from fuzzrec.ranking.about import About
 from fuzzrec.ranking.query import position
 from fuzzrec.service import schemas
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.live import Live
 from fuzzrec.service.schemas import PathId
+from fuzzrec.service.snapshot import Snapshot
 from fuzzrec.service.steps import rating_steps
 
 QUICK_SECONDS = 0.005
@@ -40,8 +42,21 @@ router = APIRouter(
 )
 
 
-def _picks(table: pl.DataFrame) -> dict[str, Any]:
-    return {"items": table.to_dicts()}
+def _picks(table: pl.DataFrame, about: About | None = None) -> dict[str, Any]:
+    return {"items": table.to_dicts()} | ({"unknown_words": about.unknown} if about else {})
+
+
+def _stated(snapshot: Snapshot, occasion: schemas.Occasion) -> dict[str, Any]:
+    """Its words are looked up here, so that the answer can say which were unknown."""
+    about = None if occasion.about is None else About.of(snapshot.data.catalog, occasion.about)
+    return occasion.stated() | {"about": about}
+
+
+def _visitors(live: Live, snapshot: Snapshot, visitor: schemas.Visitor) -> dict[str, Any]:
+    if visitor.group is None:
+        return _stated(snapshot, visitor)
+    group = {user: snapshot.person(user, live.feedback_of(user)) for user in visitor.group}
+    return _stated(snapshot, visitor) | {"group": group}
 
 
 def _documented(kind: type[schemas.Listing]) -> dict[str, Any]:
@@ -63,6 +78,7 @@ def _listing(request: Request, kind: type[Listing]) -> Listing:
 @router.get(
     "/users/{user}/recommendations",
     response_model=schemas.Picks,
+    response_model_exclude_unset=True,
     openapi_extra=_documented(schemas.UserListing),
 )
 async def recommend(request: Request, user: PathId) -> Any:
@@ -71,27 +87,39 @@ async def recommend(request: Request, user: PathId) -> Any:
     snapshot, feedback = live.snapshot, live.feedback_of(user)
 
     def answer() -> Any:
-        began, asking = time.thread_time(), snapshot.asking(user, feedback) | listing.stated()
+        began, asking = time.thread_time(), snapshot.asking(user, feedback) | _stated(snapshot, listing)
         table = snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options())
         snapshot.quick = time.thread_time() - began < QUICK_SECONDS
-        return _picks(table)
+        return _picks(table, asking["about"])
 
     # Passing a quick list to a thread, which then competes for the GIL, costs about as much as making it.
     return answer() if snapshot.quick and listing.is_simple else await run_in_threadpool(answer)
 
 
-@router.post("/recommendations", response_model=schemas.Picks)
+@router.post("/recommendations", response_model=schemas.GroupPicks, response_model_exclude_unset=True)
 def recommend_to_visitor(live: Service, visitor: schemas.VisitorListing) -> Any:
-    """The best items for these ratings and tastes. Nothing is stored."""
-    model = live.snapshot.method(visitor.model)
-    return _picks(model.recommend(n=visitor.n, reasons=True, **visitor.stated(), **visitor.options()))
+    """The best items for these ratings, tastes, words and traits, or for a group. Nothing is stored."""
+    asking = _visitors(live, snapshot := live.snapshot, visitor)
+    table = snapshot.method(visitor.model).recommend(n=visitor.n, reasons=True, **asking, **visitor.options())
+    if visitor.group:
+        degrees = pl.selectors.starts_with("degree_").name.map(lambda name: name.removeprefix("degree_"))
+        table = table.with_columns(degrees=pl.struct(degrees))
+    return _picks(table, asking["about"])
+
+
+@router.get("/users/{user}/taste", response_model=schemas.Taste)
+def get_taste(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 10) -> Any:
+    """What sets a user apart: n values of each attribute, from the best liked down."""
+    snapshot = live.snapshot
+    asking = snapshot.asking(user, live.feedback_of(user))
+    return _picks(snapshot.model.taste(asking["user"], n, ratings=asking["ratings"] or {}))
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
 def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
     """Why an item has its score for a user."""
     snapshot = live.snapshot
-    asking = snapshot.asking(user, live.feedback_of(user)) | occasion.stated()
+    asking = snapshot.asking(user, live.feedback_of(user)) | _stated(snapshot, occasion)
     return snapshot.explanation(snapshot.model, item, **asking)
 
 
@@ -99,7 +127,8 @@ def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schem
 def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
     """Why an item has its score for these ratings and tastes. Nothing is stored."""
     snapshot = live.snapshot
-    return snapshot.explanation(snapshot.method(visitor.model), visitor.item, **visitor.stated())
+    asking = _visitors(live, snapshot, visitor)
+    return snapshot.explanation(snapshot.method(visitor.model), visitor.item, **asking)
 
 
 @router.post("/predictions", response_model=schemas.Predictions)
@@ -122,12 +151,28 @@ def get_item(live: Service, item: PathId) -> Any:
     return snapshot.item(snapshot.position(item))
 
 
-@router.get("/items/{item}/similar", response_model=schemas.Picks, openapi_extra=_documented(schemas.Listing))
+@router.get(
+    "/items/{item}/similar",
+    response_model=schemas.Picks,
+    response_model_exclude_unset=True,
+    openapi_extra=_documented(schemas.Listing),
+)
 def similar_items(live: Service, item: PathId, request: Request) -> Any:
     """The items most similar to this one."""
     snapshot, listing = live.snapshot, _listing(request, schemas.Listing)
     snapshot.position(item)
     return _picks(snapshot.model.similar(item, listing.n, reasons=True, **listing.options()))
+
+
+@router.get("/items/{item}/audience", response_model=schemas.Audience)
+def get_audience(
+    live: Service,
+    item: PathId,
+    n: Annotated[int, Query(ge=1, le=schemas.LARGEST_BATCH)] = 100,
+    goal: Literal["next", "overall"] | None = None,
+) -> Any:
+    """The users to tell about an item, which may be new. Stored ratings count."""
+    return _picks(live.snapshot.audience(item, n, goal, dict(live.feedback.by_user)))
 
 
 @router.put("/items/{item}", response_model=schemas.Stored)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictInt, StringConstraints
 
 from fuzzrec.data import ids
+from fuzzrec.models.question import LARGEST_GROUP
 from fuzzrec.ranking.selection import ListOptions
 
 LARGEST_BODY = 4 * 2**20
@@ -84,6 +85,9 @@ class Occasion(Request):
     goal: Goal | None = Field(None, description="By default next, where events have an order; else overall.")
     history: Session = Field([], description="The items of a session, oldest first.")
     cart: Session = Field([], description="The items in an order. The list is of what goes with them.")
+    about: Text | None = Field(
+        None, description="Words that the items must all fit, such as dark funny 1990s."
+    )
 
     def stated(self) -> dict[str, Any]:
         """As keywords for the model."""
@@ -93,17 +97,22 @@ class Occasion(Request):
 class UserListing(Occasion, Listing):
     @property
     def is_simple(self) -> bool:
-        return super().is_simple and len(self.history) + len(self.cart) <= SHORT_LIST
+        return super().is_simple and self.about is None and len(self.history) + len(self.cart) <= SHORT_LIST
 
 
 class Visitor(Occasion):
     ratings: dict[Id, Number] = Field({}, max_length=LARGEST_BATCH, examples=[{"1": 5}])
     prefer: Conditions = []
     avoid: Conditions = []
+    traits: dict[Text, Value] = Field({}, max_length=50, description="Their own attributes, such as an age.")
+    group: list[Id] | None = Field(None, max_length=LARGEST_GROUP, description="Users to make one list for.")
+    quantifier: Literal["all", "most"] = Field("all", description="How many of a group an item must suit.")
     model: Literal["ftm", "fprs"] | None = Field(None, description="A paper's method, in place of the model.")
 
     def stated(self) -> dict[str, Any]:
-        return super().stated() | self.model_dump(include={"ratings", "prefer", "avoid"})
+        return super().stated() | self.model_dump(
+            include={"ratings", "prefer", "avoid", "traits", "quantifier"}
+        )
 
 
 class VisitorListing(Visitor, Listing):
@@ -163,6 +172,36 @@ class Pick(BaseModel, coerce_numbers_to_str=True):
 
 class Picks(BaseModel):
     items: list[Pick]
+    unknown_words: list[str] = Field([], description="With `about`, its words that no item has.")
+
+
+class GroupPick(Pick):
+    degrees: dict[str, float] = Field({}, description="For a group, how far the item suits each member.")
+
+
+class GroupPicks(Picks):
+    items: list[GroupPick]  # type: ignore[assignment]
+
+
+class Prospect(BaseModel, coerce_numbers_to_str=True):
+    rank: int
+    user: str
+    score: float
+
+
+class Audience(BaseModel):
+    items: list[Prospect]
+
+
+class Leaning(BaseModel):
+    attribute: str
+    value: str
+    degree: float = Field(description="From -1 to 1.")
+    label: str
+
+
+class Taste(BaseModel):
+    items: list[Leaning]
 
 
 class Item(BaseModel):

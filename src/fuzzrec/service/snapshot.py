@@ -11,8 +11,10 @@ import polars as pl
 from fuzzrec.data.titles import search
 from fuzzrec.errors import NotFoundError
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed
 from fuzzrec.models.fitted import GOALS
+from fuzzrec.ranking import audience
 from fuzzrec.ranking.query import Person, Query, checked, position
 from fuzzrec.service.feedback import UserFeedback, without
 
@@ -99,14 +101,27 @@ class Snapshot:
         if not users:
             return []
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
-        each = (self.asking(user, by_user.get(user, NO_FEEDBACK)) for user in rows)
-        people = [Person(self._row(one["user"]), one["ratings"]) for one in each]
+        people = [self.person(user, by_user.get(user, NO_FEEDBACK)) for user in rows]
         row, item = np.array([rows[user] for user in users]), self.data.items.find_all(items)
         rated = self.model.fitted.predictions(Query.of_people(self.data, people), row, item)
         return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()
 
-    def _row(self, user: str | None) -> int:
-        return -1 if user is None else self.data.users.find(user)
+    def person(self, user: str, feedback: UserFeedback) -> Person:
+        asking = self.asking(user, feedback)
+        return Person(-1 if asking["user"] is None else self.data.users.find(user), asking["ratings"])
+
+    def audience(self, item: str, n: int, goal: str | None, by_user: dict[str, UserFeedback]) -> pl.DataFrame:
+        """Users with feedback are scored with it. A forgotten one who has not come back is left out."""
+        self.position(item)
+        fitted, users = self.model.fitted, self.data.users
+        rows = np.setdiff1d(np.arange(len(users)), users.find_all(by_user))
+        ids, scores = users.texts.gather(rows), fitted.interest(goal, fitted.known.everyone, rows, item)
+        people = {user: self.person(user, feedback) for user, feedback in by_user.items()}
+        if people := {user: person for user, person in people.items() if person.user >= 0 or person.ratings}:
+            query = Query.of_people(self.data, list(people.values()))
+            ids = pl.concat([ids, pl.Series(list(people))])
+            scores = np.append(scores, fitted.interest(goal, query, np.arange(len(people)), item))
+        return audience.table(ids, scores, n)
 
     def ratings(self, user: str, feedback: UserFeedback) -> list[Json]:
         own = self.model.fitted.known.query(self.asking(user, feedback)["user"]).ratings

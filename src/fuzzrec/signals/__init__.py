@@ -16,6 +16,7 @@ from fuzzrec.signals import (
     sequence,
     taste,
     together,
+    traits,
     trend,
 )
 from fuzzrec.signals.training import Training
@@ -33,6 +34,7 @@ SIGNALS: list[Callable[[Training], Iterable[Signal]]] = [
     repeat.fit,
     trend.fit,
     popularity.fit,
+    traits.fit,
     passed_over.fit,
 ]
 """Each fits the signals of its file that the training data supports."""

@@ -28,7 +28,8 @@ from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.kernels.neighbors import vote
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.rating.predictor import damped_mean
 from fuzzrec.similarity.ratings import Neighborhood

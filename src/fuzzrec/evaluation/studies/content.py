@@ -22,7 +22,8 @@ from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, openi
 from fuzzrec.evaluation.systems import settings_of
 from fuzzrec.fuzzy.membership import Membership, liked, liking, ranked
 from fuzzrec.models import presets
-from fuzzrec.models.base import Model, changed
+from fuzzrec.models.base import Model
+from fuzzrec.models.copies import changed
 from fuzzrec.ranking.accuracy import f1
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
