@@ -67,7 +67,8 @@ def lenskit_import(code: str, label: str) -> Entry:
 DEFAULT = Entry("fuzzrec", "fuzzrec.WithCatalog")
 RECIPE = {"ridge": 35, "sharpness": 1, "novelty": 0.05, "half_life": 0}
 GIVEN = Entry("fuzzrec", "fuzzrec.Plain", RECIPE | {"learn_rules": False})
-CONTENT = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content"})
+# The sum, which is what the peer computes.
+CONTENT = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content", "aggregation": "weighted-sum"})
 LENSKIT = Entry("LensKit EASE", "lenskit.Ease", {"regularization": 500})
 RECTOOLS = Entry("RecTools EASE", "rectools.Ease", {"regularization": 500})
 TUNED = Entry("RecTools EASE at three penalties", "rectools.TunedEase", {"penalties": [125, 250, 500]})

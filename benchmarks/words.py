@@ -1,4 +1,4 @@
-"""New items from their words, new users from their traits, audiences, and the content model's aggregations."""
+"""New items from their words, new users from their traits, audiences, and content aggregations."""
 
 import json
 import os

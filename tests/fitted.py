@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import fuzzrec
+from tests.reference import words
 
 
 @cache
@@ -22,3 +23,9 @@ def orders():
         user, first = order % 80, (order % 80 + 2 * int(random.integers(4))) % 30
         rows += [(user, item, order, 1_700_000_000 + 3600 * order) for item in (first, (first + 1) % 30)]
     return fuzzrec.Hybrid().fit(pl.DataFrame(rows, ["user", "item", "basket", "time"], orient="row"))
+
+
+@cache
+def with_traits():
+    ratings, films, users = words.two_audiences()
+    return fuzzrec.Hybrid(learn_rules=False).fit(fuzzrec.read(ratings, films, users=users))

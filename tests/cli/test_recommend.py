@@ -208,7 +208,7 @@ def test_both_papers_models_run_on_movielens(run, real_data, name):
     ("command", "words"),
     [
         ("explain --item Alien --item Aliens --user 1", "--item is given 2 times"),
-        ("recommend --user 1 --user 414", "--user is given 2 times"),
+        ("recommend --user 1 --goal next --goal again", "--goal is given 2 times"),
         ("recommend --user 1 -n 3 -n4", "-n is given 2 times"),
         ("fit -o a.fuzzrec --output=b.fuzzrec", "--output is given 2 times"),
         ("inspect --items a.csv --items b.csv", "--items is given 2 times"),

@@ -31,12 +31,16 @@ def taste(
     user: Annotated[Text, option(PERSON, "--user ID", "A user in the data.")] = None,
     like: Annotated[Texts, option(PERSON, "--like ITEM[=RATING]", "An id or title.")] = None,
     dislike: Annotated[Texts, option(PERSON, "--dislike ITEM", "It gets the lowest rating.")] = None,
-    export: Annotated[Text, option(PERSON, "--ratings FILE", "A person's export from another site.")] = None
+    export: Annotated[Text, option(PERSON, "--ratings FILE", "A person's export from another site.")] = None,
     n: Annotated[int, option(LIST, "-n N", "How many values of each attribute.", min=1)] = 10,
     answer: AnswerOptions,
 ) -> None:
     """Show what sets a user's or a visitor's taste apart."""
-    if not (person := PersonOptions(user=None if user is None else [user], like=like, dislike=dislike, ratings=export)):
+    if not (
+        person := PersonOptions(
+            user=None if user is None else [user], like=like, dislike=dislike, ratings=export
+        )
+    ):
         raise UsageError("Say whose: --user ID, or --like ITEM.")
     with answer.prepared(source, *person.files) as (data, fitted):
         ratings = person.keywords(data, answer.reading)["ratings"]

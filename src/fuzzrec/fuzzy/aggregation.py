@@ -20,6 +20,8 @@ class Aggregation:
     rule: Literal["sum", "max", "min", "ordered"]
     weights: Callable[[int], Floats] = np.ones
     """For the ordered rule: the weights of n supports, from the largest down."""
+    deciding: int = 0
+    """If the score is the mean of the largest one, two or three supports, how many. That is much quicker."""
 
     @property
     def liked_only(self) -> bool:
@@ -77,10 +79,10 @@ def consensus(degrees: Floats, quantifier: str) -> Floats:
 
 AGGREGATIONS = {
     "weighted-sum": Aggregation(np.multiply, "sum"),  # eq. 8
-    "max-min": Aggregation(np.minimum, "max"),  # eq. 9
-    "max-product": Aggregation(np.multiply, "max"),  # R4
+    "max-min": Aggregation(np.minimum, "max", deciding=1),  # eq. 9
+    "max-product": Aggregation(np.multiply, "max", deciding=1),  # R4
     "min-max": Aggregation(lambda similarity, liking: np.maximum(1 - similarity, liking), "min"),  # R3
     "most": Aggregation(np.minimum, "ordered", QUANTIFIERS["most"]),
     "at-least-half": Aggregation(np.minimum, "ordered", _quantifier(0, 0.5)),
-    "several": Aggregation(np.minimum, "ordered", _best_three),
+    "several": Aggregation(np.minimum, "ordered", _best_three, deciding=3),
 }

@@ -1,4 +1,6 @@
-"""What fuzzy sets have in common: sum(min(a, b)) and sum(a * b)."""
+"""What fuzzy sets have in common: sum(min(a, b)) and sum(a * b). And the strongest supports of an item."""
+
+from typing import Any
 
 import numpy as np
 
@@ -45,3 +47,30 @@ def pair_overlaps(sets: Rows, left: Ints, right: Ints) -> tuple[Floats, Floats]:
                 dot[pair] += sets.value[s] * sets.value[t]
             s, t = s + (a <= b), t + (b <= a)
     return intersection, dot
+
+
+@kernel
+def strongest(likings: Rows, table: Floats, product: bool, best: Floats) -> None:
+    """Keep in `best` the three greatest products, or else minimums, of a liking and its row of the table.
+
+    `best` is by person, place and column.
+    """
+    for row in range(len(best)):
+        a, b, c = best[row, 0], best[row, 1], best[row, 2]
+        for entry in range(likings.start[row], likings.start[row + 1]):
+            similar, liking = table[likings.column[entry]], likings.value[entry]
+            factor, most = (liking, np.float32(np.inf)) if product else (np.float32(1), liking)
+            for t in range(len(similar)):
+                support, x, y, z = _less(similar[t] * factor, most), a[t], b[t], c[t]
+                a[t], b[t], c[t] = _more(x, support), _more(y, _less(x, support)), _more(z, _less(y, support))
+
+
+@kernel
+def _less(x: Any, y: Any) -> Any:
+    """`min`, without the care for NaN that keeps a loop from being vectorized."""
+    return x if x < y else y
+
+
+@kernel
+def _more(x: Any, y: Any) -> Any:
+    return x if x > y else y

@@ -27,7 +27,7 @@ DAMPING = 0.5
 class Content(Model[None]):
     """Scores an item by its fuzzy similarity to the items that the user liked (Zenebe and Norcio, 2009).
 
-    With the default aggregation, score(j) = sum(liking(k) * S(k, j)) over the liked items k (eq. 8).
+    By default, score(j) is the mean of the three largest min(liking(k), S(k, j)) over the liked items k.
     Each setting is a keyword, described beside its field.
 
     >>> import fuzzrec
@@ -40,7 +40,8 @@ class Content(Model[None]):
 
     similarity: Annotated[str | SetSimilarity, one_of("similarity", SIMILARITIES)] = "jaccard"
     """A name, or your own function of `SetPairs`."""
-    aggregation: Annotated[str, one_of("aggregation", AGGREGATIONS)] = "weighted-sum"
+    aggregation: Annotated[str, one_of("aggregation", AGGREGATIONS)] = "several"
+    """The paper's is "weighted-sum" (eq. 8), which over a whole catalog favors items with common values."""
     membership: Annotated[str, one_of("membership", ("gaussian", "reciprocal", "crisp"))] = "gaussian"
     """How a value's rank becomes its membership."""
     alpha: Annotated[float, Field(gt=1, allow_inf_nan=False)] = 1.2

@@ -10,6 +10,7 @@ from fuzzrec.models.hybrid import Hybrid
 from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
 from fuzzrec.models.popular import Frequent, Popular, Trending
 
+_FTM = {"attributes": "first", "aggregation": "weighted-sum"}
 _AS_IN_THE_PAPER = {
     "k": 50,
     "min_overlap": 5,
@@ -31,8 +32,8 @@ PRESETS: dict[str, tuple[type[Model], dict[str, Any]]] = {
         cls.kind: (cls, {})
         for cls in (Hybrid, Content, UserNeighbors, ItemNeighbors, Popular, Trending, Frequent)
     },
-    "ftm": (Content, {"attributes": "first"}),
-    "csm": (Content, {"attributes": "first", "membership": "crisp", "liking": "crisp"}),
+    "ftm": (Content, _FTM),
+    "csm": (Content, _FTM | {"membership": "crisp", "liking": "crisp"}),
     "cbrs": _collaborative("pearson", None),
     "fprs": _collaborative("pearson", "deviation"),
     "fprs1": _collaborative("pearson", "rating"),

@@ -41,7 +41,8 @@ def joined(ranker: Ranker, people: Query, names: Sequence[str], quantifier: str)
 def _degrees(ranker: Ranker, people: Query) -> Floats:
     """1 - log(rank) / log(items + 1), by an item's rank in each person's own list.
 
-    Ranks compare between people, where scores grow with the length of a history.
+    Ranks compare between people, where scores grow with the length of a history. A score below 0
+    is evidence of a dislike, and leaves a tenth of the degree.
     """
     scores = ranker.scores(people).astype(float)
     scores = np.where(scores == 0, 1e-30 * ranker.popularity, scores)
@@ -50,4 +51,4 @@ def _degrees(ranker: Ranker, people: Query) -> Floats:
         unseen = np.sort(np.delete(own, people.seen.column[people.seen.span(row)]))
         ranks = 1 + len(unseen) - np.searchsorted(unseen, own, side="right")
         degrees[row] = 1 - np.log(ranks) / np.log(len(own) + 1)
-    return degrees
+    return np.where(scores < 0, degrees / 10, degrees)

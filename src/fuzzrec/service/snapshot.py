@@ -146,6 +146,9 @@ class Snapshot:
                 graded = attribute.kind == "graded"
                 attributes[attribute.name] = {v["value"]: v["grade"] for v in value} if graded else value
         memberships = self.model.fitted.known.similarity.memberships(at)
+        memberships = {
+            name: own for name, own in memberships.items() if self.data.catalog.attribute(name).listed
+        }
         chosen = bool(self.data.item_counts[at])
         named = {"item": row["item"], "title": row["title"]}
         return named | {"attributes": attributes, "memberships": memberships, "chosen": chosen}

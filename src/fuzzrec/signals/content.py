@@ -7,8 +7,9 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks
 from fuzzrec.explain.evidence import RATED, Evidence
-from fuzzrec.fuzzy.aggregation import AGGREGATIONS
+from fuzzrec.fuzzy.aggregation import AGGREGATIONS, Aggregation
 from fuzzrec.fuzzy.membership import liked
+from fuzzrec.kernels.sets import strongest
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
 from fuzzrec.ranking.signal import Signal
@@ -33,18 +34,29 @@ class Aggregated(Signal):
         if aggregation.rule == "sum":
             self.similarity.spread(likings, into=values)
             return
-        candidates, kind = self.similarity.kinds
-        scores = np.zeros((likings.height, width := len(candidates)), np.float32)
-        # People share most of what they rate, so compute each rated item's row once for many of them.
-        for block in blocks(likings.sizes * width, 128 * SCORES_AT_ONCE):
-            own = likings.take(block)
-            rated, place = np.unique(own.column, return_inverse=True)
-            for columns in blocks(np.full(width, len(rated)), 32 * SCORES_AT_ONCE):
-                table = self.similarity.between(rated, candidates[columns])
-                for row in np.flatnonzero(own.sizes).tolist():
-                    span = own.span(row)
-                    scores[block[row], columns] = aggregation.scores(table[place[span]].T, own.value[span])
-        values += scores[:, kind] * self.similarity.described
+        (candidates, kind), rows = self.similarity.kinds, np.flatnonzero(likings.sizes)
+        scores = np.zeros((likings.height, len(candidates)), np.float32)
+        if aggregation.deciding:
+            scores[rows] = self._of_the_best(likings.take(rows), aggregation)
+        else:
+            for row in rows.tolist():
+                table, place = self.similarity.kind_rows(likings.column[span := likings.span(row)])
+                scores[row] = aggregation.scores(table[place].T, likings.value[span])
+        values += np.take(scores, kind, axis=1) * self.similarity.described
+
+    def _of_the_best(self, likings: Rows, aggregation: Aggregation) -> Floats:
+        """The mean of the few deciding supports. They are found in one pass, with no sort."""
+        width = len(self.similarity.kinds[0])
+        best = np.full((likings.height, 3, width), -np.inf, np.float32)
+        for entries in blocks(np.full(len(likings.column), width), 64 * SCORES_AT_ONCE):
+            table, place = self.similarity.kind_rows(likings.column[entries])
+            start = np.clip(likings.start - entries[:1].sum(), 0, len(entries))
+            own = Rows(start, place.astype(np.int32), likings.value[entries])
+            strongest(own, table, aggregation.support is np.multiply, best)
+        counts = np.minimum(likings.sizes, aggregation.deciding)
+        best[np.arange(3) >= counts[:, None]] = 0
+        means: Floats = best.sum(axis=1) / counts[:, None].astype(np.float32)
+        return means
 
     def warm(self) -> None:
         self.similarity.warm()

@@ -231,6 +231,26 @@ class AttributeSimilarity:
         _, first, kind = np.unique(groups, axis=0, return_index=True, return_inverse=True)
         return first, kind
 
+    def kind_rows(self, items: Ints) -> tuple[Floats, Ints]:
+        """A table of similarities with a column for each of `kinds`, and the row of each of these items.
+
+        Rows are kept once they are computed, unless the whole table would be too large.
+        """
+        first, kind = self.kinds
+        needed, place = np.unique(kind[items], return_inverse=True)
+        if len(first) ** 2 > LARGEST_TABLE:
+            return self.between(first[needed], first), place
+        table, filled = self._kind_table
+        if len(missing := needed[~filled[needed]]):
+            table[missing] = self.between(first[missing], first)
+            filled[missing] = True
+        return table, kind[items]
+
+    @cached_property
+    def _kind_table(self) -> tuple[Floats, Bools]:
+        size = len(self.kinds[0])
+        return np.zeros((size, size), np.float32), np.zeros(size, bool)
+
     @cached_property
     def commonplace(self) -> set[str]:
         """Values that most items have, such as a "to-read" tag. Sharing one says nothing."""
