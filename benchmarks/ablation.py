@@ -1,10 +1,9 @@
 """What each file of signals adds to the goal "next", and what the learned rules add.
 
-The signals are fitted and the candidates gathered once, so this follows `models.goals.fit_goal` step by step.
+The signals are fitted and the candidates gathered once, and the rules learned anew for each variant.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -15,8 +14,7 @@ import fuzzrec
 from benchmarks.harness import Record, table, threads
 from benchmarks.protocols import Protocol
 from fuzzrec.arrays import Rows
-from fuzzrec.models.cases import hide
-from fuzzrec.models.goals import GoalFit
+from fuzzrec.models import goals
 from fuzzrec.models.recipe import choose
 from fuzzrec.ranking import candidates, learning
 from fuzzrec.ranking.candidates import Candidates, Cases, Gathered, gather
@@ -37,12 +35,7 @@ def measure(protocol: Protocol) -> Record:
     baseline, width = fuzzrec.Popular().fit(data), len(data.items)
     recipe = choose(data, {}, graded=True, dislikes=True)
     training = fuzzrec.Hybrid()._training(data, baseline.fitted.known.similarity, recipe).but(goal="next")
-    rest, cases = hide(data, "next")
-    cases = [each for each in cases if each.query.height]
-    learning_from = replace(training, data=rest, whole=data)
-    files = {signal: fit.__module__.rpartition(".")[2] for fit in SIGNALS for signal in fit(learning_from)}
-    signals, file_of = list(files), np.array(list(files.values()))
-    gathered = gather(signals, cases, width, data.repeats)
+    signals, gathered = goals.tried(training)
 
     if protocol.later is not None:
         baseline = baseline.updated(protocol.later.join(protocol.train, "item", "semi"))
@@ -50,8 +43,9 @@ def measure(protocol: Protocol) -> Record:
     ids = pl.concat(each.wanted["user"] for each in asked.values()).unique().sort()
     ids = ids.filter(data.users.find_all(ids) >= 0)
     query = baseline.fitted.known.everyone.take(data.users.find_all(ids))
-    refitted = {signal.name: signal for fit in SIGNALS for signal in fit(training)}
-    final = [refitted[signal.name] for signal in signals]
+    refitted = {signal.name: (signal, fit.__module__) for fit in SIGNALS for signal in fit(training)}
+    final, modules = zip(*(refitted[signal.name] for signal in signals), strict=True)
+    file_of = np.array([module.rpartition(".")[2] for module in modules])
     with patch.object(candidates, "BEST", JUDGED):
         judged = gather(final, [Cases(query, Rows.empty(query.height))], width, data.repeats)
 
@@ -88,9 +82,7 @@ def measure(protocol: Protocol) -> Record:
 def rules(signals: Sequence[Signal], kept: np.ndarray, gathered: Gathered, training: Training) -> Scorer:
     own = [signals[column] for column in kept]
     narrowed = Gathered(*(part._replace(values=part.values.take(kept, axis=1)) for part in gathered))
-    fixed = GoalFit.fixed(own, training)
-    new = learning.learn_new(own, narrowed, fixed.new) or fixed.new
-    again = learning.learn_had(own, narrowed, new) if training.data.repeats else fixed.had
+    new, again, _ = goals._rules(own, narrowed, training.data.repeats)
     return lambda part, had: learning._scores(signals, again if had else new, part)
 
 

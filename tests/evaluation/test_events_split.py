@@ -171,3 +171,12 @@ def test_popular_on_online_retail_scores_as_by_hand(real_data):
         each.append(gains @ [item in items for item in top] / gains[: len(items)].sum())
     results = fuzzrec.evaluate(file, "popular", split="time:2011-11-09").results
     assert results["list_users", "ndcg"].row(0) == pytest.approx((len(each), np.mean(each)), rel=1e-6)
+
+
+def test_a_saved_split_keeps_a_dislike(tmp_path):
+    events = {"user": [1, 1, 1, 2, 2], "item": [1, 2, 3, 1, 3], "step": [1, 2, 3, 1, 2]}
+    folds = fuzzrec.split(events | {"event": ["buy", "dislike", "view", "view", "buy"]})
+    folds.save(tmp_path)
+    [(train, _)], saved = folds, fuzzrec.read(next(tmp_path.rglob("train*")))
+    assert saved.frame()["rating"].to_list() == train.frame()["rating"].to_list()
+    assert 0.0 in saved.frame()["rating"]

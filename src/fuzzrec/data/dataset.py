@@ -15,7 +15,7 @@ from fuzzrec.data.ids import Ids
 from fuzzrec.data.origin import Origin
 from fuzzrec.data.summary import Summary, described, headline, histogram, period
 from fuzzrec.forks import refuses_if_forked
-from fuzzrec.fuzzy.membership import liked, liking
+from fuzzrec.fuzzy.membership import DISLIKED, liked, liking
 from fuzzrec.fuzzy.scale import Scale
 
 ID_TABLES = {"user": "users", "item": "items", "kind": "kinds", "basket": "baskets"}
@@ -208,6 +208,12 @@ class Dataset:
         places = np.arange(len(self.log), dtype=np.int32)
         shape = len(self.users), len(places)
         return Rows.group(self.log.user, places, np.ones(len(places), np.float32), shape)
+
+    @cached_property
+    def in_favor(self) -> Bools:
+        """For each event, whether it adds to a pair that was neither returned nor disliked in the end."""
+        kept: Bools = self.spread(liking(self.rating, self.scale) >= DISLIKED, False)
+        return kept & (self.log.worth > 0)
 
     def with_events(self, keep: Bools | Ints | slice) -> "Dataset":
         """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""

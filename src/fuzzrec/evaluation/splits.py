@@ -16,6 +16,7 @@ from fuzzrec.arrays import Bools, Floats, Ints, places
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.report import prepared
+from fuzzrec.fuzzy.membership import DISLIKED
 from fuzzrec.io.reading import read, read_split
 from fuzzrec.io.writing import write
 from fuzzrec.ranking.accuracy import among, cells
@@ -248,6 +249,8 @@ def _exported(part: Dataset) -> pl.DataFrame:
     """A rating per pair; or for implicit feedback every event, with a count that holds its kind's weight."""
     counted = replace(part.log, rating=None, kind=None, weight=None, count=part.log.worth)
     frame = part.table(counted if part.implicit else part.pairs)
+    if part.implicit and part.log.rating is not None:  # A view weighs 1, so the counts keep their worth.
+        frame = frame.with_columns(event=np.where(part.log.rating < DISLIKED, "dislike", "view"))
     integral = [c.name for c in frame if c.dtype == pl.Float64 and ((c % 1 == 0) & (c.abs() < 1e15)).all()]
     return frame.cast(dict.fromkeys(integral, pl.Int64))
 

@@ -10,6 +10,8 @@ from fuzzrec.fuzzy.scale import Scale
 Membership = Literal["gaussian", "reciprocal", "crisp"]
 
 LABELS = ("strongly disliked", "disliked", "indifferent", "liked", "strongly liked")
+DISLIKED = 0.375
+"""Below this degree of liking, "disliked" fits better than "indifferent"."""
 
 # A row per rating from 1 to 5, a column per label. Zenebe and Norcio print the last two rows.
 _POSSIBILITIES = np.array(

@@ -14,7 +14,7 @@ from fuzzrec.ranking.candidates import Cases
 from fuzzrec.ranking.query import Query
 
 MOST_EVENTS = 2_000_000
-"""Beyond this, rules are learned on a sample of the users."""
+"""Beyond this, settings are chosen and rules are learned on a sample of the users."""
 MOST_CASES = 12_000
 MOST_SCORES = 3e8
 """Cases times items."""
@@ -32,10 +32,17 @@ Hidden = tuple[Dataset, list[Cases]]
 """What signals may be fitted on, and the cases that they have not seen the answers to."""
 
 
+def sampled(data: Dataset) -> Dataset:
+    """The data, or of much data the events of some of its users."""
+    if len(data.log) <= MOST_EVENTS:
+        return data
+    chosen = np.random.default_rng(0).random(len(data.users)) < MOST_EVENTS / len(data.log)
+    return replace(data, log=data.log.take(chosen[data.log.user]), declared_scale=data.scale)
+
+
 def hide(data: Dataset, goal: str) -> Hidden:
-    random, log = np.random.default_rng(0), data.log if data.implicit else data.pairs
-    if len(log) > MOST_EVENTS:
-        log = log.take((random.random(len(data.users)) < MOST_EVENTS / len(log))[log.user])
+    random, data = np.random.default_rng(0), sampled(data)
+    log = data.log if data.implicit else data.pairs
     # In a fixed order, so that the order of the file's rows changes nothing that is drawn at random.
     log = log.take(
         sorting(log.user, np.zeros(len(log)) if log.order is None else log.order, log.item, log.worth)
@@ -134,7 +141,7 @@ def _latest(data: Dataset, moment: Ints, budget: int, random: Random) -> Bools:
 def _cases(data: Dataset, known: Bools, weights: Floats, seen: Bools | None = None) -> Cases:
     """A case for each user with known and wanted events. What else they have `seen` is no candidate."""
     log, height = data.log, len(data.users)
-    liked = log.worth > 0 if data.implicit else top_quarter(liking(data.rating, data.scale))
+    liked = data.in_favor if data.implicit else top_quarter(liking(data.rating, data.scale))
     chosen = np.flatnonzero((weights > 0) & liked)
     wanted = Rows.group(log.user[chosen], log.item[chosen], weights[chosen], data.shape)
     # Someone who wanted many items counts for more than someone who wanted one, but not in proportion.

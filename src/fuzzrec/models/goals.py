@@ -1,6 +1,6 @@
 """The default model's signals and rules for one goal."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from fuzzrec.arrays import Ints
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.models.cases import hide
-from fuzzrec.ranking.candidates import gather
+from fuzzrec.ranking.candidates import Gathered, gather
 from fuzzrec.ranking.learning import learn_had, learn_new
 from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.ranker import Ranker
@@ -39,10 +39,8 @@ class GoalFit(NamedTuple):
     @classmethod
     def fixed(cls, signals: Iterable[Signal], training: Training) -> "GoalFit":
         signals = tuple(signal for signal in signals if any(signal.usual))
-        new = _fixed(signal for signal in signals if "new" in signal.scope)
-        # Where people repeat, the two share a list. Elsewhere "again" only asks what they liked best.
-        had = _fixed(signal for signal in signals if "new" not in signal.scope or training.data.repeats)
-        return cls(signals, new, had, training.data.repeats, _fallback(training))
+        repeats = training.data.repeats
+        return cls(signals, *_fixed_rules(signals, repeats), repeats, _fallback(training))
 
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> "GoalFit":
         signals = tuple(signal.with_items(data, similarity, changed) for signal in self.signals)
@@ -63,21 +61,33 @@ def fit_goal(training: Training, learn_rules: bool) -> GoalFit:
     data = training.data
     if training.goal == "similar":
         return _similar(training.but(goal="overall", fixed=True))
-    if not learn_rules or len(data.users) < FEWEST_USERS:
+    if not (trial := learn_rules and len(data.users) >= FEWEST_USERS and tried(training)):
         return GoalFit.fixed(_fitted(training.but(fixed=True)), training)
+    new, again, learned = _rules(*trial, data.repeats)
+    del trial  # It is large, and so is what follows.
+    signals = _fitted(training.but(only=frozenset((*new.signals, *again.signals))))
+    names = [signal.name for signal in signals]
+    # Fixed rules give a lone like's relatives the first places by themselves.
+    promotion = closest_relatives(training) if learned and training.goal == "overall" else None
+    return GoalFit(signals, new.only(names), again.only(names), data.repeats, _fallback(training), promotion)
+
+
+def tried(training: Training) -> tuple[tuple[Signal, ...], Gathered] | None:
+    """Every signal, fitted without some events, and its values for them. None if too few can be hidden."""
+    data = training.data
     rest, cases = hide(data, training.goal)
     cases = [each for each in cases if each.query.height]
     if not cases or max(each.query.height for each in cases) < FEWEST_USERS:
-        return fit_goal(training, False)
-    signals = _fitted(replace(training, data=rest, whole=data))
-    gathered, fixed = gather(signals, cases, len(data.items), data.repeats), GoalFit.fixed(signals, training)
-    new = learn_new(signals, gathered, fixed.new) or fixed.new
-    # Fixed rules give a lone like's relatives the first places by themselves.
-    promotion = closest_relatives(training) if training.goal == "overall" and new is not fixed.new else None
-    again = learn_had(signals, gathered, new) if data.repeats else fixed.had
-    signals = _fitted(training.but(only=frozenset((*new.signals, *again.signals))))
-    names = [signal.name for signal in signals]
-    return GoalFit(signals, new.only(names), again.only(names), data.repeats, fixed.fallback, promotion)
+        return None
+    signals = _fitted(replace(training, data=rest, whole=data, kept={}))
+    return signals, gather(signals, cases, len(data.items), data.repeats)
+
+
+def _rules(signals: Sequence[Signal], gathered: Gathered, repeats: bool) -> tuple[RuleBase, RuleBase, bool]:
+    """The rules for new items and for items had, and whether the first are learned ones."""
+    new, had = _fixed_rules(signals, repeats)
+    learned = learn_new(signals, gathered, new)
+    return learned or new, learn_had(signals, gathered, learned or new) if repeats else had, bool(learned)
 
 
 def _similar(training: Training) -> GoalFit:
@@ -101,5 +111,12 @@ def _fitted(training: Training) -> tuple[Signal, ...]:
     return tuple(signal for fit in SIGNALS for signal in fit(training) if training.wants(signal.name))
 
 
-def _fixed(signals: Iterable[Signal]) -> RuleBase:
-    return RuleBase.linear({signal.name: signal.usual for signal in signals}, (0, ESTABLISHED))
+def _fixed_rules(signals: Sequence[Signal], repeats: bool) -> tuple[RuleBase, RuleBase]:
+    """For new items, and for items had."""
+
+    def linear(wanted: Callable[[Signal], bool]) -> RuleBase:
+        weights = {signal.name: signal.usual for signal in signals if any(signal.usual) and wanted(signal)}
+        return RuleBase.linear(weights, (0, ESTABLISHED))
+
+    # Where people repeat, the two share a list. Elsewhere "again" only asks what they liked best.
+    return linear(lambda each: "new" in each.scope), linear(lambda each: repeats or "new" not in each.scope)

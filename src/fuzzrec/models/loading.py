@@ -124,8 +124,8 @@ def _learned_1(model: Model, data: Dataset, similarity: AttributeSimilarity, arr
         return _rows(arrays, "learned.nearest") if model.kind == "item-neighbors" else None
     training = model._training(data, similarity, recipe := Recipe(*arrays["learned.recipe"].tolist()))
     weights, cosines = _rows(arrays, "learned.relation"), _rows(arrays, "learned.kin")
-    training.derived[relation.relate] = relation.Related(weights, cosines)
-    training.derived[new_items.anchored] = _rows(arrays, "learned.young").transposed(len(data.items))
+    training.kept[relation.relate] = relation.Related(weights, cosines)
+    training.kept[new_items.anchored] = _rows(arrays, "learned.young").transposed(len(data.items))
     goals = {goal: Lazy(fit_goal, training.but(goal=goal), False) for goal in ("overall", "similar")}
     names = "each_mean", "each_moment", "each_habit", "prior", "precision", "noise"
     factors = Factors(*(arrays[f"learned.{name}"] for name in names)) if "learned.noise" in arrays else None

@@ -9,6 +9,7 @@ from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.inverse import inverse
+from fuzzrec.models.cases import sampled
 from fuzzrec.ranking.accuracy import accuracy, top_quarter
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import Ranker
@@ -38,7 +39,7 @@ def choose(data: Dataset, given: dict[str, float], graded: bool, dislikes: bool)
     free = [name for name in LADDERS if name not in given and not idle.get(name)]
     if not free or len(data.users) < FEWEST_TESTED:
         return recipe
-    validation = Validation(data, graded, dislikes)
+    validation = Validation(sampled(data), graded, dislikes)
     if validation.tested.height < FEWEST_TESTED or not len(validation.core):
         return recipe
     best = validation.gains(recipe)
@@ -96,7 +97,7 @@ class Validation:
     def _relation(self, appeal: Appeal, ridge: float) -> Floats:
         if (sharpness := appeal.sharpness) not in self._grams:
             rows = relation.training_rows(self.train, appeal, self.width)
-            self._grams[sharpness] = relation.gram(self._in_core(rows), len(self.core))
+            self._grams[sharpness] = relation.gram(rows, self.core, self.width)
         if (sharpness, ridge) not in self._relations:
             table = self._grams[sharpness]
             precision = inverse(table, relation.penalties(np.diag(table), ridge))

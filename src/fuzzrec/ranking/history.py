@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows, sorting
+from fuzzrec.arrays import PART, Floats, Ints, Rows, sorting
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.ranking.accuracy import cells
 
@@ -26,15 +26,32 @@ class History(NamedTuple):
         if data.implicit and len(log) < len(data.log):
             log = data.log.take(data.spread(np.ones(len(data), bool), False) & (data.log.worth > 0))
         order = log.unordered_steps if not ordered else np.zeros(len(log)) if log.order is None else log.order
-        rows = sorting(log.user, -order, log.item)
-        user, item, order = log.user[rows], log.item[rows], order[rows]
-        begins = (np.diff(user, prepend=-1) != 0) | (np.diff(order, prepend=0) != 0)
-        distinct = begins | (np.diff(item, prepend=-1) != 0)
+        if len(log) <= PART:
+            return cls._of_users(log.user, log.item, order, log.time, ratings)
+        parts = []
+        for users in ratings.runs():
+            rows = np.flatnonzero((log.user >= users[0]) & (log.user <= users[-1]))
+            own = log.user[rows] - users[0], log.item[rows], order[rows]
+            parts.append(
+                cls._of_users(*own, None if log.time is None else log.time[rows], ratings.take(users))
+            )
+        times = [part.time for part in parts if part.time is not None]
+        return cls(Rows.stack([part.events for part in parts]), np.concatenate(times) if times else None)
+
+    @classmethod
+    def _of_users(
+        cls, user: Ints, item: Ints, order: Floats, time: Floats | None, ratings: Rows
+    ) -> "History":
+        rows = sorting(user, -order, item)
+        user, item, order = user[rows], item[rows], order[rows]
+        begins, distinct = np.ones((2, len(rows)), bool)
+        begins[1:] = (user[1:] != user[:-1]) | (order[1:] != order[:-1])
+        distinct[1:] = begins[1:] | (item[1:] != item[:-1])
         user, item, rows, moment = user[distinct], item[distinct], rows[distinct], np.cumsum(begins)[distinct]
         start = np.searchsorted(user, np.arange(ratings.height + 1))
         place = np.searchsorted(cells(ratings.row, ratings.column), cells(user, item)) - ratings.start[user]
         back = (moment - moment[start[user]]).astype(np.float32)
-        return cls(Rows(start, place.astype(np.int32), back), None if log.time is None else log.time[rows])
+        return cls(Rows(start, place.astype(np.int32), back), None if time is None else time[rows])
 
     def take(self, rows: Ints) -> "History":
         time = None if self.time is None else self.events._replace(value=self.time).take(rows).value

@@ -1,9 +1,10 @@
 """The people that a model is asked about: known users and visitors alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,8 @@ Ratings = Mapping[Any, float | None]
 """Ratings by item id. None takes back a rating that the user had given."""
 
 _SOMEONE = Ids(pl.Series([0]))
+_EVERYONE: "WeakKeyDictionary[Dataset, Query]" = WeakKeyDictionary()
+"""Fitting and asking share these tables, which are as large as the data."""
 
 
 class Taste(NamedTuple):
@@ -97,7 +100,10 @@ class Query(Shared):
     @classmethod
     def everyone(cls, data: Dataset, whole: Dataset | None = None) -> "Query":
         """Every user, and at -1 someone about whom nothing is known. The data may be cut from a `whole`."""
-        whole = data if whole is None else whole
+        if whole is None:
+            if (shared := _EVERYONE.get(data)) is None:
+                shared = _EVERYONE[data] = cls.everyone(data, data)
+            return replace(shared)
         pairs, merged, height = data.pairs, data.merged, len(data.users) + 1
         seen = ratings = data.by_user.padded(height)
         if merged is not pairs:
@@ -158,6 +164,10 @@ class Query(Shared):
             if self.chosen
             else ratings
         )
+
+    def parts(self) -> Iterator["Query"]:
+        """All the people, a run at a time."""
+        return map(self.take, self.ratings.runs())
 
     def take(self, rows: Ints) -> "Query":
         rows = rows % self.height

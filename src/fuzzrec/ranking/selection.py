@@ -145,7 +145,7 @@ def marked(positions: Ints, size: int) -> Bools:
 
 def confidence(scores: Floats, peaks: Floats) -> Floats:
     """The score over the best score among unseen items, and 0 where either is not positive."""
-    share = np.maximum(scores, 0) * (peaks > 0) / np.maximum(np.maximum(scores, peaks), 1e-38)
+    share: Floats = np.maximum(scores, 0) * (peaks > 0) / np.maximum(np.maximum(scores, peaks), 1e-38)
     return share.astype(float)
 
 

@@ -35,7 +35,7 @@ class Audience(Linked):
 
 
 def fit(training: Training) -> Iterator[Audience]:
-    cosines = training.once(relate).cosines
+    cosines = training.for_all_goals(relate).cosines
     yield Audience(
         "has the same audience as their items", cosines, training.appeal, training.data.item_counts
     )

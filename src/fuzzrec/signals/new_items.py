@@ -42,7 +42,7 @@ class NewItems(Relation):
 
 def fit(training: Training) -> Iterator[NewItems]:
     if training.similarity:
-        links = training.once(anchored)
+        links = training.for_all_goals(anchored)
         yield NewItems("is new, and like what they like", links, training.appeal, _per_item(training))
 
 
@@ -56,7 +56,7 @@ def _per_item(training: Training) -> int:
     """New items get a quarter as many links, in all, as the relation has."""
     assert training.similarity
     new = np.count_nonzero((training.data.item_counts < ESTABLISHED) & training.similarity.described)
-    return int(np.clip(len(training.once(relate).weights.column) // 4 / (new or 1), 20, 1000))
+    return int(np.clip(len(training.for_all_goals(relate).weights.column) // 4 / (new or 1), 20, 1000))
 
 
 def _anchored(similarity: AttributeSimilarity, counts: Ints, links: int, items: Ints) -> Rows:

@@ -67,12 +67,12 @@ class Related(NamedTuple):
 
 def fit(training: Training) -> Iterator[Relation]:
     if training.wants(name := "is liked along with their items"):
-        yield OwnRelation(name, training.once(relate).weights, training.appeal, not training.fixed)
+        yield OwnRelation(name, training.for_all_goals(relate).weights, training.appeal, not training.fixed)
     if training.fixed or training.goal == "cart" or not training.sparse:
         return
     if training.wants(name := "is closely tied to one of their items"):
         # Where most links rest on one or two people, one strong link says more than many weak ones.
-        links = training.once(relate).weights
+        links = training.for_all_goals(relate).weights
         yield OwnRelation(
             name, hedged(neighbors.pruned(links, links.value, STRONGEST), 2), training.appeal, True
         )
@@ -85,16 +85,20 @@ def hedged(links: Rows, power: float) -> Rows:
 
 def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
     """X: a row of memberships per user, and with an order one more per sitting."""
-    likings, later = people.ratings, people.once(ages)
-    grades, sizes = appeal.memberships(people.likings).astype(np.float32), likings.sizes
-    # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
-    typical = (sizes @ sizes) / max(len(grades), 1) or 1
-    rows = likings.with_values(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))
-    if later is not None:
-        counts = sizes // SITTING + 1
-        sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (later // SITTING).astype(np.int32)
-        rows = Rows.stack([rows, Rows.group(sitting, likings.column, grades, (counts.sum(), width))])
-    return rows.where(rows.value > 0)
+    sizes = people.ratings.sizes
+    typical, whole, sittings = (sizes @ sizes) / max(sizes.sum(), 1) or 1, [], []
+    for part in people.parts():
+        likings, later, sizes = part.ratings, ages(part), part.ratings.sizes
+        grades = appeal.memberships(part.likings).astype(np.float32)
+        # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
+        rows = likings.with_values(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))
+        whole.append(rows.where(rows.value > 0))
+        if later is not None:
+            counts = sizes // SITTING + 1
+            sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (later // SITTING).astype(np.int32)
+            rows = Rows.group(sitting, likings.column, grades, (counts.sum(), width))
+            sittings.append(rows.where(rows.value > 0))
+    return Rows.stack(whole + sittings)
 
 
 def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
@@ -105,14 +109,15 @@ def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
     return Rows(rows.start, column, rows.value).where(column >= 0)
 
 
-def gram(rows: Rows, width: int) -> Floats:
-    """X'X."""
-    columns, table = rows.transposed(width), np.empty((width, width), np.float32)
-    parts = blocks(columns.sums(rows.sizes[columns.column].astype(float)) + 16 * width, WORK_AT_ONCE)
-    for part, block in zip(
-        parts, run(partial(_gram_rows, columns, rows), parts, "Relating items"), strict=True
-    ):
-        table[part] = block
+def gram(rows: Rows, items: Ints, width: int) -> Floats:
+    """X'X among these items."""
+    table = np.zeros((size := len(items), size), np.float32)
+    for users in rows.runs():
+        columns = (own := restricted(rows.take(users), items, width)).transposed(size)
+        parts = blocks(columns.sums(own.sizes[columns.column].astype(float)) + 16 * size, WORK_AT_ONCE)
+        found = run(partial(_gram_rows, columns, own), parts, "Relating items")
+        for part, block in zip(parts, found, strict=True):
+            table[part[0] : part[-1] + 1] += block
     return table
 
 
@@ -164,11 +169,13 @@ def related(
 ) -> Related:
     """From the rows of X, and each item's number of ratings. `broad` adds the broad directions."""
     width = len(counts)
-    squares = np.bincount(rows.column, rows.value**2, width).astype(float)
+    squares = np.zeros(width)
+    for part in map(rows.take, rows.runs()):
+        squares += np.bincount(part.column, part.value**2, width)
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, novelty)
     if not len(head):
         return Related(Rows.empty(width), Rows.empty(width))
-    table = gram(restricted(rows, head, width), len(head))
+    table = gram(rows, head, width)
     precision = inverse(table, penalty := penalties(squares[head], ridge))
     left, right = broad_directions(table, penalty) if broad else (table[:, :0], table[:0])
     # Damped, so that sharing their only two raters does not make two items similar.
@@ -183,8 +190,8 @@ def related(
         nearest = neighbors.pruned(weights.with_values(cosines.ravel()), cosines.ravel(), NEAREST)
         return neighbors.pruned(weights, np.abs(weights.value), links), nearest
 
-    parts = zip(*run(strongest, blocks(np.full(len(head), len(head)), 2**18), local=True), strict=True)
-    found, nearest = (Rows.stack(part).placed(head, width) for part in parts)
+    tables = zip(*run(strongest, blocks(np.full(len(head), len(head)), 2**18), local=True), strict=True)
+    found, nearest = (Rows.stack(part).placed(head, width) for part in tables)
     if len(tail := np.setdiff1d(np.flatnonzero(squares), head)):
         diagonal = (squares + penalties(squares, ridge)).astype(np.float32)
         near, regressed = _regress_tail(rows, diagonal, tail, head, table, np.diag(precision))
@@ -199,7 +206,9 @@ def _regress_tail(
 ) -> tuple[Rows, Rows]:
     """For the items outside the dense solve: their largest entries of X'X, and the links to and from them."""
     width = len(diagonal)
-    columns = rows.transposed(width)
+    rare = np.isin(np.arange(width), tail)
+    columns = Rows.stack([(own := rows.take(users)).where(rare[own.column]) for users in rows.runs()])
+    columns = columns.transposed(width)
     work = columns.sums(rows.sizes[columns.column].astype(float)) + 64
     parts = [tail[part] for part in blocks(work[tail], max(WORK_AT_ONCE, 16 * width))]
     near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))

@@ -18,7 +18,7 @@ PLACE = 5
 
 
 def closest_relatives(training: Training) -> Promotion:
-    cosines = training.once(relate).cosines
+    cosines = training.for_all_goals(relate).cosines
     near = pruned(cosines, cosines.value, NEAREST)
     closeness = 0.2 + _same_series(training.data, near)
     if training.similarity:

@@ -57,7 +57,9 @@ def fit(training: Training) -> Iterator[FromRecent]:
     yield Follows("comes soon after the last item", training.once(follows), recent(LATEST))
     if training.wants(name := "comes near the recent items"):
         yield Near(name, line.links(line.fading, 1, line.fading), recent(8))
-    yield FromRecent("is liked along with the recent items", training.once(relate).weights, recent(8))
+    yield FromRecent(
+        "is liked along with the recent items", training.for_all_goals(relate).weights, recent(8)
+    )
     if training.fixed:
         return
     # The items of a basket say different things, while a few clicks in a row often point the same way.
@@ -82,7 +84,7 @@ def _head(counts: Ints) -> Ints:
 
 def _dense(data: Dataset) -> bool:
     """Whether the items that can be solved for together have nearly all the events."""
-    counts = np.bincount(data.log.item, minlength=len(data.items))
+    counts = data.item_counts
     return bool(counts[_head(counts)].sum() > 0.85 * counts.sum())
 
 
@@ -117,7 +119,7 @@ def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
     # Half of the pairs in one moment, so that adding the transpose counts each once.
     onward = dense(0.5, fall ** np.arange(1, 4 * tau + 1))
     gram = (onward + onward.T) / np.float32(1 - fall**2)
-    np.fill_diagonal(onward, onward.diagonal() - line.occurrences.sums(line.occurrences.value**2)[head] / 2)
+    np.fill_diagonal(onward, onward.diagonal() - line.totals[head] / 2)
     precision = inverse(gram, penalties(np.diag(gram), ridge)).astype(np.float32)
 
     def strongest(part: Ints) -> Rows:

@@ -62,17 +62,17 @@ class Timeline(NamedTuple):
     """Rises as time goes back, and leaps from one user to the next."""
     occurrences: Rows
     """By item, its events."""
+    totals: Floats
+    """By item, the sum of its squared weights."""
+    per_moment: float
 
     @classmethod
     def of(cls, item: Ints, weight: Floats, moment: Ints, width: int) -> "Timeline":
         # Pairs grow with the square of a basket, so large ones would otherwise drown the rest.
-        sizes = np.diff(np.flatnonzero(np.diff(moment, prepend=-1, append=-1)))
-        weight = (weight * np.repeat(sizes**-0.25, sizes)).astype(np.float32)
-        return cls(item, weight, moment, Rows.group(item, np.arange(len(item)), weight, (width, len(item))))
-
-    @property
-    def per_moment(self) -> float:
-        return max(len(self.item), 1) / (np.count_nonzero(np.diff(self.moment)) + 1)
+        sizes = np.diff(np.flatnonzero(np.r_[True, moment[1:] != moment[:-1], True][: len(moment) + 1]))
+        weight = weight.astype(np.float32, copy=False) * (sizes.astype(np.float32) ** -0.25).repeat(sizes)
+        own = Rows.group(item, np.arange(len(item), dtype=np.int32), weight, (width, len(item)))
+        return cls(item, weight, moment, own, own.sums(own.value**2), max(len(item), 1) / max(len(sizes), 1))
 
     @property
     def one_by_one(self) -> bool:
@@ -98,22 +98,23 @@ class Timeline(NamedTuple):
         """The counts over (n(k) + 5) ** (1 - power) * (n(j) + 5) ** power, each item's `most` largest."""
         events = self.occurrences.sizes
         parts = blocks(np.minimum(events * 2 * sequences.FARTHEST, len(events)) + 24 * events, 2**23)
-        totals = self.occurrences.sums(self.occurrences.value**2) + 5
-        source, target = totals ** (power - 1), totals**-power
+        source, target = (self.totals + 5) ** (power - 1), (self.totals + 5) ** -power
         job = partial(_links, self, before, same, after, source, target, most)
         return Rows.stack(list(run(job, parts, "Counting what comes next")))
 
 
 def timeline(training: Training) -> Timeline:
-    people = training.once(everyone)
-    assert people.history
-    events, entries = people.history.events, people.history.entries(people.ratings)
-    weight = people.once(Recent.of(training, LATEST).appeal).value[entries]
-    moment = (events.value + events.row * (events.value.max(initial=0) + 2.0 * LONGEST_GAP)).astype(np.int64)
-    kept = weight > 0
-    return Timeline.of(
-        people.ratings.column[entries[kept]], weight[kept], moment[kept], len(training.data.items)
-    )
+    parts, first = [], 0
+    for people in training.once(everyone).parts():
+        assert people.history
+        events, entries = people.history.events, people.history.entries(people.ratings)
+        weight = Recent.of(training, LATEST).appeal(people).value[entries]
+        starts = np.cumsum([first, *(events.peaks().astype(int) + 2 * LONGEST_GAP)])
+        moment, kept, first = starts[events.row] + events.value.astype(int), weight > 0, starts[-1]
+        parts.append((people.ratings.column[entries[kept]], weight[kept], moment[kept]))
+    item, weight, moment = map(np.concatenate, zip(*parts, strict=True))
+    parts.clear()
+    return Timeline.of(item, weight, moment, len(training.data.items))
 
 
 def most_links(width: int) -> int:

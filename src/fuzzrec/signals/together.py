@@ -54,8 +54,7 @@ def fit(training: Training) -> Iterator[Together | SimilarBaskets]:
 def liked_baskets(training: Training) -> Rows:
     """A row per basket, without the items that its buyer returned or disliked."""
     data = training.data
-    liked = data.spread(data.rating >= data.scale.low + 0.375 * data.scale.span, False) & (data.log.worth > 0)
-    log = data.log.take(liked)
+    log = data.log.take(data.in_favor)
     rows = Rows.group(
         log.baskets, log.item, np.ones(len(log)), (log.baskets.max(initial=0) + 1, len(data.items))
     )

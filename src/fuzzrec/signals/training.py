@@ -1,7 +1,7 @@
 """What the default model's signals are fitted on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.scoring import bend_below_half, later_counts, unit_rows
-from fuzzrec.lazy import Shared
+from fuzzrec.lazy import Shared, Value
 from fuzzrec.ranking.accuracy import top_quarter
 from fuzzrec.ranking.query import Query
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -74,19 +74,29 @@ class Training(Shared):
     links: int
     """How many links an item may keep."""
     goal: str = "overall"
-    """"overall", "next" or "cart"."""
+    """"overall", "next", "cart" or "similar"."""
     only: frozenset[str] | None = None
     """The signals that the rules use, once that is known."""
     fixed: bool = False
     """Whether the rules are the fixed ones."""
     whole: Dataset | None = None
     """All the data, while signals are tried on a part of it."""
+    kept: dict[Callable[..., Any], Any] = field(default_factory=dict)
+    """What `for_all_goals` has derived."""
 
     def but(self, **changes: Any) -> "Training":
-        """For another goal or other signals, sharing what was derived from the data."""
+        """For another goal or other signals. What one goal alone derived is let go with it."""
         other = replace(self, **changes)
-        vars(other)["derived"] = self.derived
+        if other.goal == self.goal:
+            vars(other)["derived"] = self.derived
         return other
+
+    def for_all_goals(self, derive: Callable[["Training"], Value]) -> Value:
+        """As `once`, for what is slow to derive and does not depend on the goal."""
+        if derive not in self.kept:
+            self.kept[derive] = derive(self)
+        value: Value = self.kept[derive]
+        return value
 
     @property
     def all_data(self) -> Dataset:

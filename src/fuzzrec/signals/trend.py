@@ -1,6 +1,6 @@
 """What is selling now: each item's share of the latest events."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fuzzrec.arrays import Floats
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liked
+from fuzzrec.ranking.history import History
 from fuzzrec.ranking.query import Query
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.training import Training, everyone
@@ -44,8 +45,7 @@ def fit(training: Training) -> Iterator[Trend]:
     elif training.goal == "next" and not training.fixed:
         # Steps cannot tell two users' events apart in time, but what ends many histories is likely recent.
         people = training.once(everyone)
-        assert people.history
-        shares = _shares(people, people.history.events.value / MOMENTS, len(training.data.items))
+        shares = _shares(people, lambda history: history.events.value / MOMENTS, len(training.data.items))
         yield Trend("is among people's latest items", shares, "popular lately")
 
 
@@ -58,19 +58,22 @@ def selling_now(data: Dataset, people: Query) -> Trend:
 def trend(name: str, data: Dataset, people: Query, share: float) -> Trend:
     """With a half-life as long as that share of the latest events took, so that it suits any pace."""
     assert people.history and people.history.time is not None  # noqa: PT018
-    age = people.history.time.max(initial=0) - people.history.time
-    window = min(max(share, FEWEST_EVENTS / max(len(age), 1)), 1)
-    half_life = float(np.quantile(age, window)) if len(age) else 0
-    half_life = half_life or age[age > 0].min(initial=np.inf)
+    times, now = people.history.time, people.history.time.max(initial=0)
+    window = min(max(share, FEWEST_EVENTS / max(len(times), 1)), 1)
+    half_life = float(now - np.quantile(times, 1 - window)) if len(times) else 0
+    half_life = half_life or now - times.max(initial=-np.inf, where=times < now)
     period = next(words for words, days in _PERIODS.items() if half_life <= days * 86_400)
     text = f"{'selling fast' if data.implicit else 'popular'} {period}"
-    return Trend(name, _shares(people, age / half_life, len(data.items)), text)
+    shares = _shares(people, lambda history: (now - history.time) / half_life, len(data.items))
+    return Trend(name, shares, text)
 
 
-def _shares(people: Query, halvings: Floats, width: int) -> Floats:
+def _shares(people: Query, halvings: Callable[[History], Floats], width: int) -> Floats:
     """Each item's share of the likes, given how often each event's weight has halved."""
-    assert people.history
-    entries = people.history.entries(people.ratings)
-    weights = np.exp2(-halvings) * liked(people.likings)[entries]
-    totals = np.bincount(people.ratings.column[entries], weights, width)
+    totals = np.zeros(width)
+    for part in people.parts():
+        assert part.history
+        entries = part.history.entries(part.ratings)
+        weights = np.exp2(-halvings(part.history)) * liked(part.likings)[entries]
+        totals += np.bincount(part.ratings.column[entries], weights, width)
     return (totals / (totals.sum() or 1)).astype(np.float32)
