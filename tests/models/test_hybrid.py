@@ -96,7 +96,9 @@ def test_old_ratings_fade_only_where_tastes_drift(drifting):
 
 def test_one_like_finds_its_relatives(model):
     assert ALIENS in model.recommend(ratings={ALIEN: 5}, n=3)["item"]
-    assert "you strongly liked Alien (1979) (also " in model.explain(item=ALIENS, ratings={ALIEN: 5}).reason
+    why = model.explain(item=ALIENS, ratings={ALIEN: 5})
+    assert "Alien (1979)" in why.reason
+    assert why.parts[0].text.startswith("you strongly liked Alien (1979) (also with Sigourney Weaver")
 
 
 def test_a_lone_like_has_a_relative_among_the_first_five():

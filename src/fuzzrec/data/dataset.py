@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.data import verbs
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
@@ -46,6 +47,8 @@ class Dataset:
     """How each table was read. A model file does not keep this."""
     traits: Catalog = field(default_factory=Catalog.empty)
     """The attributes of those users who have any, such as an age or a country."""
+    headings: tuple[str, ...] = ()
+    """The names of the events' columns, which may say what people did: "plays", or "InvoiceNo"."""
 
     @classmethod
     def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
@@ -149,6 +152,16 @@ class Dataset:
     @property
     def ordered(self) -> bool:
         return self.log.order is not None
+
+    @cached_property
+    def verb(self) -> str:
+        """What people did, in the past tense. Where they did several things, they "chose"."""
+        if not self.implicit:
+            return "liked"
+        done = {verbs.verb([kind, *self.headings]) for kind in self.kinds.texts} or {
+            verbs.verb(self.headings)
+        }
+        return done.pop() if len(done) == 1 else verbs.CHOSE
 
     @cached_property
     def has_clock(self) -> bool:

@@ -13,7 +13,7 @@ FILLERS = frozenset(
 LONGEST = 2000
 """How many characters of a text are read."""
 
-_TOKEN = rf"{UNSPACED}|[\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}]+|[^\s&-]"
+_TOKEN = rf"{UNSPACED}|(?:\b[a-z]-)?[\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}]+|[^\s&-]"
 _MARKUP = r"</?[a-z][^<>]*>|&#?\w{2,8};|\w+://\S+"
 
 

@@ -7,7 +7,10 @@ from fuzzrec.arrays import Floats, Ints
 
 Rule = Literal["sum", "max", "min"]
 
-RATED = "you {felt} {item}{shared}"
+RATED = "people who {verb} {item} also {verb} this{shared}"
+"""For evidence from other people's events."""
+SIMILAR = "similar to {item}, which you {felt}{shared}"
+"""For evidence from attributes."""
 
 
 class Evidence(NamedTuple):
@@ -18,6 +21,6 @@ class Evidence(NamedTuple):
     shares: Floats
     """A row per item asked about. A column per source, or with no sources, one column."""
     texts: Sequence[str]
-    """The words for each row. With sources they may hold {item}, and {felt} and {shared} as in `RATED`."""
+    """The words for each row. With sources they may hold the fields above, and {done}: "bought" or so."""
     sources: Ints | None = None
     """The items in the person's history that the shares are traced to."""

@@ -1,6 +1,7 @@
-"""Evidence in words."""
+"""Evidence in words: every part of a score for the analyst, and one reason for the customer."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -8,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Floats, Rows
+from fuzzrec.data import verbs
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.data.ids import Id
-from fuzzrec.explain.evidence import RATED, Evidence, Rule
+from fuzzrec.explain.common import Comparer
+from fuzzrec.explain.evidence import RATED, SIMILAR, Evidence, Rule
 from fuzzrec.explain.explanation import Part
 from fuzzrec.fuzzy.membership import label, liking
 from fuzzrec.fuzzy.scale import Scale
@@ -23,41 +25,22 @@ TELLING = {"popularity": 0.15, "trend": 0.5, "neighbors": 0.5, "sequence": 2, "r
 
 What is the same for everyone says little. An order, a habit or a basket says more than a like does.
 """
+LIKED, DISLIKED = 0.625, 0.375
+"""The degrees of liking beyond which the likeliest label is no longer "indifferent"."""
+FEW = 4
+"""Of an item that no more people have had, nothing is said about what people do. It could point at one."""
+
+_FELT = "you {felt} {item}{shared}"
 
 
-class Description(NamedTuple):
-    id: Id
-    title: str | None
-    memberships: dict[str, dict[str, float]]
-    cells: dict[str, set[int]]
-    """By numeric attribute, the steps of the grid that the item's number reaches."""
+class Listener(NamedTuple):
+    """Whom the words are for."""
 
-
-class Comparer:
-    """Says what two items have in common. It never looks at a private attribute."""
-
-    def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:
-        self.describe = lru_cache(2**14)(partial(_described, data, similarity))
-        self._similarity = similarity
-
-    def shared(self, source: int, target: int) -> dict[str, list[str]]:
-        """By attribute, the values that two items share, strongest first."""
-        found, theirs = {}, self.describe(source).memberships
-        for name, mine in self.describe(target).memberships.items():
-            if common := mine.keys() & theirs.get(name, {}).keys() - self._similarity.commonplace:
-                found[name] = sorted(
-                    common, key=lambda value: (-min(mine[value], theirs[name][value]), -mine[value], value)
-                )
-        return found
-
-    def phrase(self, text: str, source: int, target: int, felt: str) -> str:
-        """A signal's text with the source's name, and the values that the two share or are near in."""
-        id, title, _, cells = self.describe(source)
-        near = [a for a, own in cells.items() if len(own & self.describe(target).cells[a]) > len(own) / 2]
-        remark = f" (close in {' and '.join(near).replace('_', ' ')})" if near else ""
-        if shared := list(self.shared(source, target).values()):
-            remark = f" (also {'; '.join(map(_first_two, shared[:3]))})"
-        return text.format(item=title or f"item {id}", felt=felt, shared=remark)
+    user: int
+    ratings: Rows
+    """With NaN for an item that they only chose."""
+    own: bool = True
+    """False if the ratings only stand for items that someone asked about."""
 
 
 class Narrator:
@@ -65,27 +48,29 @@ class Narrator:
 
     def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:
         self.data, self.similarity, self.comparer = data, similarity, Comparer(data, similarity)
+        self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
-        self._phrase = lru_cache(2**17)(self.comparer.phrase)
+        self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer, data.verb))
+        self._alike = lru_cache(2**17)(self.comparer.alike)
 
     def __reduce__(self) -> tuple[type, tuple[Dataset, AttributeSimilarity]]:
         return Narrator, (self.data, self.similarity)
 
-    def parts(self, evidence: Sequence[Evidence], ratings: Rows, target: int) -> tuple[Part, ...]:
+    def parts(self, evidence: Sequence[Evidence], to: Listener, target: int) -> tuple[Part, ...]:
         """The parts of one item's score, largest first."""
         totals: dict[tuple[str, str, int], float] = defaultdict(float)
         for kind, shares, texts, sources in evidence:
             traced = [-1] if sources is None else sources.tolist()
             for source, share in zip(traced, shares[0].tolist(), strict=True):
-                totals[kind, texts[0], source] += share
-        parts, rated = [], dict(zip(ratings.column.tolist(), ratings.value.tolist(), strict=True))
+                totals[kind, _FELT if texts[0] in (RATED, SIMILAR) else texts[0], source] += share
+        parts, rated = [], dict(zip(to.ratings.column.tolist(), to.ratings.value.tolist(), strict=True))
         for (kind, text, source), share in totals.items():
             if share and source < 0:
-                parts.append(Part(kind, share, text))
+                parts.append(Part(kind, share, _impersonal(kind, text, self.data.verb)))
             elif share:
                 (id, title, *_), rating = self.comparer.describe(source), rated[source]
-                words = self._words(text, source, target, rating)
+                words = self._words(text, to.user, source, target, rating)
                 shared = self.comparer.shared(source, target)
                 parts.append(
                     Part(kind, share, words, id, title, None if math.isnan(rating) else rating, shared)
@@ -93,49 +78,119 @@ class Narrator:
         return tuple(sorted(parts, key=lambda part: -part.contribution))
 
     def reasons(
-        self,
-        evidence: Sequence[Evidence],
-        ratings: Rows,
-        targets: Ints,
-        scores: Floats,
-        rule: Rule,
-        own: bool,
-        fallback: str,
+        self, evidence: Sequence[Evidence], to: Listener, picks: Rows, rule: Rule, fallback: str
     ) -> list[str]:
-        """For each target, the strongest part of the kind that does most to make its score what it is.
+        """For each pick, the strongest part of the kind that does most to make its score what it is.
 
-        Unless the ratings are the person's `own`, they stand for items that someone asked about.
+        Only what they liked can speak for a pick, and only what they disliked, or avoid, against it.
         """
-        kinds, shares = _by_kind(evidence, ratings, len(targets))
+        targets, scores, likings = (
+            picks.column.tolist(),
+            picks.value,
+            liking(to.ratings.value, self.data.scale),
+        )
+        kinds, shares = _by_kind(evidence, to.ratings, len(targets))
         if not kinds:
-            return [self._unscored(target, ratings, fallback) for target in targets.tolist()]
-        shares *= np.sign(scores)[:, None]
-        winners = (shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]).argmax(axis=1)
-        reasons, columns = [], shares[winners, np.arange(len(targets))].argmax(axis=1).tolist()
-        for row, (target, best, score) in enumerate(
-            zip(targets.tolist(), winners.tolist(), scores.tolist(), strict=True)
+            return [self._unscored(target, to, fallback) for target in targets]
+        traced, below = [each.sources is not None for each in kinds], scores < 0
+        if rule != "min" and below.any():
+            shares[traced] *= np.where(below[:, None], -1 * (likings < DISLIKED), ~(likings <= LIKED))
+            for kind, own in zip(kinds, shares, strict=True):
+                own[below] *= 1 if kind.sources is not None else -(kind.kind == "taste")
+        elif rule != "min" and (unliked := likings <= LIKED).any():
+            shares[traced] *= ~unliked
+        totals = shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]
+        columns, reasons = shares.argmax(axis=2).T.tolist(), []
+        for row, (target, own, score) in enumerate(
+            zip(targets, totals.tolist(), scores.tolist(), strict=True)
         ):
-            text, column = kinds[best].texts[row], columns[row]
-            if kinds[best].sources is not None:
-                text = "goes with {item}{shared}" if text == RATED and not own else text
-                text = self._words(text, ratings.column.item(column), target, ratings.value.item(column))
-            text = f"held back as {text}" if score < 0 or rule == "min" else text
-            reasons.append(text if score else self._unscored(target, ratings, fallback))
+            against, reason = rule == "min" or score < 0, ""
+            while score and not reason and (total := max(own)) > 0:
+                kind, _, texts, _ = kinds[best := own.index(total)]
+                own[best] = 0
+                if not traced[best]:
+                    reason = _for_customers(kind, texts[row], self.data.verb, self._obscure[target])
+                    continue
+                source, rating = (each.item(columns[row][best]) for each in to.ratings[1:])
+                text = _FELT if against else self._claim(texts[row], source, target, to.own, max(own) <= 0)
+                reason = text and self._words(text, to.user, source, target, rating)
+            reasons.append(
+                f"held back as {reason}"
+                if reason and against
+                else reason or self._unscored(target, to, fallback)
+            )
         return reasons
 
-    def _unscored(self, target: int, ratings: Rows, fallback: str) -> str:
+    def _claim(self, text: str, source: int, target: int, own: bool, last: bool) -> str:
+        """A signal's text, if it holds of these two items. Else none, or as a `last` resort a plainer one."""
+        if text != SIMILAR and not ("{item}" in text and (self._obscure[source] or self._obscure[target])):
+            return text
+        if (alike := self._alike(source, target)) and text == SIMILAR:
+            return text if own else "similar to {item}{shared}"
+        if self.similarity and not (alike or last):
+            return ""
+        return "because you {felt} {item}{shared}" if own else "goes with {item}{shared}"
+
+    def _unscored(self, target: int, to: Listener, fallback: str) -> str:
         """Popularity places such an item, but it may be obscure: dislikes can push the rest below it."""
         if not self.data.item_counts[target]:
-            return f"nobody has {'chosen' if self.data.implicit else 'rated'} it yet"
-        return "nothing in your history counts for or against it" if len(ratings.column) else fallback
+            return "be the first to try it"
+        return "picked for you" if len(to.ratings.column) else fallback
 
-    def _words(self, text: str, source: int, target: int, rating: float) -> str:
-        return self._phrase(
-            text,
-            source,
-            target,
-            "chose" if math.isnan(rating) else _felt(rating, self.data.scale, self.data.implicit),
+    def _words(self, text: str, user: int, source: int, target: int, rating: float) -> str:
+        felt = ""
+        if "{felt}" in text:
+            felt = verbs.CHOSE if math.isnan(rating) else _felt(rating, self.data.scale)
+            felt = (
+                self._did(user, source)
+                if self.data.implicit and felt in ("liked", "strongly liked")
+                else felt
+            )
+        return self._phrase(text, source, target, felt)
+
+    def _did(self, user: int, item: int) -> str:
+        """What a user did with an item: of several kinds of event, the weightiest."""
+        data, log = self.data, self.data.log
+        if user < 0 or (log.kind is None and data.verb == verbs.CHOSE):
+            return verbs.CHOSE
+        own = data.events_by_user.column[data.events_by_user.span(user)]
+        if not len(own := own[log.item[own] == item]):
+            return verbs.CHOSE
+        if log.kind is None or (kind := int(log.kind[own[log.take(own).worth.argmax()]])) < 0:
+            return data.verb
+        return verbs.verb([data.kinds.texts[kind]])
+
+
+def _phrase(comparer: Comparer, verb: str, text: str, source: int, target: int, felt: str) -> str:
+    """A signal's text with the source's name, and what the two items share."""
+    id, title, *_ = comparer.describe(source)
+    shared = ""
+    if "{shared}" in text:
+        shared = comparer.remark(source, target, for_analyst=text == _FELT)
+    done = "chosen" if verb in (verbs.CHOSE, "liked") else verb
+    text = text if verb == "bought" else text.replace("you order this", "you come back to this")
+    return text.format(item=title or f"item {id}", felt=felt, shared=shared, verb=verb, done=done)
+
+
+@lru_cache(1024)
+def _impersonal(kind: str, text: str, verb: str) -> str:
+    """Other people's likes, in the data's own verb."""
+    if kind in ("popularity", "neighbors") and verb != "liked":
+        return text.replace("liked it", f"{verb} it").replace(
+            "liked", "chosen" if verb == verbs.CHOSE else verb
         )
+    return text
+
+
+@lru_cache(1024)
+def _for_customers(kind: str, text: str, verb: str, obscure: bool) -> str:
+    if obscure and kind in ("trend", "neighbors", "traits"):
+        return "something less well known"
+    if kind == "group":  # One member's tastes are not for the others to see.
+        return "chosen to suit your group"
+    if kind == "taste":
+        return re.sub(r"^(you \w+ )[^=!<>]+=(?=\D)", r"\1", text).replace("|", " or ")
+    return _impersonal(kind, text, verb)
 
 
 def _by_kind(evidence: Sequence[Evidence], ratings: Rows, height: int) -> tuple[list[Evidence], Floats]:
@@ -152,23 +207,7 @@ def _by_kind(evidence: Sequence[Evidence], ratings: Rows, height: int) -> tuple[
     return [evidence[kinds.index(number)] for number in range(len(numbers))], table
 
 
-def _described(data: Dataset, similarity: AttributeSimilarity, item: int) -> Description:
-    numbers = (a for a in similarity.weights if a.kind == "number" and not a.private)
-    cells = {a.name: set((sets := similarity.sets(a)[0]).column[sets.span(item)].tolist()) for a in numbers}
-    title = data.catalog.table.get_column("title")[item]
-    return Description(data.items.values[item], title, similarity.memberships(item), cells)
-
-
 @lru_cache(1024)
-def _felt(rating: float, scale: Scale, implicit: bool) -> str:
+def _felt(rating: float, scale: Scale) -> str:
     felt = label(liking(np.array([rating]), scale)[0])
-    if implicit and felt in ("liked", "strongly liked"):
-        return "chose"
     return "were neutral on" if felt == "indifferent" else felt
-
-
-def _first_two(values: list[str]) -> str:
-    """Passing over what only repeats the first, as the tag "classic" does "classics"."""
-    first = values[0]
-    others = [value for value in values if not (value.startswith(first) or first.startswith(value))]
-    return ", ".join([first, *others[:1]])

@@ -127,7 +127,8 @@ def read(
     else:
         nothing = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "rating": pl.Float64})
         data = Dataset.of(nothing, catalog, declared_scale=rules.scale)
-    data = replace(data, catalog=with_title_words(data.catalog))
+    headings = tuple(found[role] for role in ("count", "basket", "time", "item", "user") if role in found)
+    data = replace(data, catalog=with_title_words(data.catalog), headings=headings)
     data = with_traits(data, people, found.get("user")) if people else data
     origins = tuple(table.origin for table in (ratings, listed, tagged, people) if table)
     if ratings and ratings.headed and not ratings.stated:  # They keep their roles if empty in a later file.

@@ -15,7 +15,7 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 from fuzzrec.explain.explanation import Explanation
-from fuzzrec.explain.wording import Narrator
+from fuzzrec.explain.wording import Listener, Narrator
 from fuzzrec.lazy import Lazy
 from fuzzrec.ranking import audience
 from fuzzrec.ranking.query import Person, Query, Ratings, position
@@ -33,6 +33,8 @@ from fuzzrec.rating.predictor import Predictor
 from fuzzrec.similarity.attributes import AttributeSimilarity, SetSimilarities
 from fuzzrec.similarity.sets import jaccard
 
+VALUES_SHOWN = 30
+"""How many of an attribute's values or words an explanation holds."""
 GOALS = ("next", "overall", "again")
 _STAND_INS = {"next": "overall", "cart": "similar"}
 """What serves a goal that the model or its data has nothing special for."""
@@ -161,7 +163,7 @@ class Fitted:
     def explanation(self, goal: str, query: Query, target: int) -> Explanation:
         ranker, narrator, targets = self.ranker(goal), self.known.narrator, np.array([target], np.int32)
         score, peak = ranker.scores(query)[0, targets], ranker.lists(query, self.selection(1, {})).peaks
-        id, title, memberships, _ = narrator.comparer.describe(target)
+        id, title, memberships, *_ = narrator.comparer.describe(target)
         return Explanation(
             id,
             title,
@@ -170,8 +172,10 @@ class Fitted:
             self.name if score[0] else FALLBACK,
             ranker.rule,
             self._reasons(goal, query, Rows.of_sizes([1], targets, score))[0],
-            narrator.parts(ranker.evidence(query, targets), query.stated, target),
-            {name: dict(grades) for name, grades in memberships.items()},
+            narrator.parts(
+                ranker.evidence(query, targets), Listener(int(query.user[0]), query.stated), target
+            ),
+            {name: dict(islice(grades.items(), VALUES_SHOWN)) for name, grades in memberships.items()},
         )
 
     def interest(self, goal: str | None, people: Query, rows: Ints, item: Id) -> Floats:
@@ -186,10 +190,8 @@ class Fitted:
     def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
         ranker = self.ranker(goal)
         evidence = ranker.evidence(query, items.column, against=bool((items.value < 0).any()))
-        own = goal not in ("similar", "cart")
-        return self.known.narrator.reasons(
-            evidence, query.stated, items.column, items.value, ranker.rule, own, ranker.fallback
-        )
+        to = Listener(query.user.item(0), query.stated, goal not in ("similar", "cart"))
+        return self.known.narrator.reasons(evidence, to, items, ranker.rule, ranker.fallback)
 
 
 def _lists(ranker: Ranker, everyone: Query, selection: Selection, users: Ints) -> Lists:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.explain.evidence import RATED, Evidence
+from fuzzrec.explain.evidence import SIMILAR, Evidence
 from fuzzrec.kernels.scoring import add_block
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
@@ -54,7 +54,7 @@ class Attributes(Signal):
                 np.tile(sources, len(targets)), np.repeat(targets, len(sources))
             )
             shares = similarities.reshape(-1, len(sources)) * weights * self.reach[2][targets, None]
-        return Evidence("rating", shares, [RATED] * len(targets), sources)
+        return Evidence("rating", shares, [SIMILAR] * len(targets), sources)
 
     def with_items(self, data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> Self:
         return replace(self, similarity=similarity, counts=data.item_counts, popularity=data.popularity)

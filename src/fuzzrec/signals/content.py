@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks
-from fuzzrec.explain.evidence import RATED, Evidence
+from fuzzrec.explain.evidence import SIMILAR, Evidence
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS, Aggregation
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.kernels.sets import strongest
@@ -69,4 +69,4 @@ class Aggregated(Signal):
                 self.similarity.between(likings.column, targets).T, likings.value
             )
         shares = shares * self.similarity.described[targets, None]
-        return Evidence("rating", shares, [RATED] * len(targets), likings.column)
+        return Evidence("rating", shares, [SIMILAR] * len(targets), likings.column)

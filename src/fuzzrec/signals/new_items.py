@@ -14,6 +14,7 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, one_blas_thread, run
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.explain.evidence import SIMILAR
 from fuzzrec.kernels.inverse import inverse
 from fuzzrec.kernels.neighbors import pruned
 from fuzzrec.signals.relation import Relation, relate
@@ -29,6 +30,7 @@ BASE = 0.3
 @dataclass(frozen=True, eq=False)
 class NewItems(Relation):
     essential = True
+    text = SIMILAR
 
     per_item: int
     """How many anchors speak for each new item."""

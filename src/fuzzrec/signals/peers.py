@@ -28,7 +28,7 @@ class Peers(Signal):
     """The mean of liking(v, j) * rarity(j) over the nearest users v, weighted by their nearness."""
 
     usual = (0.0, 0.0)
-    text: ClassVar[str] = "known to people with similar taste"
+    text: ClassVar[str] = "popular with people who share your taste"
 
     likes: Rows
     """By user, their degrees of liking times `rarity`."""

@@ -126,12 +126,11 @@ def fit(training: Training) -> Iterator[Repeat]:
 def _habit(times: float, days: float) -> str:
     """
     >>> _habit(5, 20), _habit(2, 20), _habit(1, 0)
-    ('you order this about every 3 weeks', 'you have had this twice', 'you have had this before')
+    ('you order this about every 3 weeks', 'you have {done} this twice', 'you have {done} this before')
     """
     if times < 3 or days < 1:
-        return (
-            f"you have had this {'before' if times < 2 else 'twice' if times < 3 else f'{times:.0f} times'}"
-        )
+        often = "before" if times < 2 else "twice" if times < 3 else f"{times:.0f} times"
+        return "you have {done} this " + often
     unit, count = next(
         (unit, round(days / size))
         for unit, size in _UNITS.items()

@@ -31,7 +31,7 @@ RIDGE = 20
 class Follows(FromRecent):
     usual = (0.5, 0.5)
     kind = "sequence"
-    text = "often comes after {item}"
+    text = "often {done} after {item}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Agreed(Follows):
 class Near(FromRecent):
     usual = (0.25, 0.25)
     kind = "sequence"
-    text = "often chosen around the same time as {item}"
+    text = "often {done} around the same time as {item}"
 
 
 def fit(training: Training) -> Iterator[FromRecent]:

@@ -21,7 +21,7 @@ class Together(FromRecent):
     usual = (2.0, 2.0)
     scope = ("new", "had")
     kind = "together"
-    text = "often bought with {item}"
+    text = "often {done} with {item}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,7 +63,7 @@ def trend(name: str, data: Dataset, people: Query, share: float) -> Trend:
     half_life = float(now - np.quantile(times, 1 - window)) if len(times) else 0
     half_life = half_life or now - times.max(initial=-np.inf, where=times < now)
     period = next(words for words, days in _PERIODS.items() if half_life <= days * 86_400)
-    text = f"{'selling fast' if data.implicit else 'popular'} {period}"
+    text = f"{'selling fast' if data.verb == 'bought' else 'popular'} {period}"
     shares = _shares(people, lambda history: (now - history.time) / half_life, len(data.items))
     return Trend(name, shares, text)
 

@@ -251,15 +251,6 @@ class AttributeSimilarity:
         size = len(self.kinds[0])
         return np.zeros((size, size), np.float32), np.zeros(size, bool)
 
-    @cached_property
-    def commonplace(self) -> set[str]:
-        """Values that most items have, such as a "to-read" tag. Sharing one says nothing."""
-        found: set[str] = set()
-        for part, names in (self.sets(attribute) for attribute in self.weights if attribute.listed):
-            items = np.bincount(part.column, np.bincount(part.group)[part.sets.row], len(names))
-            found.update(names.filter(items > max(0.6 * self.size, 20)))
-        return found
-
     def warm(self) -> None:
         for part, _, _ in self.parts:
             part.spend(LARGEST_TABLE)
