@@ -117,7 +117,7 @@ def test_the_sample_knows_what_comes_next(sample_model):
     towers, king = 283, 295
     top = sample_model.recommend(history=[towers], n=1, reasons=True)
     assert top["item"][0] == king
-    assert top["reason"][0] == "often comes after The Lord of the Rings: The Two Towers (2002)"
+    assert top["reason"][0] == "often chosen after The Lord of the Rings: The Two Towers (2002)"
     assert set(sample_model.recommend(reasons=True)["reason"]) == {"popular lately"}
 
 
@@ -234,7 +234,7 @@ def test_a_reason_names_the_pattern_that_was_planted(shop_model):
         return [shop_model.recommend(among=[i], reasons=True, **question(i))["reason"][0] for i in items]
 
     assert reasons(range(5, 25), lambda item: {"history": [item - 2, item - 1]}) == [
-        f"often comes after Film {item - 1}" for item in range(5, 25)
+        f"often bought after Film {item - 1}" for item in range(5, 25)
     ]
     assert reasons(shop.PAIRED[1::2], lambda item: {"user": 13, "cart": [item - 1], "allow_seen": True}) == [
         f"often bought with Film {item}" for item in shop.PAIRED[::2]

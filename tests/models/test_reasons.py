@@ -36,7 +36,7 @@ def test_common_values_shelves_and_far_numbers_are_not_named():
     first = "A", "Drama", "Author A", "to-buy:1|read-in-2015:1", 1.63
     second = "B", "Drama", "Author B", "to-buy:1|read-in-2015:1", 4.25
     assert reason(first, second, 4) == "because you liked A"
-    assert reason(first, second, 4, attributes="price") == "because you liked A"
+    assert reason(first, second, 4, attributes="price") == "be the first to try it"
     near = reason(first, (*second[:4], 1.7), 4, attributes="price")
     assert near == "similar to A, which you liked (close in price)"
 
@@ -74,7 +74,7 @@ def test_other_peoples_events_are_told_in_the_datas_verb(columns, verb, tmp_path
 def test_nobody_is_told_that_they_bought_what_they_only_viewed():
     events = {"user": [1, 2, 2], "item": [1, 1, 1], "event": ["view", "view", "buy"]}
     model = fuzzrec.Content().fit(
-        fuzzrec.read(events, {"item": [1, 2, 3], "name": ["Red Mug", "Mug", "Jug"]})
+        fuzzrec.read(events, {"item": [1, 2, 3, 4], "name": ["Red Mug", "Mug", "Jug", "Pan"]})
     )
     assert model.recommend_all(n=1, reasons=True)["reason"].to_list() == [
         f'similar to Red Mug, which you {verb} (both mention "mug")' for verb in ("viewed", "bought")

@@ -51,7 +51,7 @@ class Comparer:
 
     def shared(self, source: int, target: int) -> dict[str, list[str]]:
         """By attribute, up to two telling values or phrases that both have."""
-        found, theirs = {}, self.describe(source).main
+        found, theirs = {}, self.describe(source).main if source != target else {}
         for attribute, mine in self.describe(target).main.items():
             other = theirs.get(attribute, {})
             if not (common := mine.keys() & other.keys()):
