@@ -105,7 +105,7 @@ def test_thirty_rows_give_sensible_lists():
     def top(**question):
         return model.recommend(n=1, reasons=True, **question)["item", "reason"].row(0)
 
-    assert top(history=["stove"]) == ("coffee", "often comes after item stove")
+    assert top(history=["stove"]) == ("coffee", "often bought after item stove")
     assert top(cart=["tent"]) == ("pegs", "often bought with item tent")
     assert top(user=1, goal="again") == ("coffee", "you order this about every week")
     assert top()[0] == "coffee"

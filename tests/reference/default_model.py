@@ -25,7 +25,7 @@ def audience_links(x):
     return np.array([(row / (row.max() or 1)) ** 2 for row in cosines])
 
 
-def new_item_links(similarity, counts):
+def new_item_links(similarity, counts, relation):
     """Each item with under 20 ratings is regressed on the other rated items, through their attributes."""
     links, rated = np.zeros(similarity.shape), np.flatnonzero(counts)
     similarity = similarity + 0.3
@@ -33,8 +33,10 @@ def new_item_links(similarity, counts):
     for item in np.flatnonzero(counts < 20):
         others = rated[rated != item]
         mix = np.linalg.solve(
-            similarity[np.ix_(others, others)] + 4 * np.eye(len(others)), similarity[others, item]
+            similarity[np.ix_(others, others)] + 2 * np.eye(len(others)), similarity[others, item]
         )
+        if not counts[item]:
+            mix = 0.5 * mix + 0.7 * relation[np.ix_(others, others)] @ mix
         links[others, item] = mix * (1 - counts[item] / 20) * modest / counts[rated].mean()
     return links
 
@@ -57,7 +59,7 @@ def scores(likings, similarity, person, ridge):
         + 0.25 * popularity
     )
     new_likes = 1.5 * (cold * (counts == 0)) @ similarity * standing
-    linked = spread(pull, relation) + spread(pull, new_item_links(similarity, counts))
+    linked = spread(pull, relation) + spread(pull, new_item_links(similarity, counts, relation))
     return linked + new_likes + max(1 - length / 20, 0) * cold_start
 
 

@@ -17,7 +17,7 @@ _VERBS = {
     "viewed": r"(page)?view|pv$|detail|click|visit(?!or)",
     "read": r"read",
     "bought": r"buy|bought|purchas|order|sale|invoice|receipt|transaction|checkout|quantity|qty|units|"
-    r"shopper|sku|stock_?code",
+    r"basket|cart|shopper|sku|stock_?code",
 }
 
 

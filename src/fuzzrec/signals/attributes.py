@@ -35,6 +35,8 @@ class Attributes(Signal):
     popularity: Floats
     for_similar: bool = False
     """Whether the question is "what is like this?", to which popularity matters less."""
+    unrated: float = 1
+    """How much it counts in an item with no ratings."""
 
     def weights(self, query: Query) -> Rows:
         weights, known = cold_weights(query.once(self.appeal), self.counts)
@@ -73,6 +75,7 @@ class Attributes(Signal):
         power, damping = (0.15, 3) if self.for_similar else (0.5, 1)
         standing = np.zeros(len(self.counts), np.float32)
         standing[items] = (self.popularity[items] + 0.003) ** power / damping
+        standing[self.counts == 0] *= self.unrated
         return items, toward, standing
 
 
@@ -105,9 +108,11 @@ class RecentAttributes(Attributes):
 def fit(training: Training) -> Iterator[Attributes]:
     if training.similarity:
         facts = training.similarity, training.appeal, training.data.item_counts, training.data.popularity
-        yield Attributes("has attributes like their items", *facts)
+        # Rules are learned on rated items. Among the unrated, they would drown the better `NewItems` signal.
+        unrated = 1 if training.fixed else 0.002
+        yield Attributes("has attributes like their items", *facts, unrated=unrated)
         yield NewLikes("has attributes like a new item of theirs", *facts)
         if training.goal != "overall":
-            yield RecentAttributes("has attributes like the last item", *facts, tau=LATEST)
+            yield RecentAttributes("has attributes like the last item", *facts, unrated=unrated, tau=LATEST)
         if training.goal == "next":
-            yield RecentAttributes("has attributes like the recent items", *facts)
+            yield RecentAttributes("has attributes like the recent items", *facts, unrated=unrated)
