@@ -12,14 +12,13 @@ from fuzzrec.fuzzy.membership import liking
 from fuzzrec.ranking.accuracy import top_quarter
 from fuzzrec.ranking.candidates import Cases
 from fuzzrec.ranking.query import Query
+from fuzzrec.signals.trend import after_a_date
 
 MOST_EVENTS = 2_000_000
 """Beyond this, settings are chosen and rules are learned on a sample of the users."""
 MOST_CASES = 12_000
 MOST_SCORES = 3e8
 """Cases times items."""
-FEWEST_RETURNING = 300
-"""With this many users on both sides of a date, the data is cut there, else at each history's end."""
 HORIZON = 0.45
 """Each hidden moment counts this much of the one before it."""
 SHORT = 0.15
@@ -127,10 +126,8 @@ def _moments(log: Events) -> Ints:
 
 def _latest(data: Dataset, moment: Ints, budget: int, random: Random) -> Bools:
     log = data.log
-    if data.has_clock and log.time is not None:
-        later: Bools = log.time > np.quantile(log.time, 0.87)
-        if len(np.intersect1d(log.user[later], log.user[~later])) >= FEWEST_RETURNING:
-            return later
+    if (later := after_a_date(data)) is not None:
+        return later
     moments = np.zeros(len(data.users), int)
     np.maximum.at(moments, log.user, moment + 1)
     kept = moments - np.clip(np.ceil(moments / 10), 1, 5) * _some(moments > 1, budget, random)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzrec.arrays import Floats
+from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.ranking.history import History
@@ -15,6 +15,8 @@ from fuzzrec.signals.training import Training, everyone
 
 FEWEST_EVENTS = 200
 """A half-life spans at least this many events, since fewer show no trend."""
+FEWEST_RETURNING = 300
+"""With this many users on both sides of a date, rules are learned there, else at each history's end."""
 MOMENTS = 1.5
 """The half-life where there is no clock."""
 _PERIODS = {"today": 1, "this week": 7, "this month": 31, "lately": np.inf}
@@ -31,6 +33,24 @@ class Trend(Popularity):
         return [self.text] * len(shares)
 
 
+@dataclass(frozen=True, eq=False)
+class Untaught(Trend):
+    """A list is for today, but the ends of histories, long past, cannot teach what today's trend is worth."""
+
+    usual = (0.0, 0.0)
+    plain = 0
+    leads = (0.22,) * 4
+
+
+def after_a_date(data: Dataset) -> Bools | None:
+    """Marks the latest events by the clock, if enough of their users also came before them."""
+    if (time := data.log.time) is None or not data.has_clock:
+        return None
+    later: Bools = time > np.quantile(time, 0.87)
+    sides = (np.bincount(data.log.user[side], minlength=len(data.users)) for side in (later, ~later))
+    return later if np.count_nonzero(np.minimum(*sides)) >= FEWEST_RETURNING else None
+
+
 def fit(training: Training) -> Iterator[Trend]:
     if training.goal != "overall" and training.data.has_clock:
         data, people = training.data, training.once(everyone)
@@ -42,6 +62,9 @@ def fit(training: Training) -> Iterator[Trend]:
         # Most items sell steadily. Rules would read far too much into the noise of their ratios around 1.
         rise = np.maximum(fast.shares / (slow.shares + floor) - 1, 0)
         yield from (fast, slow, Trend("is selling faster than before", rise / 100, "on the rise"))
+        if training.goal == "next" and not training.fixed and after_a_date(training.all_data) is None:
+            now = selling_now(data, people)
+            yield Untaught("is in demand", np.sqrt(now.shares / (now.shares.max() or 1)), now.text)
     elif training.goal == "next" and not training.fixed:
         # Steps cannot tell two users' events apart in time, but what ends many histories is likely recent.
         people = training.once(everyone)
