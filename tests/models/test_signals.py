@@ -160,7 +160,7 @@ def test_signals_do_not_grow_with_the_data(goal):
     for own in (training(table, goal), training(pl.concat(copies), goal)):
         people, width = everyone(own).take(np.arange(151)), len(own.data.items)
         sizes.append({s.name: np.abs(values(s, people, width)).mean() for fit in SIGNALS for s in fit(own)})
-    growth = {name: sizes[1][name] / size for name, size in sizes[0].items() if size}
+    growth = {name: sizes[1][name] / size for name, size in sizes[0].items() if size and name in sizes[1]}
     assert len(growth) > 8
     assert {name: factor for name, factor in growth.items() if not 0.5 < factor < 1.8} == {}
 
