@@ -57,9 +57,8 @@ def _degrees(data: Dataset, sets: Rows, group: Ints, size: int, ratings: Rows) -
     """
 
     def totals(weights: Floats, items: Ints | slice = ratings.column) -> Floats:
-        return np.bincount(
-            sets.column, np.bincount(group[items], weights, sets.height)[sets.row] * sets.value, size
-        )
+        by_set = np.bincount(group[items], weights, sets.height)
+        return np.bincount(sets.column, by_set[sets.row] * sets.value, size).astype(float)
 
     likings = liking(ratings.value, data.scale)
     usual = totals(data.popularity, slice(None)) / (data.popularity.sum() or 1) * liked(likings).sum()
@@ -76,4 +75,4 @@ def _degrees(data: Dataset, sets: Rows, group: Ints, size: int, ratings: Rows) -
     # Whatever others do, a dislike takes ratings that are no better than middling, and a like no worse.
     leaning = totals(likings - 0.5) / np.maximum(had, 1e-9)
     borne_out = np.where(degrees < 0, (had > 0) & (leaning <= 0.125), leaning >= -0.125)
-    return np.tanh(degrees) * np.where(borne_out, 1, 0.2) * ((had > 0) | (usual >= 1))
+    return np.where((had > 0) | (usual >= 1), np.tanh(degrees) * np.where(borne_out, 1, 0.2), 0)

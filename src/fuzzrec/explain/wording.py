@@ -111,7 +111,7 @@ class Narrator:
                 if not traced[best]:
                     reason = _for_customers(kind, texts[row], self.data.verb, self._obscure[target])
                     continue
-                source, rating = (each.item(columns[row][best]) for each in to.ratings[1:])
+                source, rating = to.ratings.column.item(at := columns[row][best]), to.ratings.value.item(at)
                 text = _FELT if against else self._claim(texts[row], source, target, to.own, max(own) <= 0)
                 reason = text and self._words(text, to.user, source, target, rating)
             reasons.append(

@@ -97,8 +97,10 @@ class Question(NamedTuple):
         wishes = [(each, True) for each in prefer] + [(each, False) for each in avoid]
         tastes = [Taste(each, known.similarity.belonging(each), wanted) for each, wanted in wishes]
         if (about := self.about) is not None:
-            if not isinstance(about, About) and (about := About.of(data.catalog, about)).unknown:
-                warnings.warn(about.note, stacklevel=4)
+            if not isinstance(about, About):  # Whoever looked the words up has also named the unknown ones.
+                about = About.of(data.catalog, about)
+                if about.unknown:
+                    warnings.warn(about.note, stacklevel=4)
             tastes.append(Taste(about.words, about.degrees.astype(np.float32), True, required=True))
             barred = (about.degrees == 0) | (False if barred is None else barred)
         if self.traits:

@@ -1,6 +1,7 @@
 """A request in words, such as "dark funny 1990s", as one fuzzy set of items."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ MOST_WORDS = 30
 IN_TEXT = 0.6
 """How far an item fits a word that is only in its title or description, beside 1 for a tag or a genre."""
 
-_HEDGES = {
+_HEDGES: dict[str, Callable[[Floats], Floats]] = {
     "very": np.square,
     "somewhat": np.sqrt,
     # The complement, cut at a half: an item that is more in a set than out of it is not "not" in it.

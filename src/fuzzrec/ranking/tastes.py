@@ -21,7 +21,7 @@ def taste_terms(query: Query, scores: Floats, popularity: Floats) -> list[tuple[
         lifted: Floats = peak * (0.9 * fame / (fame.max() or 1) + 0.1 * memberships)
         return lifted
 
-    terms = []
+    terms: list[tuple[Floats, str]] = []
     for condition, memberships, wanted, required in query.tastes:
         if wanted and not required:
             terms.append((memberships * earned + standing(memberships), f"you prefer {condition}"))

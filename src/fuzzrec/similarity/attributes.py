@@ -259,7 +259,8 @@ class AttributeSimilarity:
         """A copy whose similarities run from any item to only these, numbered from 0."""
         aimed = copy(self)
         aimed.size = len(items)
-        aimed.parts = [(*part.toward(items), weight) for part, _, weight in self.parts]
+        parts = ((part.toward(items), weight) for part, _, weight in self.parts)
+        aimed.parts = [(part, place, weight) for (part, place), weight in parts]
         return aimed
 
     def spread(self, weights: Rows, columns: Ints | None = None, into: Floats | None = None) -> Floats:
