@@ -45,7 +45,7 @@ class Attribute:
     kind: Kind
     weight: float = 1.0
 
-    @property
+    @cached_property
     def private(self) -> bool:
         """Whether its name suggests customers, orders or a business's own figures. No reason may show it."""
         return is_private(self.name)

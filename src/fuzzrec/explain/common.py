@@ -69,7 +69,8 @@ class Comparer:
                 overlap = sum(strength.values())
                 if overlap / (sum(mine.values()) + sum(other.values()) - overlap) < CLOSE:
                     values = [value for value in values if shares[value] <= max(RARE, 5 / size)]
-            found[attribute] = values
+            if values:
+                found[attribute] = values
         # Makers come first, as they are surest, and words last.
         order = sorted(found, key=lambda a: (a.kind == "text", not _joiner(a.name), a.kind == "graded"))
         told: dict[str, list[str]] = {}

@@ -48,6 +48,7 @@ class Narrator:
 
     def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:
         self.data, self.similarity, self.comparer = data, similarity, Comparer(data, similarity)
+        self._liked, self._disliked = (data.scale.low + each * data.scale.span for each in (LIKED, DISLIKED))
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
@@ -84,46 +85,52 @@ class Narrator:
 
         Only what they liked can speak for a pick, and only what they disliked, or avoid, against it.
         """
-        targets, scores, likings = (
-            picks.column.tolist(),
-            picks.value,
-            liking(to.ratings.value, self.data.scale),
-        )
+        targets, scores, (_, rated, ratings) = picks.column.tolist(), picks.value.tolist(), to.ratings
         kinds, shares = _by_kind(evidence, to.ratings, len(targets))
         if not kinds:
             return [self._unscored(target, to, fallback) for target in targets]
-        traced, below = [each.sources is not None for each in kinds], scores < 0
-        if rule != "min" and below.any():
-            shares[traced] *= np.where(below[:, None], -1 * (likings < DISLIKED), ~(likings <= LIKED))
-            for kind, own in zip(kinds, shares, strict=True):
-                own[below] *= 1 if kind.sources is not None else -(kind.kind == "taste")
-        elif rule != "min" and (unliked := likings <= LIKED).any():
-            shares[traced] *= ~unliked
+        if rule != "min":
+            self._keep_relevant(
+                kinds, shares, ratings, [row for row, score in enumerate(scores) if score < 0]
+            )
         totals = shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]
-        columns, reasons = shares.argmax(axis=2).T.tolist(), []
-        for row, (target, own, score) in enumerate(
-            zip(targets, totals.tolist(), scores.tolist(), strict=True)
-        ):
+        strongest, reasons = shares.argmax(axis=2).tolist(), []
+        for row, (target, own, score) in enumerate(zip(targets, totals.tolist(), scores, strict=True)):
             against, reason = rule == "min" or score < 0, ""
             while score and not reason and (total := max(own)) > 0:
-                kind, _, texts, _ = kinds[best := own.index(total)]
-                own[best] = 0
-                if not traced[best]:
-                    reason = _for_customers(kind, texts[row], self.data.verb, self._obscure[target])
+                kind, _, texts, sources = kinds[best := own.index(total)]
+                own[best], text = 0, texts[row]
+                if sources is None:
+                    reason = _for_customers(kind, text, self.data.verb, self._obscure[target])
                     continue
-                source, rating = to.ratings.column.item(at := columns[row][best]), to.ratings.value.item(at)
-                text = _FELT if against else self._claim(texts[row], source, target, to.own, max(own) <= 0)
-                reason = text and self._words(text, to.user, source, target, rating)
-            reasons.append(
-                f"held back as {reason}"
-                if reason and against
-                else reason or self._unscored(target, to, fallback)
-            )
+                source = rated.item(at := strongest[best][row])
+                if against:
+                    text = _FELT
+                elif text == SIMILAR or self._obscure[source] or self._obscure[target]:
+                    text = self._claim(text, source, target, to.own, last=max(own) <= 0)
+                reason = text and self._words(text, to.user, source, target, ratings.item(at))
+            reason = f"held back as {reason}" if reason and against else reason
+            reasons.append(reason or self._unscored(target, to, fallback))
         return reasons
 
+    def _keep_relevant(
+        self, kinds: list[Evidence], shares: Floats, ratings: Floats, below: list[int]
+    ) -> None:
+        """Leave only the shares of likes; or in the rows that score `below` 0, of dislikes, made positive."""
+        if not (below or (ratings <= self._liked).any()):
+            return
+        liked = (~(ratings <= self._liked)).astype(np.float32)  # NaN, for a plain choice, counts as liked.
+        for (kind, _, _, sources), own in zip(kinds, shares, strict=True):
+            if below:
+                against = own[below] * (kind == "taste" if sources is None else ratings < self._disliked)
+            if sources is not None:
+                own *= liked
+            if below:
+                own[below] = -against
+
     def _claim(self, text: str, source: int, target: int, own: bool, last: bool) -> str:
-        """A signal's text, if it holds of these two items. Else none, or as a `last` resort a plainer one."""
-        if text != SIMILAR and not ("{item}" in text and (self._obscure[source] or self._obscure[target])):
+        """A doubtful text, if it holds of these two items. Else none, or as a `last` resort a plainer one."""
+        if "{item}" not in text:
             return text
         if (alike := self._alike(source, target)) and text == SIMILAR:
             return text if own else "similar to {item}{shared}"
@@ -138,7 +145,7 @@ class Narrator:
         return "picked for you" if len(to.ratings.column) else fallback
 
     def _words(self, text: str, user: int, source: int, target: int, rating: float) -> str:
-        felt = ""
+        felt = ""  # Most texts do without, and then all ratings of a source share one cached phrase.
         if "{felt}" in text:
             felt = verbs.CHOSE if math.isnan(rating) else _felt(rating, self.data.scale)
             felt = (

@@ -98,7 +98,8 @@ def _regressed(training: Training) -> tuple[pl.DataFrame, Rows, Floats] | None:
         shares = np.linalg.solve(
             (x.T @ x).toarray() + np.diag([RIDGE] * len(sets) + [0]), (x.T @ y).toarray()
         )
-        center, mean = np.asarray(x.mean(axis=0))[:-1], np.asarray(y.mean(axis=0))
+        center: Floats = x.mean(axis=0)[:-1]
+        mean: Floats = y.mean(axis=0)
         tastes = singular_vectors(likes, likes.transposed(len(mean)), TASTES, 0, scaled=False)[1]
         effects = 0.25 * shares[:-1] + 0.75 * shares[:-1] @ tastes @ tastes.T
         return sets, users.padded(users.height + 1), np.vstack([effects, mean - center @ effects])

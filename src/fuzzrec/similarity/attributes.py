@@ -296,7 +296,7 @@ class AttributeSimilarity:
             part, names = self.sets(attribute)
             members, grades = part.column[span := part.span(item)].tolist(), part.sets.value[span].tolist()
             if strongest := sorted(zip(members, grades, strict=True), key=lambda pair: -pair[1]):
-                found[attribute.name] = {names[member]: grade for member, grade in strongest}
+                found[attribute.name] = {names.item(member): grade for member, grade in strongest}
         return found
 
     def belonging(self, condition: str) -> Floats:
