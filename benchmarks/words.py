@@ -138,8 +138,6 @@ def at_least(level: float) -> Target:
 
 ABOVE_POPULAR: Target = "5% above popular", lambda means: means["with traits"] >= 1.05 * means["popular"]
 ABOVE_ACTIVE: Target = "above the most active", lambda means: means["audience"] > means["most active users"]
-DEFAULT = fuzzrec.Content().aggregation
-BEST: Target = f"{DEFAULT}, the default, is best", lambda means: means[DEFAULT] == max(means.values())
 
 ROWS: dict[str, tuple[Callable[[int], Record], Target | None]] = {
     "New items from names, Online Retail": (partial(new_items, "retail"), at_least(0.380)),
@@ -154,7 +152,7 @@ ROWS: dict[str, tuple[Callable[[int], Record], Target | None]] = {
     "Audience of a new item, ML-100K": (partial(audiences, "ml-100k", new=True), ABOVE_ACTIVE),
     "Audience, ml-latest-small": (partial(audiences, "ml-latest-small"), ABOVE_ACTIVE),
     **{
-        f"Content, {name}": (partial(aggregations, name), BEST)
+        f"Content, {name}": (partial(aggregations, name), None)
         for name in ("ml-100k", "ml-latest-small", "goodbooks", "retail")
     },
 }

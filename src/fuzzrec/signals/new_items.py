@@ -71,7 +71,10 @@ def _anchored(similarity: AttributeSimilarity, relation: Rows, counts: Ints, lin
     """A row per anchor: its links to those of these items that are new."""
     width = len(counts)
     new = np.intersect1d(np.flatnonzero((counts < ESTABLISHED) & similarity.described), items)
-    anchors = most_rated(counts * similarity.described, ANCHORS)
+    # Few items share any one word, so words alone need more anchors. A large catalog cannot afford them.
+    kinds = {attribute.kind for attribute in similarity.weights}
+    by_words = kinds - {"number"} == {"text"} and width <= 8 * ANCHORS
+    anchors = most_rated(counts * similarity.described, ANCHORS * (2 if by_words else 1))
     if not len(new) or not len(anchors):
         return Rows.empty(width)
     similarity = similarity.toward(anchors)
