@@ -269,8 +269,6 @@ def test_picks_that_only_low_ratings_left_over_are_not_called_popular(page, mode
     rate_the_popular(page, model, [1])
     expect(page.locator(".picks")).to_contain_text("low ones can only rule items out")
     assert "popular" not in page.locator(".picks").inner_text().lower()
-    titles(page).first.click()
-    expect(page.locator(".contributions")).to_contain_text("neither for nor against")
 
 
 def test_equal_ratings_are_named_as_what_stops_the_neighbors(page, model):

@@ -279,12 +279,12 @@ function obstacle(method) {
 }
 
 // What must be said above the served model's list, if anything.
-function preface(items) {
+function preface() {
   if (about.model === "popular") return "This model gives everyone the same list.";
   const blocked = obstacle(about.model);
   if (blocked) return blocked;
   if (!mine.size) return `${words.begin} Open a pick to see why it is there.`;
-  if (items.at(-1).score <= 0 && ![...mine.values()].some((own) => isHigh(own.rating))) {
+  if (![...mine.values()].some((own) => isHigh(own.rating))) {
     return "You have given no high rating, and low ones can only rule items out. These are what is left. Rate one that you like.";
   }
 }
@@ -305,7 +305,7 @@ async function picks(model) {
     }[model] ?? "Nothing is left to recommend.");
   }
   const reasons = await Promise.all(items.map(reasonFor));
-  const above = !model && preface(items);
+  const above = !model && preface();
   return [above && note(above), el("ol", {}, items.map((pick, place) => el("li", {}, row(pick, reasons[place], model))))];
 }
 
