@@ -64,6 +64,7 @@ class Comparer:
                 cosine = dot / math.hypot(*mine.values()) / math.hypot(*other.values())
                 # One word of two films' titles is chance. With nothing else to go by, it is what they share.
                 least = 0.05 if attribute.name != "title" else 0.6 if self._has_lists else 0.15
+                least *= 1.6 if len(values) == 1 else 1  # A lone word, such as "pack", says less.
                 values = _phrases(values) if cosine >= least else []
             else:
                 overlap = sum(strength.values())
