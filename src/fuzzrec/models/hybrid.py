@@ -88,9 +88,8 @@ class Hybrid(Model[HybridFit]):
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> HybridFit:
         dense = min(len(data.items), DENSE_ITEMS)
-        events = (250 if data.ordered else 150) * len(data)
         require_memory(
-            events + 6000 * len(data.items) + 10 * dense**2 + self.content * similarity.bytes_needed,
+            150 * len(data) + 6000 * len(data.items) + 10 * dense**2 + self.content * similarity.bytes_needed,
             f"Fitting {len(data):,} ratings",
         )
         given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
