@@ -175,8 +175,9 @@ class ModelSource:
         if saved:
             terminal.note(f"Fitting {model.name} anew on the data in {source}, which stays as it is.")
         data = saved.data if saved else self.reading.read(source)
-        # One question follows, so no goal is learned ahead of it, as the default model's own `fit` would.
-        return data, lambda: fuzzrec.Model.fit(model, data)
+        from fuzzrec.models.copies import trained
+
+        return data, lambda: trained(model, data)  # Only the goal of the one question is learned.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.io.reading import read_lists, read_predictions
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
-from fuzzrec.models.copies import changed
+from fuzzrec.models.copies import changed, trained
 from fuzzrec.ranking.accuracy import among, cells
 
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
@@ -120,7 +120,7 @@ def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> M
     # A copy of the data has none of the indexes that an earlier model paid for.
     train = train.with_events(slice(None))
     with _timed(totals, "fit_seconds"):
-        model = Model.fit(changed(model), train)  # The hybrid's own `fit` may add another goal's rules.
+        model = trained(model, train)
         if goal:
             model.fitted.ranker(goal)
     return model

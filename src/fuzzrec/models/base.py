@@ -25,7 +25,7 @@ from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.io import model_file
 from fuzzrec.io.personal import as_ratings
 from fuzzrec.lazy import Lazy
-from fuzzrec.models.copies import assembled, revised
+from fuzzrec.models.copies import revised, trained
 from fuzzrec.models.fitted import Fitted
 from fuzzrec.models.question import Group, Question
 from fuzzrec.models.settings import Settings
@@ -126,9 +126,9 @@ class Model(Settings, ABC, Generic[Learned]):
             from fuzzrec.io.reading import read
 
             data = read(data)
-        require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
-        similarity = self._similarity(data.catalog)
-        vars(self)["_fitted"] = assembled(self, data, data, similarity, self._learn(data, similarity)).fitted
+        fitted = trained(self, data).fitted
+        fitted.ranker(fitted.goal(None))  # The data's own goal is learned now, and the others when asked for.
+        vars(self)["_fitted"] = fitted
         return self
 
     def updated(self, events: Any) -> Self:

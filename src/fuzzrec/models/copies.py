@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Ints
+from fuzzrec.compute import require_memory
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.models.fitted import Fitted, Known
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -32,6 +33,13 @@ def assembled(
     return changed(
         model, None, Fitted(model.name, training, learned, Known(data, similarity), *parts, data.withdrawn)
     )
+
+
+def trained(model: Made, data: Dataset) -> Made:
+    """A fitted copy, in which each goal's rules wait until a question needs them."""
+    require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
+    similarity = model._similarity(data.catalog)
+    return assembled(model, data, data, similarity, model._learn(data, similarity))
 
 
 def revised(model: Made, data: Dataset, described: Ints | None = None) -> Made:

@@ -1,7 +1,7 @@
 """The default model: lists from a learned fuzzy relation, ratings from a blend."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -70,12 +70,6 @@ class Hybrid(Model[HybridFit]):
     def chosen(self) -> dict[str, Any]:
         in_use = self.recipe._asdict() | {"links": self._links(self.fitted.training)}
         return {name: value for name, value in in_use.items() if getattr(self, name) is None}
-
-    def fit(self, data: Any) -> Self:
-        """As `Model.fit`, which leaves every goal for later, and then the rules of the data's own goal."""
-        super().fit(data)
-        self.fitted.ranker(self.fitted.goal(None))
-        return self
 
     def _links(self, data: Dataset) -> int:
         return self.links or int(np.clip(1.2e8 / max(len(data), 1), 150, 1000))
