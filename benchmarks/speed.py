@@ -69,6 +69,7 @@ RECIPE = {"ridge": 35, "sharpness": 1, "novelty": 0.05, "half_life": 0}
 GIVEN = Entry("fuzzrec", "fuzzrec.Plain", RECIPE | {"learn_rules": False})
 # The sum, which is what the peer computes.
 CONTENT = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content", "aggregation": "weighted-sum"})
+SEVERAL = Entry("fuzzrec", "fuzzrec.WithCatalog", {"model": "content"})
 LENSKIT = Entry("LensKit EASE", "lenskit.Ease", {"regularization": 500})
 RECTOOLS = Entry("RecTools EASE", "rectools.Ease", {"regularization": 500})
 TUNED = Entry("RecTools EASE at three penalties", "rectools.TunedEase", {"penalties": [125, 250, 500]})
@@ -90,7 +91,8 @@ ROWS = [
     Row("Top 10 for all users", "all", DEFAULT, 2, [ALS], (SIMILARIPY, RECTOOLS, LENSKIT)),
     Row("Top 10 for one user", "one", DEFAULT, 10, [LENSKIT], (ALS, RECTOOLS)),
     Row("Default model: fit and predict", "predict", DEFAULT, 20, [MYFM], (SVDPP,)),
-    Row("Content: fit and everyone's top 10", "fit-all", CONTENT, 2, [TFIDF]),
+    Row("Content by the sum: fit and everyone's top 10", "fit-all", CONTENT, 2, [TFIDF]),
+    Row("Content by default: fit and everyone's top 10", "fit-all", SEVERAL, 2, [TFIDF]),
     Row(
         "Command line, saved model to list",
         "command",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.kernels.jit import kernel
@@ -55,14 +56,26 @@ def strongest(likings: Rows, table: Floats, product: bool, best: Floats) -> None
 
     `best` is by person, place and column.
     """
+    sources, factors, caps = np.zeros(4, np.uint64), np.ones(4, np.float32), np.empty(4, np.float32)
+    # Four likings at a time spare most of the writing.
     for row in range(len(best)):
-        a, b, c = best[row, 0], best[row, 1], best[row, 2]
-        for entry in range(likings.start[row], likings.start[row + 1]):
-            similar, liking = table[likings.column[entry]], likings.value[entry]
-            factor, most = (liking, np.float32(np.inf)) if product else (np.float32(1), liking)
-            for t in range(len(similar)):
-                support, x, y, z = _less(similar[t] * factor, most), a[t], b[t], c[t]
-                a[t], b[t], c[t] = _more(x, support), _more(y, _less(x, support)), _more(z, _less(y, support))
+        a, b, c, end = best[row, 0], best[row, 1], best[row, 2], likings.start[row + 1]
+        for entry in range(likings.start[row], end, 4):
+            caps[:] = -np.inf
+            for k in range(min(4, end - entry)):
+                sources[k], liking = likings.column[entry + k], likings.value[entry + k]
+                factors[k], caps[k] = (liking, np.float32(np.inf)) if product else (np.float32(1), liking)
+            source, factor, cap = (
+                to_fixed_tuple(sources, 4),
+                to_fixed_tuple(factors, 4),
+                to_fixed_tuple(caps, 4),
+            )
+            for t in range(table.shape[1]):
+                x, y, z = a[t], b[t], c[t]
+                for k in range(4):
+                    support = _less(table[source[k], t] * factor[k], cap[k])
+                    x, y, z = _more(x, support), _more(y, _less(x, support)), _more(z, _less(y, support))
+                a[t], b[t], c[t] = x, y, z
 
 
 @kernel
