@@ -90,3 +90,20 @@ def test_a_groups_reason_shows_no_members_history_and_a_taste_no_column():
     model = fitted.with_traits()
     assert set(model.recommend(group=[0, 1], reasons=True)["reason"]) == {"chosen to suit your group"}
     assert model.recommend(prefer="genres=Drama", reasons=True)["reason"][0] == "you prefer Drama"
+
+
+@pytest.mark.parametrize(("title", "cited"), [("DOTCOM POSTAGE", False), ("POSTAGE STAMP ALBUM", True)])
+def test_a_charge_is_no_reason(title, cited):
+    rows = [(user, item, user) for user in range(9) for item in (1, 2)] + [(9, 1, 9)]
+    orders = pl.DataFrame(rows, ["user", "item", "order_id"], orient="row")
+    model = fuzzrec.Hybrid().fit(fuzzrec.read(orders, {"item": [1, 2], "title": [title, "MUG"]}))
+    assert (title in model.recommend(9, reasons=True)["reason"][0]) == cited
+
+
+def test_popularity_is_one_part():
+    model = fitted.sample()
+    assert {"is widely liked", "is well known already"} <= set(model.fitted.ranker("overall").rules.signals)
+    for user in (1, 42, 300):
+        parts = model.explain(user, 96, goal="overall").parts
+        [own] = [part for part in parts if part.item is None and part.kind != "neighbors"]
+        assert own.text == ("widely liked" if own.contribution > 0 else "it is well known already")

@@ -46,8 +46,9 @@ class Explanation:
         standing = f", {self.confidence:.0%} of the best score" if self.confidence else ""
         how = {"sum": "It adds up from", "max": "The best match decides", "min": "The worst case decides"}
         shown = sorted(self.parts, key=lambda part: -abs(part.contribution))
-        lines = sorted(((part.contribution, part.text) for part in shown[:PARTS_SHOWN]), reverse=True)
-        if rest := shown[PARTS_SHOWN:]:
+        count = PARTS_SHOWN + (len(shown) == PARTS_SHOWN + 1)
+        lines = sorted(((part.contribution, part.text) for part in shown[:count]), reverse=True)
+        if rest := shown[count:]:
             lines.append((sum(part.contribution for part in rest), f"{len(rest)} more, each smaller"))
         return f"{subject}{standing}. {how[self.rule]}:", lines
 

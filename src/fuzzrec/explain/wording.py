@@ -30,6 +30,8 @@ LIKED, DISLIKED = 0.625, 0.375
 FEW = 4
 """Of an item that no more people have had, nothing is said about what people do. It could point at one."""
 
+_CHARGE = r"(?i)^\W*((\w+ )?(postage|shipping|delivery|charges|fees?)|carriage|discount|manual)\W*$"
+"""Lines that a shop's export lists like products. Nobody wants a thing because they paid for postage."""
 _FELT = "you {felt} {item}{shared}"
 
 
@@ -50,6 +52,8 @@ class Narrator:
         self.data, self.similarity, self.comparer = data, similarity, Comparer(data, similarity)
         self._liked, self._disliked = (data.scale.low + each * data.scale.span for each in (LIKED, DISLIKED))
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
+        charges = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
+        self._charges = charges if data.verb == "bought" and charges.any() else None
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
         self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer, data.verb))
@@ -68,6 +72,7 @@ class Narrator:
         parts, rated = [], dict(zip(to.ratings.column.tolist(), to.ratings.value.tolist(), strict=True))
         for (kind, text, source), share in totals.items():
             if share and source < 0:
+                text = "it is well known already" if kind == "popularity" and share < 0 else text
                 parts.append(Part(kind, share, _impersonal(kind, text, self.data.verb)))
             elif share:
                 (id, title, *_), rating = self.comparer.describe(source), rated[source]
@@ -89,6 +94,8 @@ class Narrator:
         kinds, shares = _by_kind(evidence, to.ratings, len(targets))
         if not kinds:
             return [self._unscored(target, to, fallback) for target in targets]
+        if self._charges is not None:
+            ratings = np.where(self._charges[rated], self._liked, ratings)
         if rule != "min":
             self._keep_relevant(
                 kinds, shares, ratings, [row for row, score in enumerate(scores) if score < 0]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzrec.arrays import Floats
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.sequence import follows, nearby
@@ -28,13 +27,11 @@ class PassedOver(FromRecent):
 
 @dataclass(frozen=True, eq=False)
 class WellKnown(Popularity):
+    """It is worded as popularity is, so an explanation has one part for the two."""
+
     usual = (0.0, 0.0)
     plain = 0
     sign = -1
-    kind = "passed over"
-
-    def texts(self, shares: Floats) -> list[str]:
-        return ["it is well known already"] * len(shares)
 
 
 def fit(training: Training) -> Iterator[Signal]:

@@ -340,7 +340,7 @@ function row(pick, reason, model) {
 
 function explained(why, reason) {
   const parts = why.parts.toSorted((a, b) => Math.abs(b.contribution) - Math.abs(a.contribution));
-  const rest = parts.splice(PARTS_SHOWN);
+  const rest = parts.length > PARTS_SHOWN + 1 ? parts.splice(PARTS_SHOWN) : [];
   parts.sort((a, b) => b.contribution - a.contribution);
   if (rest.length) {
     const contribution = rest.reduce((sum, part) => sum + part.contribution, 0);
