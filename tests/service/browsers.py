@@ -38,7 +38,11 @@ def launched(name):
 
 
 def rate(page, title, rating):
-    page.get_by_role("searchbox").fill(title)
+    # The title may be among the last matches too, and a click on those is lost if they are replaced under it.
+    if (search := page.get_by_role("searchbox")).input_value() != title:
+        with page.expect_response(lambda response: "/items?q=" in response.url and "q=&" not in response.url):
+            search.fill(title)
+    page.wait_for_selector("#found[aria-busy]", state="detached")
     group = page.locator("#found").get_by_role("toolbar", name=f"Rate {title}", exact=True)
     group.locator(f"button[value='{rating}']").click()
 
