@@ -100,7 +100,9 @@ def test_an_old_store_opens_whole(database, request, tmp_path):
         with closing(sqlite3.connect(store)) as source:
             store = request.getfixturevalue("postgres_url")
             with psycopg.connect(store) as target:
-                target.execute("DROP TABLE IF EXISTS fuzzrec_store, fuzzrec_facts")
+                target.execute(
+                    "DROP TABLE IF EXISTS fuzzrec_store, fuzzrec_facts, fuzzrec_events, fuzzrec_turns"
+                )
                 target.execute((FIXTURES / "postgresql.sql").read_text())
                 for table in ("fuzzrec_store", "fuzzrec_facts"):
                     for row in source.execute(f"SELECT * FROM {table}"):

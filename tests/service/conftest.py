@@ -18,7 +18,7 @@ def file(tmp_path):
 @pytest.fixture
 def database(postgres_url):
     with psycopg.connect(postgres_url) as connection:
-        connection.execute("DROP TABLE IF EXISTS fuzzrec_store, fuzzrec_facts")
+        connection.execute("DROP TABLE IF EXISTS fuzzrec_store, fuzzrec_facts, fuzzrec_events, fuzzrec_turns")
     return postgres_url
 
 

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sql
 
 import fuzzrec
-from fuzzrec.service.store import fold_in
+from fuzzrec.service.folding import fold_in
 from tests.service.harness import ids, ratings_of, serving
 
 JOSE, CAFE = "Jos\u00e9", "caf\u00e9"

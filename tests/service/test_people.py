@@ -3,7 +3,7 @@
 import pytest
 
 import fuzzrec
-from fuzzrec.service.store import fold_in
+from fuzzrec.service.folding import fold_in
 from tests import fitted
 from tests.service.harness import ids, serving
 from tests.service.test_routes import LIST, same

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import fuzzrec
-from fuzzrec.service.store import fold_in
+from fuzzrec.service.folding import fold_in
 from tests.service.harness import ids, ratings_of, serving
 
 LIST = "/users/{}/recommendations"

@@ -16,8 +16,10 @@ from hypothesis import strategies as st
 import fuzzrec
 from fuzzrec import Dataset, FuzzrecError
 from fuzzrec.cli import main
-from fuzzrec.service.feedback import Fact, applied
-from fuzzrec.service.store import Store, UnavailableError, fold_in
+from fuzzrec.service.database import UnavailableError
+from fuzzrec.service.feedback import Fact, Feedback
+from fuzzrec.service.folding import applied, fold_in
+from fuzzrec.service.store import Store
 from tests.service.harness import command, connect, ids, ratings_of, serving
 from tests.service.proxies import pgbouncer
 
@@ -70,7 +72,7 @@ def test_folding_equals_replaying_and_can_be_repeated(steps):
             if step is None:
                 del expected[user, item]
     for _ in range(2):
-        data = applied(data, list(facts.values()))
+        data = applied(data, Feedback().add(facts.values()))
         seen = data.events().select(pl.col("user", "item").cast(pl.String)).rows()
         assert dict.fromkeys(seen) | rated(data) == expected
         assert (len(data), data.scale) == (len(rated(data)), fuzzrec.Scale(0.5, 5))
@@ -149,14 +151,14 @@ def test_a_description_outlives_a_dropped_attribute():
     fact = Fact(
         "description", item_id="4", text='{"title": "Fig", "attributes": {"gone": 1, "tags": "sweet"}}'
     )
-    assert applied(shop(), [fact]).catalog.table.row(-1) == ("4", "Fig", ["sweet"])
+    assert applied(shop(), Feedback().add([fact])).catalog.table.row(-1) == ("4", "Fig", ["sweet"])
 
 
 def test_what_is_not_a_usable_store_is_refused_and_left_alone(tmp_path):
     (tmp_path / "text").write_text("user,item,rating\n" * 20)
     Store(tmp_path / "newer").close()
     for name, statement in {
-        "newer": "UPDATE fuzzrec_store SET version = 2",
+        "newer": "UPDATE fuzzrec_store SET version = 3",
         "shop": "CREATE TABLE t (x)",
     }.items():
         with closing(sqlite3.connect(tmp_path / name, isolation_level=None)) as connection:
@@ -271,7 +273,7 @@ def test_new_graded_values_get_one_spelling():
         Fact("description", item_id=item, text=json.dumps({"title": None, "attributes": {"tags": tags}}))
         for item, tags in {"2": {"sour": 0.5}, "3": {"Sour": 0.25}, "4": None}.items()
     ]
-    assert applied(data, facts).catalog.table["tags"].to_list()[1:] == [
+    assert applied(data, Feedback().add(facts)).catalog.table["tags"].to_list()[1:] == [
         [{"value": "Sour", "grade": 0.5}],
         [{"value": "Sour", "grade": 0.25}],
         None,

@@ -58,7 +58,7 @@ def _folded(data: "fuzzrec.Dataset", store: str, named: bool) -> "fuzzrec.Datase
     """The data with a store's feedback. If the user did not name the store, they are told of it."""
     try:
         with needs_extra("serve"):
-            from fuzzrec.service.store import fold_in
+            from fuzzrec.service.folding import fold_in
         data = fold_in(data, store)
     except FuzzrecError as error:
         if named:

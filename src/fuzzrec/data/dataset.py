@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data import verbs
+from fuzzrec.data.actions import Weights
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
@@ -49,6 +50,8 @@ class Dataset:
     """The attributes of those users who have any, such as an age or a country."""
     headings: tuple[str, ...] = ()
     """The names of the events' columns, which may say what people did: "plays", or "InvoiceNo"."""
+    folded: dict[str, int] = field(default_factory=dict)
+    """By the identity of a service's store, the revision up to which the data includes what it holds."""
 
     @classmethod
     def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
@@ -158,10 +161,15 @@ class Dataset:
         """What people did, in the past tense. Where they did several things, they "chose"."""
         if not self.implicit:
             return "liked"
-        done = {verbs.verb([kind, *self.headings]) for kind in self.kinds.texts} or {
-            verbs.verb(self.headings)
-        }
+        done = {verbs.verb([kind, *self.headings]) for kind in self.kinds.texts}
+        if self.log.kind is None or (self.log.kind < 0).any():
+            done.add(verbs.verb(self.headings))
         return done.pop() if len(done) == 1 else verbs.CHOSE
+
+    @cached_property
+    def weights(self) -> Weights:
+        given, lowest = self.options.get("events", {}), None if self.implicit else self.scale.low
+        return Weights.of(self.log, self.kinds.texts.to_list(), given, verbs.verb(self.headings), lowest)
 
     @cached_property
     def has_clock(self) -> bool:
@@ -267,7 +275,8 @@ class Dataset:
             for name in ("users", "kinds", "baskets")
         }
         grown = replace(grown, **tables)
-        return replace(grown, log=self.log.then(newer._renumbered(grown)))
+        later = self.weights.weighed(newer._renumbered(grown), grown.kinds.texts.to_list())
+        return replace(grown, log=self.weights.joined(self.log, later))
 
     def sorted(self) -> "Dataset":
         """As if read from one file: with ids in rising order, and no user with neither events nor traits."""

@@ -1,5 +1,6 @@
 """What people did, as it was read. Ratings per user and item are derived from this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from fuzzrec.arrays import Bools, Floats, Ints, sorting
 from fuzzrec.fuzzy.membership import engagement
 
-_UNSTATED = {"rating": np.nan, "count": 1.0, "weight": 1.0, "kind": -1, "basket": -1}
+_UNSTATED = {"rating": np.nan, "count": 1.0, "weight": 1.0, "kind": np.int32(-1), "basket": np.int32(-1)}
 """What stands in a column for events that came without it."""
 
 
@@ -60,11 +61,19 @@ class Events:
                 new[name] = last + 1 + (np.arange(len(newer)) if newer.basket is None else newer.baskets)
             elif name == "step" and self._overlaps(newer):
                 new[name] = new[name] + (last + 1 - new[name].min())
-        for name, filler in _UNSTATED.items():
-            if name in old or name in new:
-                old.setdefault(name, np.full(len(self), filler))
-                new.setdefault(name, np.full(len(newer), filler))
-        return Events(**{name: np.concatenate([old[name], new[name]]) for name in old})
+        return Events.stack([self, Events(**{n: c for n, c in new.items() if n in old or n in _UNSTATED})])
+
+    @staticmethod
+    def stack(parts: Sequence["Events"]) -> "Events":
+        """One after another. Either all have times, or none has; and so for steps."""
+        each = [part.columns() for part in parts]
+        columns = {}
+        for name in set[str]().union(*each):
+            filled = (
+                own[name] if name in own else np.full(len(own["user"]), _UNSTATED[name]) for own in each
+            )
+            columns[name] = np.concatenate(list(filled))
+        return Events(**columns)
 
     def _overlaps(self, newer: "Events") -> bool:
         """Whether the newer steps were counted from the start again, as the rows of a second file are."""

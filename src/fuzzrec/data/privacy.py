@@ -12,7 +12,8 @@ _BASKET = rf"({_ORDERS})(id|no|nr|num|number|code|key|ref)?"
 # Patterns for a column's name, in lower case with underscores.
 FIGURES = (
     r"(^|_)(gross|net|unit)?(margin|cost|cogs|profit|profitability|mark_?up|commission|revenue|royalty)"
-    r"(s|price|pct|percent|rate)?(_|$)|wholesale|supplier|(purchase|purchasing|buy|buying|trade|dealer)_?price"
+    r"(s|price|pct|percent|rate)?(_|$)|wholesale|supplier|(purchase|purchasing|buy|buying|trade|dealer)_?price|"
+    r"(^|_)(in_?stock|(stock|inventory)(_?(level|count|quantity|qty|status))?|available|availability)$"
 )
 _PERSONAL = (
     rf"(^|_)(user|customer|cust|client|buyer|shopper|patron|borrower|reviewer|recipient|{_ORDERS}|"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -41,6 +41,8 @@ class Listener(NamedTuple):
     user: int
     ratings: Rows
     """With NaN for an item that they only chose."""
+    did: Mapping[int, str]
+    """By item, the verb for what they did with it since the data was read."""
     own: bool = True
     """False if the ratings only stand for items that someone asked about."""
 
@@ -53,10 +55,10 @@ class Narrator:
         self._liked, self._disliked = (data.scale.low + each * data.scale.span for each in (LIKED, DISLIKED))
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
         charges = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
-        self._charges = charges if data.verb == "bought" and charges.any() else None
+        self._charges = charges if data.verb in ("bought", verbs.CHOSE) and charges.any() else None
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
-        self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer, data.verb))
+        self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer))
         self._alike = lru_cache(2**17)(self.comparer.alike)
 
     def __reduce__(self) -> tuple[type, tuple[Dataset, AttributeSimilarity]]:
@@ -76,7 +78,7 @@ class Narrator:
                 parts.append(Part(kind, share, _impersonal(kind, text, self.data.verb)))
             elif share:
                 (id, title, *_), rating = self.comparer.describe(source), rated[source]
-                words = self._words(text, to.user, source, target, rating)
+                words = self._words(text, to, source, target, rating)
                 shared = self.comparer.shared(source, target)
                 parts.append(
                     Part(kind, share, words, id, title, None if math.isnan(rating) else rating, shared)
@@ -115,7 +117,7 @@ class Narrator:
                     text = _FELT
                 elif text == SIMILAR or self._obscure[source] or self._obscure[target]:
                     text = self._claim(text, source, target, to.own, last=max(own) <= 0)
-                reason = text and self._words(text, to.user, source, target, ratings.item(at))
+                reason = text and self._words(text, to, source, target, ratings.item(at))
             reason = f"held back as {reason}" if reason and against else reason
             reasons.append(reason or self._unscored(target, to, fallback))
         return reasons
@@ -151,16 +153,19 @@ class Narrator:
             return "be the first to try it"
         return "picked for you" if len(to.ratings.column) else fallback
 
-    def _words(self, text: str, user: int, source: int, target: int, rating: float) -> str:
+    def _words(self, text: str, to: Listener, source: int, target: int, rating: float) -> str:
         felt = ""  # Most texts do without, and then all ratings of a source share one cached phrase.
         if "{felt}" in text:
             felt = verbs.CHOSE if math.isnan(rating) else _felt(rating, self.data.scale)
             felt = (
-                self._did(user, source)
+                to.did.get(source) or self._did(to.user, source)
                 if self.data.implicit and felt in ("liked", "strongly liked")
                 else felt
             )
-        return self._phrase(text, source, target, felt)
+        # Someone who has only looked at an item must not hear that they bought it.
+        verb = self.data.verb
+        verb = verb if not self.data.implicit or to.did.get(source, verb) == verb else verbs.CHOSE
+        return self._phrase(verb, text, source, target, felt)
 
     def _did(self, user: int, item: int) -> str:
         """What a user did with an item: of several kinds of event, the weightiest."""
@@ -171,7 +176,7 @@ class Narrator:
         if not len(own := own[log.item[own] == item]):
             return verbs.CHOSE
         if log.kind is None or (kind := int(log.kind[own[log.take(own).worth.argmax()]])) < 0:
-            return data.verb
+            return verbs.verb(data.headings)
         return verbs.verb([data.kinds.texts[kind]])
 
 

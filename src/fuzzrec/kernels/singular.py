@@ -25,10 +25,7 @@ def singular_vectors(
         images = list(
             run(lambda part: dense_product(side.take(part), vectors) * scale[part], parts, local=True)
         )
-        values, directions = np.linalg.eigh(sum(run(lambda x: (x.T @ x).astype(float), images, local=True)))
-        turn = (directions / np.sqrt(np.maximum(values, 1e-6 * values.max() + 1e-30)))[:, ::-1].astype(
-            np.float32
-        )
+        turn = _whitening(sum(run(_gram, images, local=True))).astype(np.float32)
         return np.vstack(list(run(lambda image: image @ turn, images, local=True)))
 
     right: Floats = np.random.default_rng(0).standard_normal((columns.height, rank + 8)).astype(np.float32)
@@ -51,7 +48,19 @@ def leading_eigenvectors(table: Floats, scale: Floats, rank: int) -> tuple[Float
     size, kind = min(rank + 32, len(table)), np.float64 if len(table) <= 512 else np.float32
     vectors = np.random.default_rng(0).standard_normal((len(table), size)).astype(kind)
     with one_blas_thread():
-        for _ in range(5):
-            vectors = np.linalg.qr(image(vectors))[0]
+        for _ in range(4):
+            vectors = (found := image(vectors)) @ _whitening(_gram(found.astype(float))).astype(kind)
+        vectors = np.linalg.qr(image(vectors))[0]
         values, turn = np.linalg.eigh(vectors.T @ image(vectors))
         return values[-rank:], vectors @ turn[:, -rank:]
+
+
+def _gram(vectors: Floats) -> Floats:
+    return (vectors.T @ vectors).astype(float)
+
+
+def _whitening(gram: Any) -> Floats:
+    """What makes vectors with these inner products orthonormal, the longest first. It is quicker than QR."""
+    values, directions = np.linalg.eigh(gram)
+    turn: Floats = directions / np.sqrt(np.maximum(values, 1e-6 * values.max() + 1e-30))
+    return turn[:, ::-1]

@@ -1,5 +1,6 @@
 """Copies of a model with other settings, more events or more items. A model itself never changes."""
 
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from fuzzrec.arrays import Ints
 from fuzzrec.compute import require_memory
+from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.models.fitted import Fitted, Known
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -20,9 +22,9 @@ Made = TypeVar("Made", bound="Model")
 
 def changed(model: Made, name: str | None = None, fitted: Fitted | None = None, /, **settings: Any) -> Made:
     """A copy with these settings in place of its own. It is unfitted unless it is given its fit."""
-    copy = replace(model, **settings)
-    vars(copy).update({"_name": name or model.name} | ({"_fitted": fitted} if fitted else {}))
-    return copy
+    made = replace(model, **settings)
+    vars(made).update({"_name": name or model.name} | ({"_fitted": fitted} if fitted else {}))
+    return made
 
 
 def assembled(
@@ -62,3 +64,14 @@ def with_items(model: Made, table: pl.DataFrame) -> Made:
     """A copy that also knows these catalog rows, with no refit."""
     data = model.data.with_items(table)
     return revised(model, data, data.items.find_all(table["item"]))
+
+
+def with_catalog(model: Made, catalog: Catalog) -> Made:
+    """A copy whose filters and business rules see another catalog of the same items. No score changes.
+
+    It shares every table that the model has derived, so it costs next to nothing.
+    """
+    known = copy(model.fitted.known)
+    vars(known)["data"] = data = copy(known.data)
+    vars(data)["catalog"] = catalog
+    return changed(model, None, replace(model.fitted, known=known))

@@ -66,19 +66,24 @@ class Known:
 
     def query(
         self,
-        user: Id | None = None,
+        user: Id | Person | None = None,
         ratings: Ratings | None = None,
         history: Sequence[Id] = (),
         cart: Sequence[Id] = (),
         in_order: bool = False,
     ) -> Query:
-        known = -1 if user is None else self.data.users.find(user)
-        if known < 0 and user is not None:
+        """`user` may be a `Person`, who brings the events and ratings that the service has stored."""
+        person = (
+            user if isinstance(user, Person) else Person(-1 if user is None else self.data.users.find(user))
+        )
+        if person.user < 0 and not isinstance(user, Person | None):
             raise NotFoundError(f"No user has the id {user!r}. For someone new, give their ratings instead.")
-        if ratings is None and not history and not cart:
-            return self.everyone.take(np.array([known]))
+        ratings = person.ratings if ratings is None else ratings
+        if ratings is None and not (history or cart or person.events):
+            return self.everyone.take(np.array([person.user]))
         session, basket = ([position(self.data, item) for item in items] for items in (history, cart))
-        return Query.of_people(self.data, [Person(known, ratings, session, basket, in_order or known >= 0)])
+        person = person._replace(ratings=ratings, history=session, cart=basket)
+        return Query.of_people(self.data, [person._replace(in_order=in_order or user is not None)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,9 +177,7 @@ class Fitted:
             self.name if score[0] else FALLBACK,
             ranker.rule,
             self._reasons(goal, query, Rows.of_sizes([1], targets, score))[0],
-            narrator.parts(
-                ranker.evidence(query, targets), Listener(int(query.user[0]), query.stated), target
-            ),
+            narrator.parts(ranker.evidence(query, targets), _listener(query), target),
             {name: dict(islice(grades.items(), VALUES_SHOWN)) for name, grades in memberships.items()},
         )
 
@@ -190,8 +193,12 @@ class Fitted:
     def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
         ranker = self.ranker(goal)
         evidence = ranker.evidence(query, items.column, against=bool((items.value < 0).any()))
-        to = Listener(query.user.item(0), query.stated, goal not in ("similar", "cart"))
+        to = _listener(query, own=goal not in ("similar", "cart"))
         return self.known.narrator.reasons(evidence, to, items, ranker.rule, ranker.fallback)
+
+
+def _listener(query: Query, own: bool = True) -> Listener:
+    return Listener(query.user.item(0), query.stated, query.did, own)
 
 
 def _lists(ranker: Ranker, everyone: Query, selection: Selection, users: Ints) -> Lists:

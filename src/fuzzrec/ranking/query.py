@@ -1,8 +1,9 @@
 """The people that a model is asked about: known users and visitors alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -48,6 +49,10 @@ class Person(NamedTuple):
     cart: Sequence[int] = ()
     in_order: bool = True
     """Whether the ratings follow one another as given, or all came at once."""
+    events: Events | None = None
+    """What they did after the data's events and before all the above, weighed for that data."""
+    did: Mapping[int, str] = MappingProxyType({})
+    """By the item of such an event, the verb for it."""
 
     def later(self, data: Dataset) -> list[tuple[int, float, int]]:
         """Their new events: the item, its rating (NaN for a plain choice) and the moment."""
@@ -94,6 +99,8 @@ class Query(Shared):
     """Shared by all rows."""
     chosen: tuple[int, ...] = ()
     """Items of one person's session or cart. They count as liked, though the person gave no rating."""
+    did: Mapping[int, str] = field(default_factory=dict)
+    """`Person.did`, for one person."""
     traits: Catalog | None = None
     """One row, shared by all, in place of the traits that the data has for these users."""
 
@@ -133,18 +140,22 @@ class Query(Shared):
         )
         if not data.ordered:
             log = replace(log, time=None, step=log.unordered_steps)
-        row, item, rating, moment = np.reshape(later, (-1, 4)).T
-        log = log.then(
-            Events(
-                row.astype(np.int32), item.astype(np.int32), rating, time=data.now + 1 + moment, step=moment
+        live = [(row, person.events) for row, person in enumerate(people) if person.events]
+        if live:
+            log = data.weights.joined(
+                log, Events.stack([replace(own, user=own.user + at) for at, own in live])
             )
-        )
+        if later:
+            row, item, rating, moment = np.transpose(later)
+            time = (data.now if log.time is None else log.time.max(initial=data.now)) + 1 + moment
+            log = log.then(
+                Events(row.astype(np.int32), item.astype(np.int32), rating, time=time, step=moment)
+            )
         ids = _SOMEONE if len(people) == 1 else Ids(pl.int_range(len(people), eager=True))
         query = cls.everyone(replace(data, users=ids, log=log, declared_scale=data.scale), data)
         users = np.array([person.user for person in people], np.int32)
-        return replace(
-            query.take(np.arange(len(people))), user=users, chosen=(*people[0].history, *people[0].cart)
-        )
+        chosen = (*people[0].history, *people[0].cart)
+        return replace(query.take(np.arange(len(people))), user=users, chosen=chosen, did=people[0].did)
 
     @property
     def height(self) -> int:

@@ -1,9 +1,8 @@
 """The application: the middleware, the routes, the page, health and metrics, and errors as one line."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,16 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
-from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp
 
 from fuzzrec import __version__
 from fuzzrec.errors import FuzzrecError, NotFoundError
-from fuzzrec.service import schemas
+from fuzzrec.service import console, routes, schemas, writes
 from fuzzrec.service.access import PAGE
+from fuzzrec.service.database import UnavailableError
 from fuzzrec.service.live import Live
+from fuzzrec.service.metrics import Metrics
 from fuzzrec.service.middleware import Middleware, unavailable
-from fuzzrec.service.routes import router
-from fuzzrec.service.store import UnavailableError
 
 SECONDS_BETWEEN_LOOKS = 0.5
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -30,9 +28,11 @@ _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none
 
 
 def create_app(live: Live, key: str | None = None) -> ASGIApp:
+    counted = Metrics(live.store, lambda: live.made)
+
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(_watch(live))
+        watcher = asyncio.create_task(_watch(live, counted))
         yield
         watcher.cancel()
 
@@ -47,20 +47,10 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={FuzzrecError: _refused, RequestValidationError: _invalid, 404: _no_route},
     )
-    app.state.live = live
+    app.state.live, app.state.metrics = live, counted
     # The middleware checks the key. This only puts it in the OpenAPI document.
-    app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
-
-    registry = prometheus.CollectorRegistry()
-    seconds = prometheus.Histogram(
-        "fuzzrec_request_seconds",
-        "Time to answer a request.",
-        ["method", "route", "status"],
-        buckets=(0.001, 0.005, 0.02, 0.1, 0.5, 2.5, 10),
-        registry=registry,
-    )
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        MultiProcessCollector(registry := prometheus.CollectorRegistry())  # type: ignore[no-untyped-call]
+    for router in (routes.router, writes.router, console.router):
+        app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
 
     @app.get("/health", response_model=schemas.Health, responses={503: {"model": schemas.Problem}})
     async def health() -> Any:
@@ -70,20 +60,24 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     def metrics() -> Response:
-        """Counts and times of requests, in Prometheus's text format."""
-        return Response(prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+        """Requests, events, lists and the model's age, in Prometheus's text format."""
+        with suppress(UnavailableError):
+            counted.look_for_choices()
+        return Response(counted.text(), media_type=prometheus.CONTENT_TYPE_LATEST)
 
     for path in PAGE:
         app.get(path, include_in_schema=False)(_page)
-    return Middleware(app, live, key, seconds)
+    return Middleware(app, live, key, counted.seconds)
 
 
-async def _watch(live: Live) -> None:
-    """The slow work that no request should wait for: a new model file, and the tables of changed items."""
+async def _watch(live: Live, counted: Metrics) -> None:
+    """The slow work that no request should wait for: a new model file, changed items' tables, and counts."""
     while True:
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         await asyncio.to_thread(live.reload)
         await asyncio.to_thread(live.snapshot.warm)
+        with suppress(UnavailableError):
+            await asyncio.to_thread(counted.look_for_choices)
 
 
 def _page(request: Request) -> Response:

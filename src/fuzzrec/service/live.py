@@ -3,74 +3,31 @@
 import asyncio
 import logging
 import threading
+import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import polars as pl
-
-from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.models.base import Model
-from fuzzrec.models.copies import changed, revised, with_items
 from fuzzrec.models.loading import load
-from fuzzrec.models.neighbors import UserNeighbors
-from fuzzrec.service.feedback import Fact, Feedback, UserFeedback, item_row, item_table, without
-from fuzzrec.service.snapshot import NO_FEEDBACK, Snapshot
-from fuzzrec.service.store import PATIENCE, Store, UnavailableError
+from fuzzrec.service.database import PATIENCE, UnavailableError
+from fuzzrec.service.events import Sent
+from fuzzrec.service.feedback import Fact
+from fuzzrec.service.snapshot import Snapshot
+from fuzzrec.service.state import State
+from fuzzrec.service.store import Store
 
 log = logging.getLogger("fuzzrec")
-
-
-class _State(NamedTuple):
-    """A snapshot, and what it was made from.
-
-    Its model is always derived from the loaded one in a single step. Adding one change after another
-    would make lists depend on the order of the changes, and on when this worker started.
-    """
-
-    snapshot: Snapshot
-    loaded: Model
-    rows: dict[tuple[str, str], pl.DataFrame]
-    """By item and stored description, the catalog row, which is slow to parse."""
-
-    @classmethod
-    def of(cls, model: Model) -> "_State":
-        (snapshot := Snapshot(model, frozenset(model.data.withdrawn))).warm()
-        # This copy has all that warming learned, but none of the tables that the snapshot's model derived.
-        return cls(snapshot, revised(model, model.data), {})
-
-    def updated(self, feedback: Feedback) -> "_State":
-        snapshot, model, loaded = self.snapshot, self.snapshot.model, self.loaded
-        catalog = loaded.data.catalog
-        rows = {
-            pair: self.rows[pair] if pair in self.rows else item_row(catalog, *pair)
-            for pair in feedback.descriptions.items()
-        }
-        if rows.keys() != self.rows.keys() or not snapshot.forgotten <= feedback.forgotten:
-            new = [row for row in rows.values() if not _holds(loaded.data, row)]
-            model = with_items(loaded, item_table(catalog, new)) if new else revised(loaded, loaded.data)
-        withdrawn, forgotten = feedback.withdrawn(loaded.data.withdrawn), frozenset(feedback.forgotten)
-        # Such a model reads its neighbors' own ratings, so a single forgotten one could show through.
-        if isinstance(model, UserNeighbors) and (data := without(model.data, forgotten)) is not model.data:
-            model = changed(model).fit(data)
-        if (model, withdrawn, forgotten) != (snapshot.model, snapshot.withdrawn, snapshot.forgotten):
-            snapshot = Snapshot(model, withdrawn, forgotten)
-        return self._replace(snapshot=snapshot, rows=rows)
-
-
-def _holds(data: Dataset, row: pl.DataFrame) -> bool:
-    at = data.items.find(row["item"][0])
-    return at >= 0 and row.to_dicts() == data.catalog.table[at].to_dicts()
 
 
 class Live:
     """The state of one worker. After `await fresh()` it reflects every write acknowledged by any worker."""
 
-    _state: _State
+    _state: State
 
     def __init__(self, source: Model | Path, store: Store, spare: Path | None = None) -> None:
         """`spare` is where workers keep the last good model, for one that starts while the file is bad."""
-        self.store, self.feedback, self.revision = store, Feedback(), 0
+        self.store = store
         self.file = source if isinstance(source, Path) else None
         self.loads = 0
         self.refused = False
@@ -81,6 +38,8 @@ class Live:
         self._changing_items = threading.Lock()
         self._one_reader = asyncio.Lock()
         self._next_read: asyncio.Task[None] | None = None
+        self._one_writer = asyncio.Lock()
+        self._next_write: tuple[list[Sent], asyncio.Task[list[bool]]] | None = None
         if isinstance(source, Model):
             self._serve(source)
         elif spare and spare.exists():
@@ -95,11 +54,13 @@ class Live:
     def snapshot(self) -> Snapshot:
         return self._state.snapshot
 
-    def feedback_of(self, user: str) -> UserFeedback:
-        return self.feedback.by_user.get(user, NO_FEEDBACK)
+    @property
+    def made(self) -> float:
+        """When the served model was made, in seconds since 1970."""
+        return self._state.made
 
     async def fresh(self) -> None:
-        if not self.store.surely_at(self.revision):
+        if not self.store.surely_at(self._state.revision):
             # Requests share a read, but only one that has not begun: an earlier one could miss a write.
             self._next_read = self._next_read or asyncio.create_task(self._read())
             try:
@@ -107,31 +68,36 @@ class Live:
             except TimeoutError:
                 raise UnavailableError(f"The store {self.store.name} does not answer.") from None
 
+    async def append(self, events: Sequence[Sent]) -> list[bool]:
+        """As `Store.append`. Requests that wait for the disk together share one commit."""
+        if self._next_write is None:
+            waiting: list[Sent] = []
+            self._next_write = waiting, asyncio.create_task(self._write(waiting))
+        waiting, writing = self._next_write
+        start = len(waiting)
+        waiting += events
+        return (await asyncio.shield(writing))[start : start + len(events)]
+
     def change_items(self, facts: list[Fact]) -> None:
-        """Store facts about an item, having first shown that the model can take them.
+        """Store facts about items, having first shown that the model can take any new descriptions.
 
         This worker goes on answering meanwhile. Others make their requests wait while they do the same.
         """
+        if not any(fact.kind.startswith("description") for fact in facts):
+            self.store.write(facts)
+            return
         with self._changing_items:
-            old, told = self._state, self.feedback
-            trial = Feedback({}, dict(told.descriptions), dict(told.withdrawals), set(told.forgotten))
-            new = old.updated(trial.add(facts))
-            new.snapshot.warm_lists()
+            with self._updating:
+                old = self._state
+            (new := old.trying(facts)).snapshot.warm_lists()
             with self._updating:
                 self.store.write(facts)
-                if self._state is old:
-                    self._state = new
+                if self._state.snapshot is old.snapshot:
+                    self._state = new._replace(revision=self._state.revision)
 
     def catch_up(self) -> None:
         with self._updating:
-            revision, facts = self.store.read(self.revision)
-            feedback = self.feedback
-            if revision < self.revision:  # The store was restored from a backup.
-                feedback, (revision, facts) = Feedback(), self.store.read()
-            feedback.add(facts)
-            if feedback is not self.feedback or any(f.kind != "rating" for f in facts):
-                self._state = self._state.updated(feedback)
-            self.feedback, self.revision = feedback, revision
+            self._state = self._caught_up(self._state)
 
     def reload(self) -> None:
         """Serve the model file if it has changed and can be used; otherwise carry on with the old model."""
@@ -151,16 +117,18 @@ class Live:
 
     def _serve(self, model: Model, stamp: tuple[int, ...] = ()) -> None:
         """Requests go on being answered while the slow part, outside the lock, is done."""
-        known = Feedback().add(self.store.about(model.data))
-        (state := _State.of(model).updated(known)).snapshot.warm()
+        state = State.of(model, stamp[-1] / 1e9 if stamp else time.time(), self.store)
         self.fingerprint = self.store.claim(model.data)
-        if not self.loads:
-            self._state = state
-        self.catch_up()
         with self._updating:
-            self._state = state.updated(self.feedback)
+            self._state = self._caught_up(state)
         self._keep_spare(model, stamp)
         self.loads += 1
+
+    def _caught_up(self, state: State) -> State:
+        revision, facts = self.store.read(state.revision)
+        if revision < state.revision:  # The store was restored from a backup.
+            return State.of(state.loaded, state.made, self.store)
+        return state.told(revision, facts)
 
     def _keep_spare(self, model: Model, stamp: tuple[int, ...]) -> None:
         """The first worker to serve a version of the file saves the copy for all."""
@@ -178,11 +146,16 @@ class Live:
             self._next_read = None
             await asyncio.to_thread(self.catch_up)
 
+    async def _write(self, events: list[Sent]) -> list[bool]:
+        async with self._one_writer:
+            self._next_write = None
+            return await asyncio.to_thread(self.store.append, events)
+
 
 def _stamp_of(file: Path) -> tuple[int, ...]:
-    """What tells one version of a file from the next. Empty if there is no file."""
+    """What tells one version of a file from the next, its time of writing last. Empty if there is no file."""
     try:
         status = file.stat()
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns

@@ -10,14 +10,14 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fuzzrec.service.access import WITHOUT_DATA, check_access
+from fuzzrec.service.database import UnavailableError
 from fuzzrec.service.live import Live
 from fuzzrec.service.schemas import LARGEST_BODY
-from fuzzrec.service.store import UnavailableError
 
 log = logging.getLogger("fuzzrec")
 
 _WITHOUT_STORE = {*WITHOUT_DATA, "/metrics"}
-_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 

@@ -1,6 +1,5 @@
-"""The API's routes. The middleware has brought the service up to date before any of them runs."""
+"""The routes that only ask. The middleware has brought the service up to date before any of them runs."""
 
-import json
 import time
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,12 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from fuzzrec.data.origin import lasting
-from fuzzrec.errors import FuzzrecError
-from fuzzrec.io.inference.descriptions import catalog_row
 from fuzzrec.ranking.about import About
-from fuzzrec.ranking.query import position
 from fuzzrec.service import schemas
-from fuzzrec.service.feedback import Fact
 from fuzzrec.service.live import Live
 from fuzzrec.service.schemas import PathId
 from fuzzrec.service.snapshot import Snapshot
@@ -34,29 +29,38 @@ async def _live(request: Request) -> Live:
 Service = Annotated[Live, Depends(_live)]
 Listing = TypeVar("Listing", bound=schemas.Listing)
 
-router = APIRouter(
-    responses={
-        "4XX": {"model": schemas.Problem, "description": "The request is refused; `detail` says why."},
-        503: {"model": schemas.Problem, "description": "The store is unavailable. Try again."},
-    }
-)
+
+def new_router() -> APIRouter:
+    return APIRouter(
+        responses={
+            "4XX": {"model": schemas.Problem, "description": "The request is refused; `detail` says why."},
+            503: {"model": schemas.Problem, "description": "The store is unavailable. Try again."},
+        }
+    )
 
 
-def _picks(table: pl.DataFrame, about: About | None = None) -> dict[str, Any]:
-    return {"items": table.to_dicts()} | ({"unknown_words": about.unknown} if about else {})
+router = new_router()
 
 
-def _stated(snapshot: Snapshot, occasion: schemas.Occasion) -> dict[str, Any]:
-    """Its words are looked up here, so that the answer can say which were unknown."""
-    about = None if occasion.about is None else About.of(snapshot.data.catalog, occasion.about)
-    return occasion.stated() | {"about": about}
+def _picks(table: pl.DataFrame) -> dict[str, Any]:
+    return {"items": table.to_dicts()}
 
 
-def _visitors(live: Live, snapshot: Snapshot, visitor: schemas.Visitor) -> dict[str, Any]:
-    if visitor.group is None:
-        return _stated(snapshot, visitor)
-    group = {user: snapshot.person(user, live.feedback_of(user)) for user in visitor.group}
-    return _stated(snapshot, visitor) | {"group": group}
+def _asked(snapshot: Snapshot, occasion: schemas.Occasion) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """Keywords for the model, and the words and items that it does not know, for the answer."""
+    asking, unknown, find = occasion.stated(), {}, snapshot.data.items.find
+    if occasion.about is not None:
+        asking["about"] = About.of(snapshot.indexed.catalog, occasion.about)
+        unknown["unknown_words"] = asking["about"].unknown
+    # A shop may sell an item before its catalog has reached the service.
+    if absent := [item for item in (*occasion.history, *occasion.cart) if find(item) < 0]:
+        unknown["unknown_items"] = absent
+        asking |= {name: [item for item in asking[name] if find(item) >= 0] for name in ("history", "cart")}
+        if occasion.cart and not asking["cart"]:
+            asking.pop("goal", None)
+    if isinstance(occasion, schemas.Visitor) and occasion.group is not None:
+        asking["group"] = {user: snapshot.person(user) for user in occasion.group}
+    return asking, unknown
 
 
 def _documented(kind: type[schemas.Listing]) -> dict[str, Any]:
@@ -67,7 +71,7 @@ def _documented(kind: type[schemas.Listing]) -> dict[str, Any]:
 
 def _listing(request: Request, kind: type[Listing]) -> Listing:
     """A list's options. FastAPI could read them too, but inspects their types anew for every request."""
-    query, repeated = request.query_params, ("among", "exclude", "where", "history", "cart")
+    query, repeated = request.query_params, schemas.REPEATED
     given = {name: query.getlist(name) if name in repeated else query[name] for name in query}
     try:
         return kind.model_validate(given)
@@ -84,42 +88,48 @@ def _listing(request: Request, kind: type[Listing]) -> Listing:
 async def recommend(request: Request, user: PathId) -> Any:
     """A user's best items. An unknown user gets what is selling now, with the source "popular"."""
     live, listing = await _live(request), _listing(request, schemas.UserListing)
-    snapshot, feedback = live.snapshot, live.feedback_of(user)
+    snapshot = live.snapshot
+    stored = snapshot.people.events(user, wait=False)
 
     def answer() -> Any:
-        began, asking = time.thread_time(), snapshot.asking(user, feedback) | _stated(snapshot, listing)
-        table = snapshot.model.recommend(n=listing.n, reasons=True, **asking, **listing.options())
+        began, (asking, unknown) = time.thread_time(), _asked(snapshot, listing)
+        asking |= listing.options() | {"user": snapshot.people.person(snapshot.data, user, stored)}
+        picks = _picks(snapshot.model.recommend(n=listing.n, reasons=True, **asking))
+        request.app.state.metrics.listed(user, picks["items"])
         snapshot.quick = time.thread_time() - began < QUICK_SECONDS
-        return _picks(table, asking["about"])
+        return picks | unknown
 
     # Passing a quick list to a thread, which then competes for the GIL, costs about as much as making it.
-    return answer() if snapshot.quick and listing.is_simple else await run_in_threadpool(answer)
+    quick = snapshot.quick and listing.is_simple and stored is not None
+    return answer() if quick else await run_in_threadpool(answer)
 
 
 @router.post("/recommendations", response_model=schemas.GroupPicks, response_model_exclude_unset=True)
-def recommend_to_visitor(live: Service, visitor: schemas.VisitorListing) -> Any:
+def recommend_to_visitor(request: Request, live: Service, visitor: schemas.VisitorListing) -> Any:
     """The best items for these ratings, tastes, words and traits, or for a group. Nothing is stored."""
-    asking = _visitors(live, snapshot := live.snapshot, visitor)
-    table = snapshot.method(visitor.model).recommend(n=visitor.n, reasons=True, **asking, **visitor.options())
+    asking, unknown = _asked(snapshot := live.snapshot, visitor)
+    table = snapshot.method(visitor.model).recommend(n=visitor.n, reasons=True, **asking | visitor.options())
     if visitor.group:
         degrees = pl.selectors.starts_with("degree_").name.map(lambda name: name.removeprefix("degree_"))
         table = table.with_columns(degrees=pl.struct(degrees))
-    return _picks(table, asking["about"])
+    picks = _picks(table)
+    request.app.state.metrics.listed(None, picks["items"])
+    return picks | unknown
 
 
 @router.get("/users/{user}/taste", response_model=schemas.Taste)
 def get_taste(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 10) -> Any:
     """What sets a user apart: n values of each attribute, from the best liked down."""
     snapshot = live.snapshot
-    asking = snapshot.asking(user, live.feedback_of(user))
-    return _picks(snapshot.model.taste(asking["user"], n, ratings=asking["ratings"] or {}))
+    person: Any = snapshot.person(user)
+    return _picks(snapshot.model.taste(person, n))
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
 def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
     """Why an item has its score for a user."""
     snapshot = live.snapshot
-    asking = snapshot.asking(user, live.feedback_of(user)) | _stated(snapshot, occasion)
+    asking = _asked(snapshot, occasion)[0] | {"user": snapshot.person(user)}
     return snapshot.explanation(snapshot.model, item, **asking)
 
 
@@ -127,7 +137,7 @@ def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schem
 def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
     """Why an item has its score for these ratings and tastes. Nothing is stored."""
     snapshot = live.snapshot
-    asking = _visitors(live, snapshot, visitor)
+    asking = _asked(snapshot, visitor)[0]
     return snapshot.explanation(snapshot.method(visitor.model), visitor.item, **asking)
 
 
@@ -135,7 +145,7 @@ def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
 def predict(live: Service, body: schemas.Pairs) -> Any:
     """Predicted ratings, in the order asked. `source` names the fallback for an unknown user or item."""
     users, items = [pair.user for pair in body.pairs], [pair.item for pair in body.pairs]
-    return {"items": live.snapshot.predictions(users, items, live.feedback.by_user)}
+    return {"items": live.snapshot.predictions(users, items)}
 
 
 @router.get("/items", response_model=schemas.Items)
@@ -171,78 +181,22 @@ def get_audience(
     n: Annotated[int, Query(ge=1, le=schemas.LARGEST_BATCH)] = 100,
     goal: Literal["next", "overall"] | None = None,
 ) -> Any:
-    """The users to tell about an item, which may be new. Stored ratings count."""
-    return _picks(live.snapshot.audience(item, n, goal, dict(live.feedback.by_user)))
-
-
-@router.put("/items/{item}", response_model=schemas.Stored)
-def put_item(live: Service, item: PathId, body: schemas.Description) -> Any:
-    """Add an item, or replace its description. An empty object offers a withdrawn item again as it was."""
-    data, facts = live.snapshot.data, [Fact("withdrawn", item_id=item, number=0)]
-    if body.model_fields_set:
-        attributes = (body.model_extra or {}) | body.attributes
-        catalog_row(data.catalog, item, body.title, attributes)
-        text = json.dumps({"title": body.title, "attributes": attributes})
-        facts.append(Fact("description", item_id=item, text=text))
-    elif data.items.find(item) < 0:
-        raise FuzzrecError(f"The item {item!r} is new, so it needs a title or attributes.")
-    live.change_items(facts)
-    return {"stored": 1}
-
-
-@router.delete("/items/{item}", status_code=204)
-def withdraw_item(live: Service, item: PathId) -> None:
-    """Take an item out of every list."""
-    if item not in live.snapshot.withdrawn:
-        position(live.snapshot.data, item)
-        live.store.write([Fact("withdrawn", item_id=item, number=1)])
+    """The users to tell about an item, which may be new. Stored events and ratings count."""
+    return _picks(live.snapshot.audience(item, n, goal))
 
 
 @router.get("/users/{user}/ratings", response_model=schemas.RatedItems)
 def get_ratings(live: Service, user: PathId) -> Any:
     """A user's ratings, from the model's data and the store together."""
-    return {"items": live.snapshot.ratings(user, live.feedback_of(user))}
-
-
-@router.put("/users/{user}/ratings/{item}", response_model=schemas.Stored)
-def put_rating(live: Service, user: PathId, item: PathId, body: schemas.Stars) -> Any:
-    """Store a rating. It counts from the next request on."""
-    live.snapshot.check(item, body.rating)
-    live.store.write([Fact("rating", user, item, body.rating)])
-    return {"stored": 1}
-
-
-@router.post("/ratings", response_model=schemas.Stored)
-def post_ratings(live: Service, body: schemas.Ratings) -> Any:
-    """Store all of these ratings or none. Of two for the same user and item, the later counts."""
     snapshot = live.snapshot
-    for row, each in enumerate(body.ratings):
-        try:
-            snapshot.check(each.item, each.rating)
-        except FuzzrecError as error:
-            raise FuzzrecError(f"ratings.{row}: {error} Nothing was stored.") from None
-    live.store.write([Fact("rating", each.user, each.item, each.rating) for each in body.ratings])
-    return {"stored": len(body.ratings)}
+    return {"items": snapshot.people.ratings(snapshot.data, user)}
 
 
-@router.delete("/users/{user}/ratings/{item}", status_code=204)
-def delete_rating(live: Service, user: PathId, item: PathId) -> None:
-    """Take a rating back, whether it came from the store or from the model's data."""
-    if item not in live.feedback_of(user).ratings:
-        position(live.snapshot.data, item)
-    live.store.write([Fact("rating", user, item)])
-
-
-@router.delete("/users/{user}", status_code=204)
-def forget_user(live: Service, user: PathId) -> None:
-    """Erase a user's stored ratings. No route returns their data again, and no refit uses it."""
-    live.store.write([Fact("forgotten", user)])
-
-
-@router.post("/users/forget", status_code=204)
-def forget_user_in_body(live: Service, body: schemas.User) -> None:
-    """Forget a user whose id no URL can hold, such as "." or a very long one."""
-    forget_user(live, body.user)
+@router.get("/users/{user}/events", response_model=schemas.History)
+def get_events(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 100) -> Any:
+    """The events that count for a user, from the model's data and the store together, the latest first."""
+    snapshot = live.snapshot
+    return snapshot.people.history(snapshot.data, user, n)
 
 
 @router.get("/rules", response_model=schemas.Rules)

@@ -12,6 +12,8 @@ from fuzzrec.ranking.selection import ListOptions
 LARGEST_BODY = 4 * 2**20
 SHORT_LIST, LONGEST_LIST = 50, 1000
 LARGEST_BATCH = 10_000
+REPEATED = ("among", "exclude", "where", "history", "cart")
+"""The parameters that a query may give several times."""
 
 
 def _id(value: Any) -> str:
@@ -123,10 +125,6 @@ class VisitorQuestion(Visitor):
     item: Id
 
 
-class Stars(Request):
-    rating: Number = Field(examples=[4])
-
-
 class User(Request):
     user: Id
 
@@ -135,25 +133,8 @@ class Pair(User):
     item: Id
 
 
-class Rating(Stars, Pair):
-    """One user's rating of one item."""
-
-
 class Pairs(Request):
     pairs: list[Pair] = Field(max_length=LARGEST_BATCH)
-
-
-class Ratings(Request):
-    ratings: list[Rating] = Field(max_length=LARGEST_BATCH)
-
-
-class Description(BaseModel, extra="allow"):
-    """Attributes stand beside the title, or together under `attributes`."""
-
-    __pydantic_extra__: dict[str, Value]
-
-    title: Text | None = None
-    attributes: dict[Text, Value] = Field({}, examples=[{"genres": ["Horror", "Comedy"]}])
 
 
 class Problem(BaseModel):
@@ -173,6 +154,7 @@ class Pick(BaseModel, coerce_numbers_to_str=True):
 class Picks(BaseModel):
     items: list[Pick]
     unknown_words: list[str] = Field([], description="With `about`, its words that no item has.")
+    unknown_items: list[str] = Field([], description="Those of the `cart` or `history` that were skipped.")
 
 
 class GroupPick(Pick):
@@ -227,8 +209,20 @@ class RatedItems(BaseModel):
     items: list[Rated]
 
 
-class Stored(BaseModel):
-    stored: int
+class Happened(BaseModel):
+    item: str
+    title: str | None
+    event: str | None
+    rating: float | None
+    count: float | None
+    time: float | None = Field(description="In seconds since 1970.")
+    basket: str | None
+    live: bool = Field(description="Whether it is newer than the model.")
+
+
+class History(BaseModel):
+    items: list[Happened]
+    total: int
 
 
 class Prediction(BaseModel):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,27 +13,46 @@ from fuzzrec.data.titles import search
 from fuzzrec.errors import NotFoundError
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
-from fuzzrec.models.copies import changed
+from fuzzrec.models.copies import changed, with_catalog
 from fuzzrec.models.fitted import GOALS
 from fuzzrec.ranking import audience
 from fuzzrec.ranking.query import Person, Query, checked, position
-from fuzzrec.service.feedback import UserFeedback, without
+from fuzzrec.service.feedback import Fact
+from fuzzrec.service.folding import without
+from fuzzrec.service.items import with_fields
+from fuzzrec.service.people import People
 
 Json = dict[str, Any]
-NO_FEEDBACK = UserFeedback()
 
 
 class Snapshot:
     """What it offers never changes: a request keeps the snapshot that it began with."""
 
-    def __init__(self, model: Model, withdrawn: frozenset[str], forgotten: frozenset[str] = frozenset()):
+    def __init__(
+        self, model: Model, people: People, withdrawn: frozenset[str], forgotten: frozenset[str] = frozenset()
+    ):
         self.data, self.withdrawn, self.forgotten = model.data, withdrawn, forgotten
-        self.model = self._offering(model)
+        self.model, self.people = self._offering(model), people
+        self.indexed = model.data
+        """The data before any change of its fields, so that such a change keeps its indexes of words."""
         self.quick = False
         """Whether the latest list took little time. A first one may have tables to derive."""
         self.warmed = False
         self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
+
+    def without(self, withdrawn: frozenset[str], forgotten: frozenset[str]) -> "Snapshot":
+        made = copy(self)
+        made.withdrawn, made.forgotten, made._methods = withdrawn, forgotten, {}
+        made.model = made._offering(self.model)
+        return made
+
+    def with_fields(self, facts: Sequence[Fact]) -> "Snapshot":
+        made, catalog = copy(self), with_fields(self.data.catalog, facts)
+        made.model = with_catalog(self.model, catalog)
+        made._methods = {name: with_catalog(method, catalog) for name, method in dict(self._methods).items()}
+        made.data = made.model.data
+        return made
 
     def warm(self) -> None:
         """Compile the kernels and derive the tables that the first requests would wait for."""
@@ -46,7 +66,7 @@ class Snapshot:
                 signal.warm()
         if not self.data.implicit:
             self.model.predict([item], ratings={item: self.data.scale.high})
-        search(self.data, item)
+        search(self.indexed, item)
 
     def warm_lists(self) -> None:
         """Ask for each kind of list, with a long history and a short one, since their signals differ."""
@@ -75,11 +95,8 @@ class Snapshot:
                 self._methods[name] = self._offering(fitted)
         return self._methods[name]
 
-    def asking(self, user: str, feedback: UserFeedback) -> Json:
-        """A user as the model's calls take one: its own events for them, and then the stored ratings."""
-        newer = {item: rating for item, rating in feedback.ratings.items() if self.data.items.find(item) >= 0}
-        known = not feedback.forgotten and self.data.users.find(user) >= 0
-        return {"user": user if known else None, "goal": "next", "ratings": newer or None}
+    def person(self, user: str) -> Person:
+        return self.people.person(self.data, user)
 
     def position(self, item: str) -> int:
         if item in self.withdrawn:
@@ -95,46 +112,29 @@ class Snapshot:
         self.position(item)
         return asdict(model.explain(item=item, **asking))
 
-    def predictions(
-        self, users: Sequence[str], items: Sequence[str], by_user: dict[str, UserFeedback]
-    ) -> list[Json]:
+    def predictions(self, users: Sequence[str], items: Sequence[str]) -> list[Json]:
         if not users:
             return []
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
-        people = [self.person(user, by_user.get(user, NO_FEEDBACK)) for user in rows]
+        people = list(map(self.person, rows))
         row, item = np.array([rows[user] for user in users]), self.data.items.find_all(items)
         rated = self.model.fitted.predictions(Query.of_people(self.data, people), row, item)
         return pl.DataFrame({"user": users, "item": items}).hstack(rated["prediction", "source"]).to_dicts()
 
-    def person(self, user: str, feedback: UserFeedback) -> Person:
-        asking = self.asking(user, feedback)
-        return Person(-1 if asking["user"] is None else self.data.users.find(user), asking["ratings"])
-
-    def audience(self, item: str, n: int, goal: str | None, by_user: dict[str, UserFeedback]) -> pl.DataFrame:
-        """Users with feedback are scored with it. A forgotten one who has not come back is left out."""
+    def audience(self, item: str, n: int, goal: str | None) -> pl.DataFrame:
+        """Users are scored with what is stored. A forgotten one who has not come back is left out."""
         self.position(item)
-        fitted, users = self.model.fitted, self.data.users
-        rows = np.setdiff1d(np.arange(len(users)), users.find_all(by_user))
+        fitted, users, people = self.model.fitted, self.data.users, self.people.active(self.data)
+        rows = np.setdiff1d(np.arange(len(users)), users.find_all(people))
         ids, scores = users.texts.gather(rows), fitted.interest(goal, fitted.known.everyone, rows, item)
-        people = {user: self.person(user, feedback) for user, feedback in by_user.items()}
-        if people := {user: person for user, person in people.items() if person.user >= 0 or person.ratings}:
+        if people := {user: person for user, person in people.items() if person.user >= 0 or person.events}:
             query = Query.of_people(self.data, list(people.values()))
             ids = pl.concat([ids, pl.Series(list(people))])
             scores = np.append(scores, fitted.interest(goal, query, np.arange(len(people)), item))
         return audience.table(ids, scores, n)
 
-    def ratings(self, user: str, feedback: UserFeedback) -> list[Json]:
-        own = self.model.fitted.known.query(self.asking(user, feedback)["user"]).ratings
-        fitted = dict(zip(self.data.items.texts.gather(own.column), own.value.tolist(), strict=True))
-        ratings = {item: rating for item, rating in (fitted | feedback.ratings).items() if rating is not None}
-        titles, places = self.data.catalog.table["title"], self.data.items.find_all(ratings).tolist()
-        return [
-            {"item": item, "title": titles[at] if at >= 0 else None, "rating": ratings[item]}
-            for item, at in zip(ratings, places, strict=True)
-        ]
-
     def search(self, query: str, offset: int, n: int) -> Json:
-        found = search(self.data, query)
+        found = search(self.indexed, query)
         found = found[offered[found]] if len(offered := self.model.fitted.offered) else found
         return {"items": [self.item(at) for at in found[offset : offset + n].tolist()], "total": len(found)}
 

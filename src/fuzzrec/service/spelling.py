@@ -18,7 +18,11 @@ def key(id: str) -> str:
     """The id itself, or a digest of it if PostgreSQL could not index it."""
     if len(id) <= LONGEST_KEY and "\0" not in id:
         return id
-    return _DIGEST + hashlib.sha256(id.encode()).hexdigest()
+    return _DIGEST + digest(id)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def encoded(fact: Fact) -> Fact:

@@ -29,12 +29,13 @@ def catalog_row(
     row = {"item": pl.Series([text(item)]), "title": _words([title])}
     for attribute in catalog.attributes:
         if attribute.name not in row or attribute in given:
-            cell = _cell(catalog, attribute, given.get(attribute))
+            cell = catalog_cell(catalog, attribute, given.get(attribute))
             row[attribute.name] = pl.Series([cell], dtype=COLUMN_TYPES[attribute.kind])
     return pl.DataFrame(row)
 
 
-def _cell(catalog: Catalog, attribute: Attribute, given: Any) -> Any:
+def catalog_cell(catalog: Catalog, attribute: Attribute, given: Any) -> Any:
+    """One value, as the attribute's column holds it."""
     if given is None or (isinstance(given, str) and not given.strip()):
         return None
     if attribute.kind == "number":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats
 from fuzzrec.compute import run
+from fuzzrec.data.actions import with_dislikes
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -77,6 +78,9 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
             # Event logs give a quantity for purchases only.
             count = None if count is None else np.nan_to_num(count, nan=1)
             weight = actions.checked_weights(table, found["event"], read["event"], rules.events)
+            if (returned := actions.returns(read["event"], rules.events)).any():
+                count = np.ones(len(table)) if count is None else count
+                count[returned] = -np.abs(count[returned])
         worth = np.ones(len(table)) * (1 if count is None else count) * (1 if weight is None else weight)
         set_aside(np.isnan(worth), "with no count or event")
         set_aside(worth == 0, "with a count or weight of 0")
@@ -101,7 +105,7 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
 
     (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
     columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
-    log = actions.with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True)))
+    log = with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True)))
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"], keep)).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
     if len(data.merged) < len(log):

@@ -1,0 +1,5 @@
+"""The routes that only the owner's console needs."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

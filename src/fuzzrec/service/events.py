@@ -1,0 +1,103 @@
+"""Events that came to the service, and which of them a data set already holds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzrec.data import verbs
+from fuzzrec.data.actions import family
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
+
+DAY = 86_400
+
+
+class Event(NamedTuple):
+    user: str
+    item: str
+    kind: str | None = None
+    rating: float | None = None
+    count: float | None = None  # type: ignore[assignment]
+    time: float = 0
+    basket: str | None = None
+    revision: int = 0
+    """When it was stored, in microseconds since 1970."""
+
+
+Sent = tuple[str | None, Event]
+"""An event after the id that its sender gave it, if any."""
+
+
+class Coverage(NamedTuple):
+    """The kinds of event and the period for which an export is the truth."""
+
+    families: frozenset[str] = frozenset()
+    plain: str = ""
+    start: float = 0
+    end: float = 0
+    before: float = 0
+    """An event that was stored later than this cannot be in it, whatever its time says."""
+
+    @classmethod
+    def of(cls, data: Dataset, read: float, exported: float = 0) -> "Coverage":
+        """Of an export that was `read` at one time. With no clock, it covers all until it was `exported`."""
+        log, plain = data.log, data.weights.plain if data.implicit else "rating"
+        families = {family(kind) for kind in (plain, *data.kinds.texts)}
+        if log.count is not None and (log.count < 0).any():
+            families.add("return")
+        if log.time is None or not data.has_clock:
+            return cls(frozenset(families), data.weights.plain, -np.inf, np.inf, exported)
+        # An export that gives only dates covers all of its last day.
+        tick = next((tick for tick in (DAY, 60, 1) if not (log.time % tick).any()), 1e-3)
+        return cls(frozenset(families), data.weights.plain, float(log.time.min()), data.now + tick, read)
+
+    def holds(self, event: Event) -> bool:
+        if not (self.start <= event.time < self.end and event.revision < 1e6 * self.before):
+            return False
+        kind = "rating" if event.rating is not None else family(event.kind or self.plain)
+        return ("return" if kind == "buy" and (event.count or 0) < 0 else kind) in self.families
+
+
+def counts(data: Dataset, event: Event) -> bool:
+    """Whether an event says anything in this data: not an impression, nor a kind that has lost its weight."""
+    return event.rating is not None or abs(data.weights(event.kind)) * (event.count != 0) > 0
+
+
+def weighed(data: Dataset, events: Sequence[Event]) -> tuple[Events, dict[int, str]]:
+    """One person's events of known items as `Person` takes them, with the verb for each item."""
+    kinds: dict[str, int] = {}
+    moments: dict[object, int] = {}
+    rows = [
+        (
+            data.items.find(item),
+            kinds.setdefault(kind, len(kinds)) if kind else -1,
+            np.nan if rating is None else rating,
+            1 if count is None else count,
+            time,
+            moments.setdefault(basket or at, at),
+        )
+        for at, (_, item, kind, rating, count, time, basket, _) in enumerate(events)
+    ]
+    item, kind, rating, count, time, step = np.array(rows, float).T.copy()
+    log = Events(
+        np.zeros(len(rows), np.int32),
+        item.astype(np.int32),
+        rating,
+        count,
+        kind.astype(np.int32),
+        None,
+        time,
+        step,
+    )
+    log = data.weights.weighed(log, list(kinds))
+    if not data.implicit:
+        return log, {}
+    # Of what they did with an item, the weightiest comes last, and so stands.
+    done = (at for at in np.argsort(log.worth, kind="stable").tolist() if events[at].rating is None)
+    return log, {rows[at][0]: _verb(data, events[at].kind) for at in done}
+
+
+def _verb(data: Dataset, kind: str | None) -> str:
+    usual = kind is None or family(kind) == family(data.weights.plain)
+    return data.verb if usual and not len(data.kinds) else verbs.verb([kind or data.weights.plain])

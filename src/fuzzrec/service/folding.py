@@ -1,0 +1,108 @@
+"""A data set with what a store has been told since, for a refit."""
+
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
+from fuzzrec.data.ids import Ids
+from fuzzrec.ranking.accuracy import cells
+from fuzzrec.service.events import Coverage, Event
+from fuzzrec.service.feedback import Feedback
+from fuzzrec.service.items import item_row, item_table, with_fields
+from fuzzrec.service.store import Store
+from fuzzrec.text import counted
+
+_TEXTS = {"user": pl.String, "item": pl.String, "kind": pl.String}
+_COLUMNS = _TEXTS | dict.fromkeys(("rating", "count", "time"), pl.Float64) | {"basket": pl.String}
+
+
+def fold_in(data: Dataset, store: str | PathLike[str], written: float = 0) -> Dataset:
+    """The data with a store's events, ratings, changes to items and forgotten users, each exactly once.
+
+    Args:
+        data: An export as it was just read, or a saved model's data.
+        store: Its file or URL.
+        written: When the export or the model was written, in seconds since 1970.
+    """
+    with closing(Store(store, create=False)) as opened:
+        since, until = data.folded.get(opened.identity, 0), opened.revision()
+        feedback = Feedback().add(fact for fact in opened.about(data)[1] if since < fact.revision <= until)
+        is_export = bool(data.origins) and not since
+        coverage = Coverage.of(data, *((time.time(), written) if is_export else (written,)))
+        pages = (
+            feedback.news(data, Coverage() if since else coverage, page)
+            for page in opened.events(since, until)
+        )
+        folded = data.folded | {opened.identity: until}
+        return replace(applied(data, feedback, pages, is_export), folded=folded)
+
+
+def applied(
+    data: Dataset, feedback: Feedback, pages: Iterable[list[Event]] = (), catalog_wins: bool = False
+) -> Dataset:
+    """The data as the feedback and these pages of events leave it."""
+    scale, told = data.scale, [fact for own in feedback.by_user.values() for fact in own.ratings.values()]
+    rated = [Event(f.user_id, f.item_id, rating=f.number, time=f.time) for f in told if f.number is not None]
+    events = pl.concat([*map(_table, pages), _table([])])
+    data = without(_with_items(data, feedback, catalog_wins), feedback.forgotten)
+    # A stored rating replaces the data's own. Taking one back also erases the purchases behind it.
+    pair = cells(data.log.user, data.log.item)
+    pairs = cells(data.users.find_all(f.user_id for f in told), data.items.find_all(f.item_id for f in told))
+    has_rating = data.log.rating is not None and ~np.isnan(data.log.rating)
+    taken_back = np.array([fact.number is None for fact in told], bool)
+    gone = (np.isin(pair, pairs) & has_rating) | np.isin(pair, pairs[taken_back])
+    events = pl.concat([events, _table(rated).filter(pl.col("item").is_in(data.items.texts.implode()))])
+    data = replace(data.with_events(~gone), declared_scale=scale)
+    data = data.updated(_dataset(events.sort("time", maintain_order=True))).sorted()
+    return replace(data, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
+
+
+def without(data: Dataset, users: Iterable[str]) -> Dataset:
+    """The data less these users' events and traits, with every position as it was."""
+    if (theirs := data.traits.table["item"].is_in(users := list(users))).any():
+        data = replace(data, traits=replace(data.traits, table=data.traits.table.filter(~theirs)))
+    gone = np.isin(data.log.user, data.users.find_all(users))
+    # The scale is fixed, or losing the only half star would change it.
+    return replace(data.with_events(~gone), declared_scale=data.scale) if gone.any() else data
+
+
+def _with_items(data: Dataset, feedback: Feedback, catalog_wins: bool) -> Dataset:
+    given = data.catalog.table
+    rows = (item_row(data, *each) for each in feedback.descriptions.items())
+    if found := [row for row in rows if row is not None]:
+        data = data.with_items(item_table(data.catalog, found))
+    catalog = with_fields(data.catalog, feedback.fields.values())
+    if catalog_wins and (found or feedback.fields):
+        live, table = catalog.table, catalog.table.update(given, on="item")  # An empty cell replaces nothing.
+        differs = pl.DataFrame([live[name].ne_missing(table[name]) for name in given.columns])
+        if replaced := int(differs.select(pl.any_horizontal(pl.all())).sum().item()):
+            note = f"The catalog replaces what the service was told about {counted(replaced, 'item')}."
+            data = replace(data, notes=(*data.notes, note))
+        catalog = replace(catalog, table=table)
+    return replace(data, catalog=catalog)
+
+
+def _table(events: list[Event]) -> pl.DataFrame:
+    columns = list(zip(*events, strict=True)) or [()] * len(Event._fields)
+    return pl.DataFrame(dict(zip(_COLUMNS, columns, strict=False)), _COLUMNS)
+
+
+def _dataset(events: pl.DataFrame) -> Dataset:
+    """Without the columns that no event fills, so that the data gains none."""
+    ids = {name: Ids.sorted(events[name].drop_nulls()) for name in (*_TEXTS, "basket")}
+    filled = [name for name in _COLUMNS if name in ("user", "item", "time") or events[name].count()]
+    events = events.with_columns(pl.col("count").fill_null(1))
+    log: dict[str, Any] = {
+        name: ids[name].find_all(events[name]) if name in ids else events[name].to_numpy() for name in filled
+    }
+    catalog = Catalog.empty().aligned(ids["item"])
+    return Dataset(ids["user"], ids["item"], Events(**log), catalog, kinds=ids["kind"], baskets=ids["basket"])

@@ -1,0 +1,110 @@
+"""Stored changes to items, as rows of a catalog."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.ids import Ids
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.io.inference.descriptions import catalog_cell, catalog_row
+from fuzzrec.service.feedback import Fact
+
+
+def is_field(attribute: Attribute) -> bool:
+    """Whether it can change with no work on the model: a number such as a price, or a filter's value."""
+    return attribute.kind == "number" or (attribute.weight == 0 and attribute.listed)
+
+
+def described(catalog: Catalog, item: str, title: str | None, values: Mapping[str, Any]) -> list[Fact]:
+    """The facts that put a whole description in place of an item's."""
+    catalog_row(catalog, item, title, values)
+    given = {catalog.attribute(name).name: value for name, value in values.items()}
+    fields = {each.name: given.get(each.name) for each in catalog.attributes if is_field(each)}
+    whole = Fact("description", item_id=item, text=json.dumps({"title": title, "attributes": values}))
+    return [whole, *patched(catalog, item, fields)]
+
+
+def patched(catalog: Catalog, item: str, values: Mapping[str, Any]) -> list[Fact]:
+    """The facts that change only these values of an item. Its title is one."""
+    facts = []
+    for name, value in values.items():
+        attribute = _TITLE if name == "title" else catalog.attribute(name)
+        catalog_cell(catalog, attribute, value)
+        kind = f"{'field' if is_field(attribute) else 'description'}:{attribute.name}"
+        facts.append(Fact(kind, item_id=item, text=json.dumps([attribute.kind, value])))
+    return facts
+
+
+_TITLE = Attribute("title", "text")
+
+
+def item_row(data: Dataset, item: str, facts: Sequence[Fact]) -> pl.DataFrame | None:
+    """An item's row after its descriptions, less any attribute that this catalog no longer takes.
+
+    None if they only amend an item that the data does not have.
+    """
+    catalog, row = data.catalog, None
+    if (at := data.items.find(item)) >= 0:
+        row = catalog.table[at]
+    for fact in facts:
+        stated = json.loads(str(fact.text))
+        if not fact.attribute:
+            row, values = catalog_row(catalog, item, stated["title"]), stated["attributes"]
+        elif row is None:
+            return None
+        else:
+            values = {fact.attribute: stated[1]}
+        for name, value in values.items():
+            with suppress(FuzzrecError):
+                attribute = _TITLE if name == "title" else catalog.attribute(name)
+                row = row.with_columns(_column(attribute, [catalog_cell(catalog, attribute, value)]))
+    return row
+
+
+def with_fields(catalog: Catalog, facts: Iterable[Fact]) -> Catalog:
+    """The catalog with these fields' values. A field that it lacks is added, for filters."""
+    cells: dict[Attribute, dict[str, Any]] = {}
+    known, table = {attribute.name: attribute for attribute in catalog.attributes}, catalog.table
+    for fact in facts:
+        kind, value = json.loads(str(fact.text))
+        if fact.attribute not in known and value is not None:
+            known[fact.attribute] = Attribute(fact.attribute, kind, 0)
+            table = table.with_columns(pl.lit(None, COLUMN_TYPES[kind]).alias(fact.attribute))
+            catalog = Catalog(table, tuple(known.values()), catalog.named)
+        if attribute := known.get(fact.attribute):
+            with suppress(FuzzrecError):
+                cells.setdefault(attribute, {})[fact.item_id] = catalog_cell(catalog, attribute, value)
+    for attribute, own in cells.items():
+        ids = pl.Series("item", list(own), pl.String)
+        changes = pl.DataFrame([ids, _column(attribute, list(own.values()))])
+        table = table.update(changes, on="item", include_nulls=True)
+    return Catalog(table.rechunk(), catalog.attributes, catalog.named)
+
+
+def _column(attribute: Attribute, cells: list[Any]) -> pl.Series:
+    return pl.Series(attribute.name, cells, dtype=COLUMN_TYPES[attribute.kind])
+
+
+def item_table(catalog: Catalog, rows: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Catalog rows as one table, which is the same in whatever order they came.
+
+    It is sorted by id, and a value that several rows bring has one spelling.
+    """
+    table = pl.concat(rows, rechunk=True)
+    added = replace(catalog, table=table).aligned(Ids.sorted(table["item"]))
+    table = added.table
+    for attribute in catalog.attributes:
+        if attribute.listed:
+            values = added.values(attribute).select("value", usual=pl.col("value").min().over("key")).unique()
+            if attribute.kind == "graded":
+                respelled = pl.element().struct.with_fields(pl.field("value").replace(*values))
+            else:
+                respelled = pl.element().replace(*values)
+            table = table.with_columns(pl.col(attribute.name).list.eval(respelled))
+    return table
