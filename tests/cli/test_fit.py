@@ -145,7 +145,8 @@ def test_a_store_beside_the_model_that_cannot_be_used_stops_the_fit(run, monkeyp
     before = Path("m.fuzzrec").read_bytes()
     assert re.search("--store none.*another data set", run("fit", "-o", "m.fuzzrec").error)
     monkeypatch.setitem(sys.modules, "sqlalchemy", None)
-    monkeypatch.delitem(sys.modules, "fuzzrec.service.store")
+    for module in ("store", "folding"):
+        monkeypatch.delitem(sys.modules, f"fuzzrec.service.{module}")
     assert re.search("--store none.*'serve' extra", run("fit", "m.fuzzrec", "-o", "m.fuzzrec").error)
     assert Path("m.fuzzrec").read_bytes() == before
     assert run("fit", "m.fuzzrec", "-o", "m.fuzzrec", "--store", "none").status == 0

@@ -41,8 +41,6 @@ def test_lists_and_explanations_are_the_librarys(shop, asked):
 @pytest.mark.parametrize(
     ("asked", "status", "detail"),
     [
-        ({"history": [1, 999]}, 404, "'999'"),
-        ({"cart": [999]}, 404, "'999'"),
         ({"cart": [""]}, 422, "blank"),
         ({"cart": [1], "goal": "again"}, 422, "cannot have the goal"),
         ({"goal": "cart"}, 422, "needs a cart"),

@@ -264,7 +264,7 @@ def test_lists_do_not_depend_on_how_the_catalog_came_to_be(model, file, tmp_path
             assert answers(restarted) == expected
     first, second = (fold_in(model.data, store) for store in (file, backwards))
     assert first.catalog.table.equals(second.catalog.table)
-    assert first.frame().drop("time").equals(second.frame().drop("time"))
+    assert rated(first) == rated(second)
 
 
 def test_new_graded_values_get_one_spelling():
