@@ -20,9 +20,9 @@ from fuzzrec.cli.options import (
     settings,
 )
 from fuzzrec.cli.output import OutputOptions
-from fuzzrec.errors import NotFoundError
+from fuzzrec.errors import FuzzrecError, NotFoundError
 
-PERSON, LIST = "For whom", "List"
+PERSON, LIST, RULES = "For whom", "List", "Business rules"
 
 Goal = Literal["next", "overall", "again", "cart"] | None
 
@@ -120,8 +120,35 @@ class PersonOptions:
 
 
 @dataclass(frozen=True)
+class RuleFlags:
+    """The business rules."""
+
+    cap: Annotated[
+        Texts,
+        option(RULES, "--cap COLUMN=N", "At most N items share a value, or a word: category=2, title=2."),
+    ] = None
+    boost: Annotated[
+        Texts, option(RULES, "--boost CONDITION:FACTOR", "Multiply such items' scores: 'margin>=0.5:1.2'.")
+    ] = None
+    pin: Annotated[Texts, option(RULES, "--pin ITEM", "Put it first. Repeat it for the next places.")] = None
+
+    def keywords(self, data: "fuzzrec.Dataset") -> dict[str, Any]:
+        """Checked now, so that a mistake does not wait for the fit."""
+        from fuzzrec.cli import items
+        from fuzzrec.ranking.business import BusinessRules, naming
+
+        try:
+            with naming("pin"):
+                pin = items.in_order(data, self.pin)
+            BusinessRules.of(data, self.cap, self.boost, pin)
+        except FuzzrecError as error:
+            raise FuzzrecError(f"--{error.for_command}") from None
+        return {"cap": self.cap, "boost": self.boost, "pin": pin or None}
+
+
+@dataclass(frozen=True, kw_only=True)
 class ListFlags:
-    """What every list takes."""
+    """What shapes a list."""
 
     n: Annotated[int, option(LIST, "-n N", "How many items.")] = 10
     among: Annotated[
@@ -133,9 +160,7 @@ class ListFlags:
     ] = None
     allow_seen: Annotated[bool, option(LIST, "--allow-seen", "Let in items already rated or seen.")] = False
     variety: Annotated[float, option(LIST, "--variety 0..1", "Give up score for a more varied list.")] = 0
-    reasons: Annotated[
-        bool, option(LIST, "--reasons", "Add a reason column to CSV and JSON. Tables always have one.")
-    ] = False
+    rules: RuleFlags
 
     @property
     def files(self) -> list[str]:
@@ -144,7 +169,7 @@ class ListFlags:
         return [text for text in [*(self.among or ()), *(self.exclude or ())] if is_file(text)]
 
     def keywords(self, data: "fuzzrec.Dataset", answer: "AnswerOptions") -> dict[str, Any]:
-        """For `recommend` and `similar`, checked now so that a mistake does not wait for the fit."""
+        """For `recommend`, `similar` and `explain`. Checked now, before any long fit."""
         from fuzzrec.cli import items
         from fuzzrec.ranking.selection import Selection
 
@@ -156,7 +181,7 @@ class ListFlags:
             "variety": self.variety,
         }
         Selection.of(data, self.n, options)
-        return {"n": self.n, "reasons": self.reasons or answer.out.for_people, **options}
+        return {"n": self.n, **options, **self.rules.keywords(data)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ import typer
 
 import fuzzrec
 from fuzzrec.cli import options, terminal
+from fuzzrec.cli.asking import RuleFlags
 from fuzzrec.cli.options import MODEL, DataOptions, Source, Text, Texts, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, OutputOptions, format_option
 from fuzzrec.errors import unknown
@@ -116,6 +117,7 @@ def evaluate(
         ),
     ] = None,
     per_user: Annotated[Text, option(OUTPUT, "--per-user FILE", "Write each user's figures here.")] = None,
+    rules: RuleFlags,
     out: ReportOptions,
     reading: DataOptions,
     work: WorkOptions,
@@ -123,6 +125,7 @@ def evaluate(
     """Compare models on the same held-out ratings, and say which differences are real.
 
     Without --model: a saved model's own settings, or else one model of each kind.
+    With --cap, --boost or --pin, each model is judged with those rules and without.
     """
     predicted, listed = _tables(predictions), _tables(lists)
     with work.applied():
@@ -139,9 +142,9 @@ def evaluate(
         each_user.check(inputs)
         if save_folds is not None:
             folds.save(save_folds, inputs)
-        report = fuzzrec.evaluate(
-            folds, chosen, n=held.n, relevant=held.relevant, only=only, predictions=predicted, lists=listed
-        )
+        asked: dict[str, Any] = {"n": held.n, "relevant": held.relevant, "only": only}
+        asked |= rules.keywords(folds.data)
+        report = fuzzrec.evaluate(folds, chosen, predictions=predicted, lists=listed, **asked)
     if per_user is not None:
         each_user.write(report.per_user)
     out.show(report, inputs)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fuzzrec.cli import terminal
-from fuzzrec.cli.asking import PERSON, AnswerOptions, ListFlags, PersonOptions
+from fuzzrec.cli.asking import LIST, PERSON, AnswerOptions, ListFlags, PersonOptions
 from fuzzrec.cli.options import Source, Texts, UsageError, option
 from fuzzrec.cli.output import OUTPUT
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
     from fuzzrec.explain.explanation import Explanation
 
+Reasons = Annotated[
+    bool, option(LIST, "--reasons", "Add a reason column to CSV and JSON. Tables always have one.")
+]
+
 
 def recommend(
     source: Source = None,
@@ -21,6 +25,7 @@ def recommend(
     everyone: Annotated[bool, option(PERSON, "--all", "Every user in the data.")] = False,
     person: PersonOptions,
     listing: ListFlags,
+    reasons: Reasons = False,
     answer: AnswerOptions,
 ) -> None:
     """List the best items for a user, a visitor or everyone.
@@ -38,6 +43,7 @@ def recommend(
         )
     with answer.prepared(source, *listing.files, *person.files) as (data, fitted):
         asked = listing.keywords(data, answer)
+        asked["reasons"] = reasons or answer.out.for_people
         if everyone:
             answer.out.write(fitted().recommend_batches(goal=person.goal, **asked))
         else:
@@ -51,6 +57,7 @@ def similar(
     basket: Annotated[Texts, option(None, "--item ITEM", "An id or title. Repeat it for a basket.")] = None,
     every: Annotated[bool, option(None, "--all", "A list for every item.")] = False,
     listing: ListFlags,
+    reasons: Reasons = False,
     answer: AnswerOptions,
 ) -> None:
     """List the items most similar to one item, to several, or to each."""
@@ -61,6 +68,7 @@ def similar(
     with answer.prepared(source, *listing.files) as (data, fitted):
         ids = [items.item(data, text) for text in basket or ()]
         asked = listing.keywords(data, answer)
+        asked["reasons"] = reasons or answer.out.for_people
         answer.out.write(
             fitted().similar_batches(**asked) if every else _noting_empty(fitted().similar(ids, **asked))
         )
@@ -71,6 +79,7 @@ def explain(
     *,
     item: Annotated[str, option(None, "--item ITEM", "An id or title.")],
     person: PersonOptions,
+    listing: ListFlags,
     answer: AnswerOptions,
 ) -> None:
     """Say why an item has its score for a user or a visitor.
@@ -83,8 +92,9 @@ def explain(
         )
     from fuzzrec.cli import items
 
-    with answer.prepared(source, *person.files) as (data, fitted):
+    with answer.prepared(source, *listing.files, *person.files) as (data, fitted):
         target, asked = items.item(data, item), person.keywords(data, answer.reading)
+        asked |= listing.keywords(data, answer)
         explanation = fitted().explain(item=target, **asked)
         if answer.out.for_people:
             answer.out.prose(str(explanation))

@@ -12,6 +12,7 @@ from fuzzrec.evaluation.splits import Fold, generator
 from fuzzrec.models.fitted import Fitted
 from fuzzrec.ranking.accuracy import accuracy, cells
 from fuzzrec.ranking.query import Person, Query
+from fuzzrec.ranking.selection import ListOptions
 
 GIVEN = 3
 
@@ -41,11 +42,13 @@ class Carts(NamedTuple):
         )
         return cls(log.user[events[first]], item[given].reshape(-1, GIVEN), wanted)
 
-    def lists(self, fitted: Fitted, n: int) -> Rows:
+    def lists(self, fitted: Fitted, n: int, rules: ListOptions) -> Rows:
         """What `recommend(cart=...)` gives for each."""
         query = Query.of_people(fitted.known.data, [Person(cart=cart) for cart in self.given.tolist()])
         rows = np.arange(query.height)
-        tables = fitted.tables("cart", query, rows, pl.Series("cart", rows), fitted.selection(n, {}), False)
+        tables = fitted.tables(
+            "cart", query, rows, pl.Series("cart", rows), fitted.selection(n, rules), False
+        )
         cart, item = pl.concat(table.select("cart", "item") for table in tables)
         sizes = np.bincount(cart, minlength=query.height)
         return Rows.of_sizes(sizes, fitted.known.data.items.find_all(item), np.ones(len(item)))

@@ -1,8 +1,8 @@
 """Any number of models on the same folds."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -21,6 +21,8 @@ from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
 from fuzzrec.evaluation.systems import (
     Models,
     OtherProgram,
+    Outcome,
+    Variants,
     labelled,
     run_model,
     run_on_carts,
@@ -30,9 +32,12 @@ from fuzzrec.evaluation.systems import (
 from fuzzrec.io.inference.options import number
 from fuzzrec.models.base import Model
 from fuzzrec.models.popular import Frequent, Popular, Trending
+from fuzzrec.ranking.business import Factors, Limits
+from fuzzrec.ranking.selection import Items, ListOptions, Selection, listed
 from fuzzrec.text import counted
 
 TASKS = ("lists", "ratings", "carts")
+RULED = " with business rules"
 LONGEST_LIST = 1000
 FEW_USERS = 30
 """Below this, Student's intervals are a poor guide for figures as skewed as these."""
@@ -66,6 +71,8 @@ class Experiment:
     only: str | None
     unrated: Collection[str] = ()
     """The labels of baselines whose predicted ratings would only repeat those of `Popular`."""
+    rules: Mapping[str, ListOptions] = field(default_factory=dict)
+    """By label, the business rules that a model is also judged with."""
 
     def __post_init__(self) -> None:
         if self.only not in (None, *TASKS):
@@ -77,26 +84,32 @@ class Experiment:
         if self.only == "carts" and self.folds.method not in ("files", *WHOLE_BASKETS):
             raise FuzzrecError("Carts need a split that keeps baskets whole: baskets, time or latest.")
 
-    def __call__(self, number: int) -> dict[str, tuple[Totals, dict[str, float]]]:
-        fold = self.folds[number]
+    def __call__(self, number: int) -> dict[str, Outcome]:
+        fold, outcomes = self.folds[number], dict[str, Outcome]()
         if self.only == "carts":
             carts = Carts.of(fold, self.relevant, self.folds.seed)
-            models = {label: each for label, each in self.systems.items() if isinstance(each, Model)}
-            return {label: run_on_carts(model, fold, carts, self.n) for label, model in models.items()}
+            for label, each in self.systems.items():
+                if isinstance(each, Model):
+                    outcomes |= run_on_carts(each, fold, carts, self.n, self._variants(label))
+            return outcomes
         evaluator = Evaluator(fold, self.n, self.relevant, self.folds.method == "new-items")
         ratings, lists = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
-        return {
-            label: run_model(each, evaluator, self.folds.goal, ratings and label not in self.unrated, lists)
-            if isinstance(each, Model)
-            else (each.run(label, number, evaluator, ratings, lists), {})
-            for label, each in self.systems.items()
-        }
+        for label, each in self.systems.items():
+            if isinstance(each, Model):
+                rated = ratings and label not in self.unrated
+                outcomes |= run_model(each, evaluator, self.folds.goal, rated, lists, self._variants(label))
+            else:
+                outcomes[label] = each.run(label, number, evaluator, ratings, lists), {}
+        return outcomes
+
+    def _variants(self, label: str) -> Variants:
+        return {label: ListOptions()} | ({label + RULED: self.rules[label]} if label in self.rules else {})
 
     def run(self) -> tuple[dict[str, Totals], dict[str, dict[str, list[float]]]]:
         """Each system's totals over all folds, and the settings that it chose for itself in each fold."""
         folds = range(len(self.folds))
-        summed: dict[str, Totals] = {label: {} for label in self.systems}
-        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in self.systems}
+        summed: dict[str, Totals] = {each: {} for label in self.systems for each in self._variants(label)}
+        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in summed}
         # On one machine folds take turns, so that a model's times are its own, with every thread.
         for outcome in compute.run(self, folds, "Evaluating") if compute.on_cluster() else map(self, folds):
             for label, (totals, settings) in outcome.items():
@@ -120,6 +133,9 @@ def evaluate(
     only: str | None = None,
     predictions: Mapping[str, Any] | None = None,
     lists: Mapping[str, Any] | None = None,
+    cap: Limits | None = None,
+    boost: Factors | None = None,
+    pin: Items | None = None,
 ) -> Comparison:
     """Compare models with each other and with the baselines that apply: popular, trending and frequent.
 
@@ -138,6 +154,8 @@ def evaluate(
         predictions: Other programs' tables of user, item and prediction, by label.
         lists: Other programs' tables of user, item and rank or score, by label. With several folds, a
             table is a list of tables, or a path with `{fold}` in it.
+        cap, boost, pin: Business rules to price, as for `recommend`. Each of `models`, by default only
+            the hybrid, is judged with them and without.
 
     Returns:
         A report to print or `save`, with the tables `results`, `differences` and `per_user`.
@@ -150,7 +168,14 @@ def evaluate(
     if not all(isinstance(tables, Mapping | None) for tables in (predictions, lists)):
         raise FuzzrecError('Give each table a label, as in predictions={"theirs": table}.')
     folds, predictions, lists = folds_of(data, split, seed, test), predictions or {}, lists or {}
-    if models is None and not (predictions or lists):
+    rules = ListOptions(cap=cap, boost=boost, pin=None if pin is None else list(listed(pin)))
+    if (priced := Selection.of(folds.data, 1, rules).rules) and only == "ratings":
+        raise FuzzrecError(
+            "Business rules change lists, so they cannot be priced where only ratings are tested."
+        )
+    if models is None and priced:
+        ours = labelled("hybrid")
+    elif models is None and not (predictions or lists):
         described = any(attribute.weight for attribute in folds.data.catalog.attributes)
         ours = labelled(["hybrid", "item-neighbors", "user-neighbors", *["content"] * described])
     if predictions and (folds.data.implicit or only == "lists"):
@@ -165,6 +190,7 @@ def evaluate(
         for baseline in _baselines(folds, first, only)
         if not any(model.kind == baseline.kind for model in ours.values())
     }
+    ruled = dict.fromkeys(ours, rules) if priced else {}
     ours |= baselines
     systems: dict[str, Model | OtherProgram] = dict(ours)
     for label in {**predictions, **lists}:
@@ -172,7 +198,7 @@ def evaluate(
             raise FuzzrecError(f"Two systems are called {label!r}. Give the table another label.")
         systems[label] = OtherProgram.read(label, predictions.get(label), lists.get(label), folds)
     unrated = [label for label, baseline in baselines.items() if baseline.kind != Popular.kind]
-    experiment = Experiment(folds, systems, *checked(n, relevant), only, unrated)
+    experiment = Experiment(folds, systems, *checked(n, relevant), only, unrated, ruled)
     totals, chosen = experiment.run()
     results, differences = _results(totals, len(folds)), _differences(totals)
     picked = {label: {k: f"{written(v)} (chosen)" for k, v in chosen[label].items()} for label in ours}
@@ -187,6 +213,7 @@ def evaluate(
         threads=1 if compute.on_cluster() and len(folds) > 1 else compute.thread_count(),
         cluster=compute.on_cluster(),
         models={label: settings_of(model) | picked[label] for label, model in ours.items()},
+        **({"business_rules": priced.described(folds.data)} if priced else {}),
     )
     sections = _sections(folds, record, results, differences)
     return Comparison("Model comparison", results, record, sections, differences, _users(totals, folds.data))
@@ -283,6 +310,9 @@ def _sections(
         section = ranking(f"Lists of {record['n']} that allow repeats", "ndcg_with_repeats")
         share = f"{record['repeats']:.0%} of the test events repeat an item that the user had in training."
         sections.append(section._replace(text=f"{share}\n{section.text}"))
+    if "business_rules" in record:
+        text = "\n".join([f"{'; '.join(record['business_rules'])}.", *_prices(results, differences)])
+        sections.append(Section("What the business rules cost", text, brief=True))
     if "rmse" in results:
         sections.append(ranking("Predicted ratings", "rmse"))
     where = f"on {counted(record['threads'], 'thread')}"
@@ -306,6 +336,19 @@ def _sections(
     chart = Chart("metrics", pl.concat(points, how="vertical_relaxed"))
     sections.append(Section("Every metric, with its 95% interval", overlap, chart=chart))
     return [*sections, Section("Paired tests", rule, [header, *pairs] if pairs else (), folded=True)]
+
+
+def _prices(results: pl.DataFrame, differences: pl.DataFrame) -> Iterator[str]:
+    """A sentence for each model and kind of list, on how the business rules change its nDCG."""
+    for metric, better, worse, *gap, _, real in differences.rows():
+        if metric.startswith("ndcg") and (better == worse + RULED or worse == better + RULED):
+            model, sign = (worse, 1) if better == worse + RULED else (better, -1)
+            change, low, high = (None if each is None else sign * each + 0 for each in gap)
+            plain = results.filter(model=model)[metric][0]
+            share = f", or {change / plain:+.1%}" if plain else ""
+            amount = with_interval(change, *(low, high)[::sign]) + share
+            doubt = "" if real else ", which could be chance"
+            yield f"They change the {METRICS[metric].label} of {model} by {amount}{doubt}."
 
 
 def _points(results: pl.DataFrame, metric: str) -> pl.DataFrame:

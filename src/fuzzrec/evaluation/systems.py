@@ -23,11 +23,14 @@ from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 from fuzzrec.models.copies import changed, trained
 from fuzzrec.ranking.accuracy import among, cells
+from fuzzrec.ranking.selection import ListOptions
 
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
 """Names, perhaps with settings as in "fprs k=20"; models; or either under labels of your own."""
 Outcome = tuple[Totals, dict[str, float]]
 """A system's totals on one fold, and the settings that it chose for itself."""
+Variants = Mapping[str, ListOptions]
+"""By label, the business rules of each set of lists that one fitted model is to make."""
 
 
 def unfitted(model: str | Model) -> Model:
@@ -86,33 +89,39 @@ def labelled(models: Models) -> dict[str, Model]:
     return found
 
 
-def run_model(model: Model, evaluator: Evaluator, goal: str, ratings: bool, lists: bool) -> Outcome:
-    """Fit a copy of the model on the training part. Returns its totals, and the settings it chose."""
-    totals: Totals = {}
+def run_model(
+    model: Model, evaluator: Evaluator, goal: str, ratings: bool, lists: bool, variants: Variants
+) -> dict[str, Outcome]:
+    """Fit a copy of the model on the training part, once, and judge each variant of its lists."""
+    fitting: Totals = {}
     train, test = evaluator.train, evaluator.test
-    model = _fitted(model, train, goal if lists else None, totals)
+    model = _fitted(model, train, goal if lists else None, fitting)
     offered = None if evaluator.candidates is None else train.items.take(evaluator.candidates)
-    for repeats, users in evaluator.listed_users.items() if lists else ():
-        ids = train.users.take(users)
-        with _timed(totals, "list_seconds"):
-            batches = model.recommend_batches(
-                evaluator.n, users=ids, goal=goal, among=offered, allow_seen=repeats
-            )
-            user, item = pl.concat(batch.select("user", "item") for batch in batches)
-        totals |= evaluator.lists(train.users.find_all(user), train.items.find_all(item), repeats)
-    if ratings:
-        with _timed(totals, "predict_seconds"):
-            predictions = _predictions(model, test)
-        totals |= evaluator.ratings(*predictions)
-    return totals, model.chosen
+    outcomes = {}
+    for label, rules in variants.items():
+        totals = dict(fitting)
+        for repeats, users in evaluator.listed_users.items() if lists else ():
+            ids, options = train.users.take(users), rules | ListOptions(among=offered, allow_seen=repeats)
+            with _timed(totals, "list_seconds"):
+                batches = model.recommend_batches(evaluator.n, users=ids, goal=goal, **options)
+                user, item = pl.concat(batch.select("user", "item") for batch in batches)
+            totals |= evaluator.lists(train.users.find_all(user), train.items.find_all(item), repeats)
+        if ratings and not rules:
+            with _timed(totals, "predict_seconds"):
+                predictions = _predictions(model, test)
+            totals |= evaluator.ratings(*predictions)
+        outcomes[label] = totals, model.chosen
+    return outcomes
 
 
-def run_on_carts(model: Model, fold: Fold, carts: Carts, n: int) -> Outcome:
-    totals: Totals = {}
-    model = _fitted(model, fold.train, "cart", totals)
-    with _timed(totals, "list_seconds"):
-        lists = carts.lists(model.fitted, n)
-    return totals | carts.totals(lists, n, len(fold.train.users)), model.chosen
+def run_on_carts(model: Model, fold: Fold, carts: Carts, n: int, variants: Variants) -> dict[str, Outcome]:
+    fitting: Totals = {}
+    model, outcomes = _fitted(model, fold.train, "cart", fitting), {}
+    for label, rules in variants.items():
+        with _timed(totals := dict(fitting), "list_seconds"):
+            lists = carts.lists(model.fitted, n, rules)
+        outcomes[label] = totals | carts.totals(lists, n, len(fold.train.users)), model.chosen
+    return outcomes
 
 
 def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> Model:

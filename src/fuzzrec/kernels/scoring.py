@@ -291,3 +291,48 @@ def best_lists(
         if not filtered and lists.start[row + 1] > first:
             peaks[row] = max(lists.value[first], np.float32(0))
     return Rows(lists.start, lists.column[: lists.start[-1]], lists.value[: lists.start[-1]]), peaks
+
+
+@kernel
+def ruled_lists(
+    scores: Floats,
+    ties: Floats,
+    popularity: Floats,
+    pins: Ints,
+    groups: Rows,
+    members: Rows,
+    most: Ints,
+    n: int,
+) -> Rows:
+    """Each row's pins, then its best items in order, less those in a group that already has its `most`.
+
+    `groups` has a row per item, and `members` a row per group. What a list may not hold must be barred
+    in `scores`, as `best_lists` leaves it. Barring a group once it is full spares sorting all the items.
+    """
+    height = len(scores)
+    lists = Rows(
+        np.zeros(height + 1, np.int64), np.empty(height * n, np.int32), np.empty(height * n, np.float32)
+    )
+    nothing, everything = (
+        Rows(np.zeros(2, np.int64), lists.column[:0], lists.value[:0]),
+        np.empty(0, np.bool_),
+    )
+    no = height < 0  # A literal False would make Numba compile `best_lists` a second time.
+    for row in range(height):
+        own, room, end = scores[row : row + 1], most.copy(), lists.start[row]
+        waiting, values, pinned = pins, own[0][pins], True
+        while end < lists.start[row] + n and (pinned or len(waiting)):
+            for at, item in enumerate(waiting):
+                if end < lists.start[row] + n and (values[at] if pinned else own[0, item]) > BARRED:
+                    lists.column[end], lists.value[end], own[0, item] = item, values[at], BARRED
+                    end += 1
+                    for group in groups.column[groups.start[item] : groups.start[item + 1]]:
+                        room[group] -= 1
+                        if room[group] == 0:
+                            for member in members.column[members.start[group] : members.start[group + 1]]:
+                                own[0, member] = BARRED
+            if end < lists.start[row] + n:
+                best = best_lists(own, ties[row : row + 1], popularity, nothing, everything, no, n)[0]
+                waiting, values, pinned = best.column, best.value, False
+        lists.start[row + 1] = end
+    return Rows(lists.start, lists.column[: lists.start[-1]], lists.value[: lists.start[-1]])

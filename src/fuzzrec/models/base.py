@@ -47,7 +47,8 @@ Parts = tuple[Mapping[str, Ranker | Lazy[Ranker]], Predictor]
 class Model(Settings, ABC, Generic[Learned]):
     """A recommender: make it with its settings, `fit` it, then ask. Asking changes nothing in it.
 
-    Every list takes the keywords of `ListOptions`: `among`, `exclude`, `where`, `allow_seen` and `variety`.
+    Every list takes the keywords of `ListOptions`: `among`, `exclude`, `where`, `allow_seen`, `variety`,
+    and the business rules `cap`, `boost` and `pin`.
     """
 
     kind: ClassVar[str]
@@ -205,7 +206,7 @@ class Model(Settings, ABC, Generic[Learned]):
                 any further ratings. Each member gets a column `degree_ID`, of how far an item suits them.
             quantifier: Whether an item must suit "all" of a group, or "most".
             reasons: Whether to add a `reason` column.
-            **options: Filters and variety; see `ListOptions`.
+            **options: Filters, variety and business rules; see `ListOptions`.
 
         Returns:
             `rank`, `item`, `title`, `score`, `confidence` and `source`, best first.
@@ -235,7 +236,7 @@ class Model(Settings, ABC, Generic[Learned]):
                 selling now.
             goal: As for `recommend`.
             reasons: Whether to add a `reason` column.
-            **options: Filters and variety; see `ListOptions`.
+            **options: Filters, variety and business rules; see `ListOptions`.
 
         Returns:
             `user`, then the columns of `recommend`.
@@ -278,7 +279,7 @@ class Model(Settings, ABC, Generic[Learned]):
             item: An id, or several.
             n: How many items.
             reasons: Whether to add a `reason` column.
-            **options: Filters and variety; see `ListOptions`.
+            **options: Filters, variety and business rules; see `ListOptions`.
 
         Returns:
             The columns of `recommend`.
@@ -344,6 +345,8 @@ class Model(Settings, ABC, Generic[Learned]):
         traits: Mapping[str, Any] | None = None,
         group: Group | None = None,
         quantifier: str = "all",
+        n: int = 10,
+        **options: Unpack[ListOptions],
     ) -> Explanation:
         """Why an item has the score that `recommend` gives it.
 
@@ -351,6 +354,8 @@ class Model(Settings, ABC, Generic[Learned]):
             user, ratings, prefer, avoid, goal, history, cart, about, traits, group, quantifier: The question,
                 as for `recommend`.
             item: The id of the item.
+            n, **options: The list, as for `recommend`. A boost is a part of the score. A pin, and a cap that
+                keeps the item out of this list, are parts that add 0.
 
         Returns:
             An `Explanation`, whose parts add up to the score.
@@ -360,8 +365,8 @@ class Model(Settings, ABC, Generic[Learned]):
         'Alien (1979)'
         """
         asked = Question(user, ratings, prefer, avoid, goal, history, cart, about, traits, group, quantifier)
-        fitted, goal, query, _ = asked.posed(self.fitted)
-        return fitted.explanation(goal, query, position(self.data, item))
+        fitted, goal, query, selection = asked.listing(self.fitted, n, options)
+        return fitted.explanation(goal, query, position(self.data, item), selection)
 
     def audience(self, item: Id, n: int = 100, *, goal: str | None = None) -> pl.DataFrame:
         """The users to tell about an item: those who want it most, compared with how much they want others.

@@ -17,6 +17,7 @@ from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 from fuzzrec.explain.explanation import Explanation
 from fuzzrec.explain.wording import Listener, Narrator
 from fuzzrec.lazy import Lazy
+from fuzzrec.models.effects import with_rules
 from fuzzrec.ranking import audience
 from fuzzrec.ranking.query import Person, Query, Ratings, position
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
@@ -141,7 +142,10 @@ class Fitted:
         while batch := list(islice(results, per_table)):
             lists = Lists.stack(batch)
             table = self.table(
-                goal, queries.take(rows[done : done + lists.items.height]) if reasons else None, lists
+                goal,
+                queries.take(rows[done : done + lists.items.height]) if reasons else None,
+                lists,
+                selection,
             )
             yield table.rename({"item": "similar"} if ids.name == "item" else {}).insert_column(
                 0, ids.gather(done + lists.items.row)
@@ -149,9 +153,10 @@ class Fitted:
             done += lists.items.height
 
     def top(self, goal: str, query: Query, selection: Selection, reasons: bool) -> pl.DataFrame:
-        return self.table(goal, query if reasons else None, self.ranker(goal).lists(query, selection))
+        lists = self.ranker(goal).lists(query, selection)
+        return self.table(goal, query if reasons else None, lists, selection)
 
-    def table(self, goal: str, query: Query | None, lists: Lists) -> pl.DataFrame:
+    def table(self, goal: str, query: Query | None, lists: Lists, selection: Selection) -> pl.DataFrame:
         """The lists as users get them, with reasons if their query is given."""
         table = lists.table(self.known.data, self.name)
         if query is None:
@@ -162,12 +167,14 @@ class Fitted:
             if query.height == 1
             else ((query.take(row), lists.items.take(row)) for row in rows)
         )
-        reasons = [reason for one, items in each for reason in self._reasons(goal, one, items)]
+        reasons = [reason for one, items in each for reason in self._reasons(goal, one, items, selection)]
         return table.insert_column(table.width, pl.Series("reason", reasons, pl.String))
 
-    def explanation(self, goal: str, query: Query, target: int) -> Explanation:
+    def explanation(self, goal: str, query: Query, target: int, selection: Selection) -> Explanation:
         ranker, narrator, targets = self.ranker(goal), self.known.narrator, np.array([target], np.int32)
-        score, peak = ranker.scores(query)[0, targets], ranker.lists(query, self.selection(1, {})).peaks
+        score, ruled = with_rules(ranker, query, selection, target, ranker.scores(query)[0, targets])
+        peak = ranker.lists(query, selection._replace(n=1, variety=0)).peaks
+        parts = [*narrator.parts(ranker.evidence(query, targets), _listener(query), target), *ruled]
         id, title, memberships, *_ = narrator.comparer.describe(target)
         return Explanation(
             id,
@@ -176,8 +183,8 @@ class Fitted:
             float(confidence(score, peak)[0]),
             self.name if score[0] else FALLBACK,
             ranker.rule,
-            self._reasons(goal, query, Rows.of_sizes([1], targets, score))[0],
-            narrator.parts(ranker.evidence(query, targets), _listener(query), target),
+            self._reasons(goal, query, Rows.of_sizes([1], targets, score), selection)[0],
+            tuple(sorted(parts, key=lambda part: -part.contribution)),
             {name: dict(islice(grades.items(), VALUES_SHOWN)) for name, grades in memberships.items()},
         )
 
@@ -190,8 +197,10 @@ class Fitted:
     def predictions(self, query: Query, row: Ints, item: Ints) -> pl.DataFrame:
         return self.predictor.predictions(query, row, item, self.name)
 
-    def _reasons(self, goal: str, query: Query, items: Rows) -> list[str]:
+    def _reasons(self, goal: str, query: Query, items: Rows, selection: Selection) -> list[str]:
         ranker = self.ranker(goal)
+        if selection.rules:  # To say at the top of a list what holds an item back would give its pin away.
+            items = items.with_values(np.where(selection.pinned(items), items.value.clip(0), items.value))
         evidence = ranker.evidence(query, items.column, against=bool((items.value < 0).any()))
         to = _listener(query, own=goal not in ("similar", "cart"))
         return self.known.narrator.reasons(evidence, to, items, ranker.rule, ranker.fallback)

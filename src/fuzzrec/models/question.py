@@ -20,7 +20,7 @@ from fuzzrec.models.fitted import Fitted
 from fuzzrec.ranking import group as groups
 from fuzzrec.ranking.about import About
 from fuzzrec.ranking.query import Person, Query, Ratings, Taste
-from fuzzrec.ranking.selection import Items, ListOptions, conditions, listed, marked
+from fuzzrec.ranking.selection import Items, ListOptions, Selection, conditions, listed, marked
 from fuzzrec.signals.traits import FEWEST_PEOPLE, Traits
 
 LARGEST_GROUP = 100
@@ -54,20 +54,23 @@ class Question(NamedTuple):
     quantifier: str = "all"
 
     def answer(self, fitted: Fitted, n: int, options: ListOptions, reasons: bool) -> pl.DataFrame:
+        fitted, goal, query, selection = self.listing(fitted, n, options)
+        table = fitted.top(goal, query, selection, reasons)
+        if self.group is None:
+            return table
+        items = fitted.known.data.items.find_all(table["item"])
+        members = (member for member in fitted.ranker(goal).signals if isinstance(member, groups.Member))
+        return table.with_columns(pl.Series(f"degree_{each.name}", each.degrees[items]) for each in members)
+
+    def listing(self, fitted: Fitted, n: int, options: ListOptions) -> tuple[Fitted, str, Query, Selection]:
+        """As `posed`, with all that the list may hold."""
         data = fitted.known.data
         ratings = as_ratings(self.ratings, data)
         fitted, goal, query, barred = self._replace(ratings=ratings).posed(fitted)
         selection = fitted.selection(n, options)
         if isinstance(ratings, Library) and ratings.unrated and not selection.allow_seen:
             selection = selection.without(marked(data.items.find_all(ratings.unrated), len(data.items)))
-        if barred is not None:
-            selection = selection.without(barred)
-        table = fitted.top(goal, query, selection, reasons)
-        if self.group is None:
-            return table
-        items = data.items.find_all(table["item"])
-        members = (member for member in fitted.ranker(goal).signals if isinstance(member, groups.Member))
-        return table.with_columns(pl.Series(f"degree_{each.name}", each.degrees[items]) for each in members)
+        return fitted, goal, query, selection if barred is None else selection.without(barred)
 
     def posed(self, fitted: Fitted) -> Posed:
         known, data = fitted.known, fitted.known.data

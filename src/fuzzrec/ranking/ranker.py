@@ -11,10 +11,10 @@ from fuzzrec.explain.evidence import Evidence, Rule
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.kernels.rules import add_effects, at_places, share_effects
-from fuzzrec.kernels.scoring import BARRED, NO_TIES, best_lists
+from fuzzrec.kernels.scoring import BARRED, NO_TIES
 from fuzzrec.ranking.promotion import Promotion
 from fuzzrec.ranking.query import Query
-from fuzzrec.ranking.selection import CANDIDATES_PER_PICK, Lists, Selection
+from fuzzrec.ranking.selection import Lists, Selection
 from fuzzrec.ranking.signal import Impersonal, Signal
 from fuzzrec.ranking.tastes import taste_terms
 
@@ -61,17 +61,14 @@ class Ranker:
         return scores
 
     def lists(self, query: Query, selection: Selection) -> Lists:
-        n, allowed, allow_seen, variety, similarity = selection
-        length = min(n * CANDIDATES_PER_PICK, len(self.popularity)) if variety else n
-        scores, seen = self.scores(query, allow_seen), query.seen
+        scores, seen = self.scores(query, selection.allow_seen), query.seen
         if self.only_had:
             own = _liked(query)
             kept, seen = scores[own.row, own.column], Rows.empty(query.height)._replace(value=seen.value[:0])
             scores.fill(BARRED)
             scores[own.row, own.column] = kept
         ties = self.ties._joined(query) if self.ties else NO_TIES
-        lists = Lists(*best_lists(scores, ties, self.popularity, seen, allowed, allow_seen, length))
-        return lists.varied(n, variety, similarity) if variety and similarity else lists
+        return selection.best(scores, ties, self.popularity, seen)
 
     def evidence(self, query: Query, targets: Ints, against: bool = True) -> list[Evidence]:
         """Shares that add up to one person's score for each of these items.

@@ -1,4 +1,4 @@
-"""From scores to lists: filters, the top N, variety, and the table that users get."""
+"""From scores to lists: filters, business rules, the top N, variety, and the table that users get."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -13,6 +13,8 @@ from fuzzrec.data.catalog import Conditions
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
+from fuzzrec.kernels.scoring import best_lists
+from fuzzrec.ranking.business import BusinessRules, Factors, Limits
 
 Items = Id | Iterable[Id] | pl.Series | pl.DataFrame
 
@@ -35,6 +37,12 @@ class ListOptions(TypedDict, total=False):
     """Let in items that the person has already rated or seen."""
     variety: float
     """From 0 to 1: how much score to give up for items unlike those already listed."""
+    cap: Limits | None
+    """At most so many items share a value of a column, or a word of a text: {"category": 2}."""
+    boost: Factors | None
+    """Factors for the scores of the items that meet conditions: {"margin>=0.5": 1.2}."""
+    pin: Items | None
+    """These come first, in this order, in every list that may hold them."""
 
 
 class Selection(NamedTuple):
@@ -47,6 +55,7 @@ class Selection(NamedTuple):
     variety: float
     similarity: Callable[[Ints, Ints], Floats] | None = None
     """Of pairs of items, for variety."""
+    rules: BusinessRules | None = None
 
     @classmethod
     def of(cls, data: Dataset, n: int, options: ListOptions, offered: Bools = EVERYTHING) -> "Selection":
@@ -69,7 +78,31 @@ class Selection(NamedTuple):
             allowed &= ~marked(data.items.find_all(listed(exclude)), len(allowed))
         if where is not None:
             allowed &= data.catalog.matching(where)
-        return cls(min(length(n), len(data.items)), allowed, bool(options.get("allow_seen")), float(variety))
+        cap, boost, pin, rules = options.get("cap"), options.get("boost"), options.get("pin"), None
+        if not (cap is None and boost is None and pin is None):
+            rules = BusinessRules.of(data, cap, boost, () if pin is None else listed(pin))
+        n = min(length(n), len(data.items))
+        return cls(n, allowed, bool(options.get("allow_seen")), float(variety), rules=rules)
+
+    @property
+    def candidates(self) -> int:
+        """How many of the best items the list is chosen from."""
+        return self.n * CANDIDATES_PER_PICK if self.variety else self.n
+
+    def pinned(self, items: Rows) -> Bools:
+        return np.isin(items.column, self.rules.pins if self.rules else ())
+
+    def best(self, scores: Floats, ties: Floats, popularity: Floats, seen: Rows) -> "Lists":
+        """A list for each row of scores, which are overwritten. `best_lists` says how ties are broken."""
+        rules, n = self.rules, min(self.candidates, len(popularity))
+        if rules:
+            scores, ties, popularity = rules.boost(scores, ties, popularity)
+        items, peaks = best_lists(scores, ties, popularity, seen, self.allowed, self.allow_seen, n)
+        if rules and rules.places_items:
+            items = rules.lists(scores, ties, popularity, n)
+        if self.variety and self.similarity:
+            return Lists(items, peaks).varied(self.n, self.variety, self.similarity, self.pinned(items))
+        return Lists(items, peaks)
 
     def without(self, barred: Bools) -> "Selection":
         return self._replace(allowed=~barred & (self.allowed if len(self.allowed) else True))
@@ -101,14 +134,20 @@ class Lists(NamedTuple):
         rank = np.arange(1, len(column) + 1) - start[:-1].repeat(sizes)
         return pl.Series("rank", rank).to_frame().hstack(columns, in_place=True)
 
-    def varied(self, n: int, variety: float, similarity: Callable[[Ints, Ints], Floats]) -> "Lists":
+    def varied(
+        self, n: int, variety: float, similarity: Callable[[Ints, Ints], Floats], pinned: Bools
+    ) -> "Lists":
         """Pick n from each row in turn, each time charging a candidate for its similarity to earlier picks.
 
         Maximal marginal relevance (Carbonell and Goldstein, 1998), with scores relative to the row's best.
+        The `pinned` entries, which begin their rows, stay where they are.
         """
         items, row = self.items, self.items.row
         first = items.start[row]
-        gain = (1 - variety) * items.value / np.maximum(np.abs(items.value[first]), 1e-30)
+        best = np.append(items.value, np.float32(1))[
+            first + np.bincount(row[pinned], minlength=items.height)[row]
+        ]
+        gain = np.where(pinned, np.inf, (1 - variety) * items.value / np.maximum(np.abs(best), 1e-30))
         closest, turn = np.zeros(len(row)), np.full(len(row), n)
         filled = items.start[:-1][items.sizes > 0]
         for step in range(n):

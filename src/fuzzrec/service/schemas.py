@@ -1,6 +1,7 @@
 """What requests and answers look like, and their limits."""
 
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictInt, StringConstraints
@@ -12,7 +13,7 @@ from fuzzrec.ranking.selection import ListOptions
 LARGEST_BODY = 4 * 2**20
 SHORT_LIST, LONGEST_LIST = 50, 1000
 LARGEST_BATCH = 10_000
-REPEATED = ("among", "exclude", "where", "history", "cart")
+REPEATED = ("among", "exclude", "where", "cap", "boost", "pin", "history", "cart")
 """The parameters that a query may give several times."""
 
 
@@ -32,6 +33,11 @@ def _text(value: str) -> str:
     return value
 
 
+def _rules(mark: str, given: Any) -> Any:
+    """A body's object, as the texts that a query has. The library checks them."""
+    return [f"{name}{mark}{value}" for name, value in given.items()] if isinstance(given, dict) else given
+
+
 def path_id(segment: str) -> str:
     """Routes match the path as it was sent, so that an id may hold an escaped slash."""
     return _id(unquote(segment, errors="strict"))
@@ -46,6 +52,16 @@ Ids = Annotated[list[Id], Field(max_length=10 * LARGEST_BATCH)]
 Session = Annotated[list[Id], Field(max_length=LONGEST_LIST)]
 Goal = Literal["next", "overall", "again", "cart"]
 Conditions = Annotated[list[Text], Field(max_length=50, examples=[["genres=Horror"]])]
+Caps = Annotated[
+    list[Text],
+    Field(max_length=10),
+    BeforeValidator(partial(_rules, "="), json_schema_input_type=dict[str, int] | list[str]),
+]
+Boosts = Annotated[
+    list[Text],
+    Field(max_length=50),
+    BeforeValidator(partial(_rules, ":"), json_schema_input_type=dict[str, float] | list[str]),
+]
 Prose = Annotated[str, StringConstraints(max_length=100_000), AfterValidator(_text)]
 Value = Prose | Number | list[Text] | list[Number] | dict[Text, Number] | None
 
@@ -69,11 +85,14 @@ class Listing(Request):
     where: Conditions = Field([], description="Conditions on catalog values, such as year>=1990.")
     allow_seen: bool = False
     variety: float = Field(0, ge=0, le=1, description="How much score to give up for a more varied list.")
+    cap: Caps = Field([], description='At most so many items share a value: {"category": 2}, or category=2.')
+    boost: Boosts = Field([], description='Factors for scores: {"margin>=0.5": 1.2}, or margin>=0.5:1.2.')
+    pin: Session = Field([], description="These items come first, if the list may hold them.")
 
     @property
     def is_simple(self) -> bool:
-        """Whether the list is short, and needs no work on conditions or variety."""
-        return self.n <= SHORT_LIST and not (self.where or self.variety)
+        """Whether the list is short, and needs no work on conditions, variety or business rules."""
+        return self.n <= SHORT_LIST and not (self.where or self.variety or self.cap or self.boost or self.pin)
 
     def options(self) -> dict[str, Any]:
         """Those that were given, as keywords for the model."""
@@ -81,8 +100,11 @@ class Listing(Request):
         return {name: getattr(self, name) for name in given}
 
 
-class Occasion(Request):
-    """What a list is for, and what the person is doing just now."""
+class Occasion(Listing):
+    """What a list is for, and what the person is doing just now. An explanation is of such a list."""
+
+    explains: ClassVar[bool] = True
+    """Whether the list's options are part of what is `stated`. A route that lists passes them itself."""
 
     goal: Goal | None = Field(None, description="By default next, where events have an order; else overall.")
     history: Session = Field([], description="The items of a session, oldest first.")
@@ -93,10 +115,13 @@ class Occasion(Request):
 
     def stated(self) -> dict[str, Any]:
         """As keywords for the model."""
-        return {"history": self.history, "cart": self.cart} | ({"goal": self.goal} if self.goal else {})
+        stated = {"history": self.history, "cart": self.cart} | ({"goal": self.goal} if self.goal else {})
+        return stated | {"n": self.n, **self.options()} if self.explains else stated
 
 
-class UserListing(Occasion, Listing):
+class UserListing(Occasion):
+    explains = False
+
     @property
     def is_simple(self) -> bool:
         return super().is_simple and self.about is None and len(self.history) + len(self.cart) <= SHORT_LIST
@@ -117,8 +142,10 @@ class Visitor(Occasion):
         )
 
 
-class VisitorListing(Visitor, Listing):
+class VisitorListing(Visitor):
     """A visitor's ratings and tastes, with the options of their list."""
+
+    explains = False
 
 
 class VisitorQuestion(Visitor):
