@@ -124,7 +124,8 @@ def test_the_papers_methods_show_only_their_own_picks(page, model):
 
 
 def test_the_keyboard_alone_is_enough(page):
-    page.keyboard.press("Tab")
+    for _ in ("the link to the console", "the search"):
+        page.keyboard.press("Tab")
     page.keyboard.type("groundhog")
     expect(page.locator("#found li")).to_have_count(1)
     settled(page)

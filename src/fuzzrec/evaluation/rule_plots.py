@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fuzzrec.evaluation.charts import COLORS, require_plots
-from fuzzrec.explain.rules import STRENGTHS, history, table, weights
+from fuzzrec.explain.rules import Curves, curves, table
 from fuzzrec.fuzzy.rules import RuleBase
 
 ACROSS = 4
@@ -29,15 +29,15 @@ _STYLE = {
 
 def drawing(goals: Mapping[str, RuleBase], format: str) -> bytes:
     """A file in one of Matplotlib's formats, with a block of panels for each goal."""
-    matplotlib, goals = require_plots(), {goal: _drawn(rules) for goal, rules in goals.items()}
-    downs = [max(-(-len(rules.signals) // ACROSS), 1) for rules in goals.values()]
+    matplotlib, drawn = require_plots(), {goal: curves(rules) for goal, rules in goals.items()}
+    downs = [max(-(-len(each.effects) // ACROSS), 1) for each in drawn.values()]
     heights = [0.6 + 2.3 * down for down in downs]
     with matplotlib.rc_context(_STYLE):
         figure = matplotlib.figure.Figure((11, sum(heights)), layout="constrained")
         blocks = figure.subfigures(len(goals), squeeze=False, height_ratios=heights).ravel()
-        for block, down, (goal, rules) in zip(blocks, downs, goals.items(), strict=True):
+        for block, down, goal in zip(blocks, downs, goals, strict=True):
             block.suptitle(f"Goal “{goal}”: evidence that the item…", size=12, weight="bold")
-            _panels(block, down, rules)
+            _panels(block, down, drawn[goal])
         figure.savefig(file := io.BytesIO(), format=format, dpi=110)
     return file.getvalue()
 
@@ -57,42 +57,27 @@ def page(goals: Mapping[str, RuleBase]) -> str:
     )
 
 
-def _drawn(rules: RuleBase) -> RuleBase:
-    """The learned rules, if there are any. Beside them, a weight per unit would be out of scale."""
-    learned = [name for signal, name in enumerate(rules.signals) if weights(rules, signal) is None]
-    return rules.only(learned) if learned else rules
-
-
-def _panels(block: Any, down: int, rules: RuleBase) -> None:
-    factors = [weights(rules, signal) for signal in range(len(rules.signals))]
-    # Every curve starts at no evidence. One that is a straight line needs only one more point.
-    curves = [
-        np.insert(effects[:, 1:] if own is None else own[:, None], 0, 0, axis=1)
-        for effects, own in zip(rules.effects, factors, strict=True)
-    ]
-    sizes = [np.abs(curve[:, : len(STRENGTHS)]).max() for curve in curves]
-    low, high = (extreme([0, *map(extreme, curves)]) for extreme in (np.min, np.max))
-    band = 0.16 * (high - low or 1)
+def _panels(block: Any, down: int, drawn: Curves) -> None:
+    low, high = (extreme([0, *map(extreme, drawn.effects.values())]) for extreme in (np.min, np.max))
+    band, places = 0.16 * (high - low or 1), np.arange(len(drawn.steps))
     grid = block.subplots(down, ACROSS, squeeze=False, sharey=True).ravel()
-    for axes, signal in zip(grid, np.argsort(np.negative(sizes), kind="stable"), strict=False):
-        places = np.arange(curves[signal].shape[1])
-        for curve, style in zip(curves[signal], _LINES, strict=False):
+    for axes, (signal, effects) in zip(grid, drawn.effects.items(), strict=False):
+        for curve, style in zip(effects, _LINES, strict=False):
             axes.plot(places, curve, **style)
         axes.axhline(0, color="#888888", linewidth=0.6, zorder=0)
-        axes.set_title(textwrap.fill(rules.signals[signal], 34), size=9)
-        if factors[signal] is None:
-            # The sets are drawn at equal distances, since their peaks are quantiles of a skewed value.
+        axes.set_title(textwrap.fill(signal, 34), size=9)
+        if drawn.learned:
             for peak in places:
                 grades = np.where(places == peak, band, 0) + low - 1.4 * band
                 axes.fill_between(places, low - 1.4 * band, grades, color="#5b6b7d", alpha=0.2)
-            axes.set_xticks(places, ("none", *STRENGTHS), rotation=40, ha="right", rotation_mode="anchor")
+            axes.set_xticks(places, drawn.steps, rotation=40, ha="right", rotation_mode="anchor")
             axes.set_ylim(bottom=low - 1.4 * band, top=high + 0.3 * band)
         else:
-            axes.set_xticks(places, ("none", "1"))
+            axes.set_xticks(places, drawn.steps)
     for axes in grid[::ACROSS]:
         axes.set_ylabel("added to the score")
         axes.locator_params(axis="y", nbins=7)
-    labels = [f"history has {history(rules.lengths, slice(at, at + 1))}" for at in range(len(rules.lengths))]
+    labels = [f"history has {history}" for history in drawn.histories]
     block.legend(grid[0].lines[: len(labels)], labels, frameon=False, loc="outside lower center", ncols=4)
-    for axes in grid[len(curves) :]:
+    for axes in grid[len(drawn.effects) :]:
         axes.remove()

@@ -1,6 +1,7 @@
-"""A rule base in words: the rules that matter, with neighbors of nearly equal effect told as one."""
+"""A rule base for people: the rules that matter in words, and every signal's effect as curves to draw."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,31 @@ TOLERANCE = 0.15
 """How far a rule may be from the effect told for it, as a share of its signal's largest effect."""
 NEGLIGIBLE = 0.1
 """A learned rule goes untold if its effect is less than this share of the rule base's largest."""
+
+
+class Curves(NamedTuple):
+    """Effects against evidence. Steps are drawn evenly, since they are quantiles of a skewed value."""
+
+    learned: bool
+    """Whether each step is the peak of a fuzzy set. Fixed rules only multiply, so two steps show them."""
+    steps: tuple[str, ...]
+    histories: list[str]
+    effects: dict[str, Floats]
+    """By signal, the largest first: a row for each of `histories`, with a column for each of `steps`."""
+
+
+def curves(rules: RuleBase) -> Curves:
+    """Of the learned rules, if there are any. Beside them, a weight per unit would be out of scale."""
+    factors = {name: weights(rules, signal) for signal, name in enumerate(rules.signals)}
+    fixed = {name: own[:, None] for name, own in factors.items() if own is not None}
+    learned = {name: rules.effects[signal, :, 1:] for signal, name in enumerate(factors) if name not in fixed}
+    effects = {name: np.insert(own, 0, 0, axis=1) for name, own in (learned or fixed).items()}
+    return Curves(
+        bool(learned),
+        ("none", *STRENGTHS) if learned else ("none", "1"),
+        [history(rules.lengths, slice(at, at + 1)) for at in range(len(rules.lengths))],
+        dict(sorted(effects.items(), key=lambda each: -np.abs(each[1][:, : len(STRENGTHS)]).max())),
+    )
 
 
 def table(goals: Mapping[str, RuleBase]) -> pl.DataFrame:

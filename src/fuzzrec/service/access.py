@@ -4,10 +4,17 @@ import hmac
 import ipaddress
 import re
 from functools import lru_cache
+from pathlib import Path
 
 from starlette.exceptions import HTTPException
 
-PAGE = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+_ENTRANCES = {"/": "index.html", "/console": "console.html"}
+"""The pages, to which another site may link."""
+PAGE = _ENTRANCES | {
+    f"/{file.name}": file.name
+    for file in Path(__file__).with_name("page").iterdir()
+    if file.suffix in (".css", ".js")
+}
 WITHOUT_DATA = {*PAGE, "/openapi.json", "/health"}
 _PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-real-ip", b"via")
 
@@ -35,7 +42,7 @@ def check_access(key: str | None, path: str, headers: dict[bytes, bytes], http_v
     host = headers.get(b"host", b"")
     if not _names_this_machine(host):
         raise HTTPException(403, "Without an API key, the Host header must be localhost or 127.0.0.1.")
-    foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and path != "/"
+    foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and path not in _ENTRANCES
     if foreign or headers.get(b"origin", b"http://" + host) != b"http://" + host:
         raise HTTPException(403, "Without an API key, a page from another origin may not use this service.")
 
