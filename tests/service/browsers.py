@@ -1,9 +1,17 @@
 """The Chromium and Firefox that are installed on this machine, and a visitor's actions in them."""
 
 import shutil
+import socket
 from contextlib import closing, contextmanager
+from unittest.mock import patch
 
 import pytest
+
+from tests.service.harness import serving
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=60_000)
 
 PROGRAMS = {
     "chromium": ["chromium", "chromium-browser", "google-chrome"],
@@ -27,7 +35,6 @@ OPTIONS = {
 
 @contextmanager
 def launched(name):
-    playwright = pytest.importorskip("playwright.sync_api")
     if not (path := next(filter(None, map(shutil.which, PROGRAMS[name])), None)):
         pytest.skip(f"{name.title()} is not on the PATH")
     with (
@@ -35,6 +42,36 @@ def launched(name):
         closing(driver[name].launch(executable_path=path, **OPTIONS[name])) as browser,
     ):
         yield browser
+
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    with launched(request.param) as browser:
+        yield browser
+
+
+@pytest.fixture
+def blank(browser):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda line: "Security Policy" in line.text and problems.append(line.text))
+    page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
+    yield page
+    page.close()
+    assert not problems
+
+
+@contextmanager
+def serving_again(client, *arguments, **options):
+    """Another service at the address of one that has stopped."""
+    listener = socket.create_server(("127.0.0.1", client.base_url.port))
+    with patch("socket.create_server", return_value=listener), serving(*arguments, **options):
+        yield
+
+
+def enter_key(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
 
 
 def rate(page, title, rating):

@@ -1,9 +1,6 @@
 """The page, in Chromium and in Firefox."""
 
-import socket
-from contextlib import contextmanager
 from functools import cache
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -12,11 +9,11 @@ import pytest
 import fuzzrec
 from fuzzrec.io.inference.descriptions import catalog_row
 from fuzzrec.models.copies import with_items
-from tests.service.browsers import PROGRAMS, double_click, launched, rate, settled
+from tests.service import browsers
+from tests.service.browsers import double_click, enter_key, expect, rate, serving_again, settled
 from tests.service.harness import serving
 
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
+browser, blank = browsers.browser, browsers.blank
 
 BOOKS = pl.DataFrame(
     {
@@ -26,23 +23,6 @@ BOOKS = pl.DataFrame(
         "authors": ["Author Á"] * 52 + ["Author Zed"] * 8,
     }
 )
-
-
-@pytest.fixture(scope="module", params=PROGRAMS)
-def browser(request):
-    with launched(request.param) as browser:
-        yield browser
-
-
-@pytest.fixture
-def blank(browser):
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda line: "Security Policy" in line.text and problems.append(line.text))
-    page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
-    yield page
-    page.close()
-    assert not problems
 
 
 @pytest.fixture
@@ -65,19 +45,6 @@ def bookshop(*steps, sold=60):
     if steps:
         table = table.with_columns(rating=random.choice(steps, len(table)))
     return fuzzrec.Hybrid().fit(fuzzrec.read(table, BOOKS))
-
-
-@contextmanager
-def serving_again(client, *arguments, **options):
-    """Another service at the address of one that has stopped."""
-    listener = socket.create_server(("127.0.0.1", client.base_url.port))
-    with patch("socket.create_server", return_value=listener), serving(*arguments, **options):
-        yield
-
-
-def enter_key(page, key):
-    page.get_by_label("API key").fill(key)
-    page.keyboard.press("Enter")
 
 
 def rate_the_popular(page, model, ratings):

@@ -1,12 +1,17 @@
 """The ratings that a page offers a person to choose from."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
+from cachetools import cached
 
 from fuzzrec.data.dataset import Dataset
 
 MOST_STEPS = 11
 
 
+# The pages ask before everything that they show, and this sorts all the ratings.
+@cached(WeakKeyDictionary(), key=lambda data: data)
 def rating_steps(data: Dataset) -> list[float]:
     """The data's own steps up to its highest rating, or even steps over the scale if there are too many."""
     if data.implicit:

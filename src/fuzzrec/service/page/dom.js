@@ -20,6 +20,8 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const note = (text) => el("p", { class: "note" }, text);
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const signed = (amount, digits) => (amount < 0 ? "−" : "+") + Math.abs(amount).toFixed(digits);
+export const day = (seconds) =>
+  new Date(1000 * seconds).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 export const heading = (attribute) => sentence(attribute.replaceAll("_", " "));
 
 export function bar(share, kind = "") {

@@ -103,7 +103,7 @@ export async function fill(box, content) {
 }
 
 export function showTrouble() {
-  const trouble = document.querySelector("[data-trouble]:not([data-trouble=''])")?.dataset.trouble ?? "";
+  const trouble = document.querySelector("[data-trouble]:not([data-trouble=''], [hidden] *)")?.dataset.trouble ?? "";
   $("trouble").hidden = !trouble;
   $("trouble").firstChild.textContent = trouble;
 }
