@@ -134,7 +134,7 @@ def test_a_cart_words_and_a_cap_shape_the_list(page, user):
     if user:
         look_up(page, user)
     page.get_by_label("In words").fill("red qqqq")
-    shows(page, user=user, about="red")
+    shows(page, user=user, goal="next", about="red")
     expect(page.locator("#picks")).to_contain_text("No product has the word “qqqq”")
     page.get_by_label("In words").clear()
     page.get_by_role("radio", name="Cart").check()
@@ -143,7 +143,7 @@ def test_a_cart_words_and_a_cap_shape_the_list(page, user):
     add(page, "Red bag 12")
     shows(page, user=user, cart=["4", "12"])
     page.get_by_role("button", name="Remove Red mug 4").click()
-    page.get_by_label("At most").fill("1")
+    page.get_by_label("At most").press("ArrowDown")
     page.get_by_role("combobox").select_option("category")
     shows(page, user=user, cart=["12"], cap={"category": 1})
     settled(page)
