@@ -15,12 +15,13 @@ from typer.core import TyperCommand
 from fuzzrec import __version__
 from fuzzrec.cli import terminal
 from fuzzrec.cli.evaluate import evaluate, reproduce, tune
-from fuzzrec.cli.fit import fit
+from fuzzrec.cli.fit import fit, rollback
 from fuzzrec.cli.groups import expanded
 from fuzzrec.cli.inspect import inspect
 from fuzzrec.cli.options import UsageError, option
 from fuzzrec.cli.people import audience, taste
 from fuzzrec.cli.recommend import explain, predict, recommend, similar
+from fuzzrec.cli.refit import refit
 from fuzzrec.cli.rules import rules
 from fuzzrec.cli.serve import serve
 from fuzzrec.cli.stopping import Stopped, stop
@@ -43,8 +44,9 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in (*_ASKING, fit, inspect, evaluate, tune, reproduce, serve):
+for command in (*_ASKING, fit, rollback, inspect, evaluate, tune, reproduce, serve):
     app.command(cls=_Command)(expanded(command))
+app.command(hidden=True)(refit)
 
 
 def _version(asked: bool) -> None:

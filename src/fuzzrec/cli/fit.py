@@ -1,7 +1,14 @@
-"""`fit`."""
+"""`fit` and `rollback`."""
 
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 import fuzzrec
 from fuzzrec.cli import terminal
@@ -15,6 +22,9 @@ def fit(
     source: Source = None,
     *,
     output: Annotated[str, option(OUTPUT, "-o --output MODEL", "The model file to write.")],
+    force: Annotated[
+        bool, option(OUTPUT, "--force", "Replace the model even if the new data has shrunk or looks wrong.")
+    ] = False,
     store: Annotated[
         str | None,
         option(
@@ -30,10 +40,12 @@ def fit(
 ) -> None:
     """Fit a model and save it, with its data, in one file.
 
-    Given a saved model, it fits again on that model's data and with its settings.
+    Given a saved model, it fits again on that model's data and with its settings. A model that it
+    replaces is kept for fuzzrec rollback.
     """
     if output == "-":
         raise UsageError("A model is saved to a file. Name one with -o, such as films.fuzzrec.")
+    began = time.time()
     with work.applied():
         saved = reading.saved(source)
         if store is None:
@@ -45,21 +57,95 @@ def fit(
             stores = [] if store == NO_STORE else [store]
         # A refit keeps all that the old file held, so it alone may replace its input.
         check_target(output, [*stores, *([] if saved else reading.inputs(source))])
-        model = choice.unfitted(saved)
-        data = saved.data if saved else reading.read(source)
-        for place in stores:
-            data = _folded(data, place, named=store is not None)
-        model.fit(data).save(output)
-    sizes = f"ratings: {len(data):,}, users: {len(data.users):,}, items: {len(data.items):,}"
-    terminal.note(f"Saved {model.name} to {output} ({sizes}).")
+        model, target = choice.unfitted(saved), Target(output, stores, began)
+        data = target.folded(saved.data if saved else reading.read(source), source, named=store is not None)
+        keep = target.check(data, force)
+        target.save(model.fit(data), keep)
 
 
-def _folded(data: "fuzzrec.Dataset", store: str, named: bool) -> "fuzzrec.Dataset":
+def rollback(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model file that fuzzrec fit has replaced.")
+    ],
+) -> None:
+    """Put back the model that the last fit replaced. A running service switches to it.
+
+    The two change places, so a second rollback undoes the first.
+    """
+    from fuzzrec.models.versions import previous, roll_back
+
+    with WorkOptions().applied():
+        restored, kept = roll_back(path := Path(os.path.expanduser(model)))  # noqa: PTH111
+    terminal.note(f"Put back the earlier {restored.name} in {model} ({_sizes(restored.data)}).")
+    terminal.note(*[f"The model that was there is now {previous(path)}."] * kept)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model file to be written, with the stores of the service that serves it."""
+
+    name: str
+    stores: list[str]
+    began: float
+    """When the work began. It becomes the file's time, so that an export from meanwhile counts as newer."""
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.expanduser(self.name))  # noqa: PTH111
+
+    def folded(self, data: "fuzzrec.Dataset", source: str | None, named: bool = True) -> "fuzzrec.Dataset":
+        """The data that was read from `source`, with the stores' feedback."""
+        from fuzzrec.io.writing import written
+
+        for place in self.stores:
+            data = _folded(data, place, named, written(source))
+        return data
+
+    def check(self, data: "fuzzrec.Dataset", force: bool = False) -> bool:
+        """Refuse data that should not replace the model's. Returns whether there is a model to keep."""
+        from fuzzrec.evaluation.guard import objections
+        from fuzzrec.models.versions import in_place, previous
+
+        if (old := in_place(self.path)) is None:
+            return False
+        check_target(str(previous(self.path)), self.stores)
+        if not force and (found := objections(old.data, data)):
+            # What users had erased is no loss. Folding takes time, so it waits until it could matter.
+            with suppress(FuzzrecError):
+                found = objections(self.folded(old.data, self.name), data) if self.stores else found
+            if found:
+                raise FuzzrecError(
+                    f"{self.name} stays as it is, because {'; and '.join(found)}. "
+                    "If the new data is right, give fuzzrec fit --force."
+                )
+        return True
+
+    def save(self, model: "fuzzrec.Model", keep: bool, confirm: Callable[[], None] = lambda: None) -> None:
+        """`confirm` is the last chance to raise an error, once the slow work is done."""
+        from fuzzrec.models.versions import previous, replacing
+
+        with replacing(self.path, keep) as draft:
+            try:
+                model.save(draft)
+            except FuzzrecError as error:
+                raise FuzzrecError(error.for_command.replace(str(draft), self.name)) from error
+            with suppress(OSError):
+                os.utime(draft, (self.began, self.began))
+            confirm()
+        terminal.note(f"Saved {model.name} to {self.name} ({_sizes(model.data)}).")
+        terminal.note(*[f"The model before it is kept as {previous(self.path)}."] * keep)
+
+
+def _sizes(data: "fuzzrec.Dataset") -> str:
+    return f"ratings: {len(data):,}, users: {len(data.users):,}, items: {len(data.items):,}"
+
+
+def _folded(data: "fuzzrec.Dataset", store: str, named: bool, written: float) -> "fuzzrec.Dataset":
     """The data with a store's feedback. If the user did not name the store, they are told of it."""
     try:
         with needs_extra("serve"):
             from fuzzrec.service.folding import fold_in
-        data = fold_in(data, store)
+        data = fold_in(data, store, written)
     except FuzzrecError as error:
         if named:
             raise

@@ -168,7 +168,7 @@ class ModelOptions:
         return fuzzrec.model(saved.name, **saved.settings | changes) if saved else fuzzrec.model(**changes)
 
 
-def _limit_threads(threads: int | None) -> int | None:
+def limit_threads(threads: int | None) -> int | None:
     # Polars and BLAS size their pools as they are imported, so this cannot wait for the command.
     if threads is not None:
         if not 1 <= threads <= MOST_THREADS:
@@ -179,9 +179,7 @@ def _limit_threads(threads: int | None) -> int | None:
 
 Threads = Annotated[
     int | None,
-    option(
-        WORK, "--threads N", "How many threads to use. By default, one per core.", callback=_limit_threads
-    ),
+    option(WORK, "--threads N", "How many threads to use. By default, one per core.", callback=limit_threads),
 ]
 
 

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ import polars as pl
 from filelock import FileLock
 
 from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.io.formats.databases import is_url
 from fuzzrec.io.formats.files import locate
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
@@ -42,6 +44,27 @@ def guard(output: FilePath, inputs: Iterable[object]) -> None:
             same = same or (path.is_dir() and any(target.samefile(f) for f in path.iterdir() if f.is_file()))
         if same:
             raise FuzzrecError(f"The output {output} would replace the input {source}. Choose another name.")
+
+
+def written(source: str | None, moved: bool = False) -> float:
+    """When a source was last written, in seconds since 1970: now for a database or a pipe, 0 if unknown.
+
+    With `moved`, to put a file in place counts too, though `mv` and `rsync` keep its older time.
+    """
+    if source is None or source == "-" or is_url(source):
+        return 0 if source is None else time.time()
+    path, times = locate(source)[0], [0.0]
+    with suppress(OSError):
+        for status in map(Path.stat, _files(path)):
+            times.append(max(status.st_mtime, status.st_ctime * moved))
+    return max(times)
+
+
+def _files(path: Path) -> list[Path]:
+    """A file, or those of a folder. A SQLite database may have its latest rows in a log beside it."""
+    return (
+        list(path.iterdir()) if path.is_dir() else [path, *path.parent.glob(f"{glob.escape(path.name)}-wal")]
+    )
 
 
 @contextmanager

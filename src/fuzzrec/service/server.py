@@ -7,10 +7,11 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from fuzzrec.models.base import Model
 from fuzzrec.service.access import is_loopback
 from fuzzrec.service.app import create_app
 from fuzzrec.service.live import Live
+from fuzzrec.service.refit import Schedule, refitting
 from fuzzrec.service.store import Store
 
 KEY_VARIABLE = "FUZZREC_API_KEY"
@@ -58,7 +60,13 @@ def check_address(host: str, port: int) -> int:
 
 
 def serve(
-    source: Model | Path, store: str, host: str, port: int, workers: int, tell: Callable[[str], None]
+    source: Model | Path,
+    store: str,
+    host: str,
+    port: int,
+    workers: int,
+    tell: Callable[[str], None],
+    schedule: Schedule | None = None,
 ) -> None:
     """Answer requests until interrupted. A model given as a file is replaced when the file is."""
     # The number of workers is always given, or Uvicorn would take it from WEB_CONCURRENCY.
@@ -70,22 +78,30 @@ def serve(
         tell(f"Serving {live.snapshot.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
         return live
 
-    if workers == 1:
-        with closing(Store(store)) as opened:
-            return uvicorn.run(_app(start(opened)), **options)
-    with tempfile.TemporaryDirectory(prefix="fuzzrec") as folder:
-        spare = Path(folder, "spare.fuzzrec")
-        # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
-        with closing(Store(store)) as opened:
-            start(opened, spare)
-        if isinstance(source, Model):
-            source.save(path := Path(folder, "model.fuzzrec"))
-            source = path
-        os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare)])
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        return uvicorn.run(
-            f"{__name__}:worker", factory=True, timeout_worker_healthcheck=_PING_SECONDS, **options
-        )
+    with ExitStack() as stack:
+        shared = isinstance(source, Path)
+        if workers > 1 or (schedule and not shared):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fuzzrec"))
+            # Uvicorn ends by raising the signal that stopped it, which would leave the folder behind.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            if isinstance(source, Model):
+                source.save(path := Path(folder, "model.fuzzrec"))
+                os.utime(path, (schedule.began, schedule.began) if schedule else None)
+                source = path
+        if workers == 1:
+            app: ASGIApp | str = _app(start(stack.enter_context(closing(Store(store)))))
+        else:
+            spare = Path(folder, "spare.fuzzrec")
+            # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
+            with closing(Store(store)) as opened:
+                start(opened, spare)
+            os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare)])
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            app = f"{__name__}:worker"
+            options |= {"factory": True, "timeout_worker_healthcheck": _PING_SECONDS}
+        if schedule and isinstance(source, Path):
+            stack.enter_context(refitting(schedule, source, store, shared, tell))
+        uvicorn.run(app, **options)
 
 
 def worker() -> ASGIApp:

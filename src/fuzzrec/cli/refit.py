@@ -1,0 +1,90 @@
+"""One refit for `serve --refit-every`, which runs it as a process. `service/refit.py` is the other end."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import fuzzrec
+from fuzzrec.cli.fit import Target
+from fuzzrec.cli.options import DataOptions, ModelOptions, UsageError, WorkOptions, limit_threads
+from fuzzrec.errors import FuzzrecError
+
+
+def refit() -> None:
+    """Do the job on the first line of standard input, and stop if that closes."""
+    if sys.stdin.isatty() or not (line := sys.stdin.readline()).startswith("{"):
+        raise UsageError("This command is for fuzzrec serve --refit-every. To refit now, use fuzzrec fit.")
+    began, job = time.time(), json.loads(line)
+    with suppress(AttributeError):  # Windows has none. Only the threads that start from now on inherit it.
+        os.nice(19)
+    with WorkOptions(limit_threads(job["threads"]), job["cluster"]).applied():
+        threading.Thread(target=_stop_with_service, daemon=True).start()
+        renew(Target(job["model"], [job["store"]], began), job["export"], DataOptions(**job["reading"]))
+
+
+def renew(target: Target, export: str | None, reading: DataOptions) -> None:
+    """Refit a saved model if anything is new: on its own data, or on an export that has changed since."""
+    from fuzzrec.io.formats.databases import is_url
+    from fuzzrec.io.writing import written
+    from fuzzrec.models.versions import previous
+
+    version, saved = _version(target.path), fuzzrec.load(target.path)
+    # After a rollback the kept model is the later one, and the export behind it must not come back.
+    made = max(written(target.name), written(str(previous(target.path))))
+    changed = [
+        name for name in reading.inputs(export) if not is_url(name) and written(name, moved=True) > made
+    ]
+    if changed or is_url(export):
+        data = target.folded(reading.read(export), export)
+        if (reading.items or reading.tags) and not {reading.items, reading.tags} & {*changed}:
+            data = _with_catalog(data, target.folded(saved.data, target.name))
+    else:
+        data = target.folded(saved.data, target.name)
+    # A changed file is taken in even if it says nothing new, or it would count as changed next time too.
+    if not changed and _same(data, saved.fitted.training):
+        return
+
+    def confirm() -> None:
+        if _version(target.path) != version:
+            raise FuzzrecError(f"{target.name} was replaced during this refit, which is therefore dropped.")
+
+    keep = target.check(data)
+    target.save(ModelOptions().unfitted(saved).fit(data), keep, confirm)
+
+
+def _with_catalog(data: "fuzzrec.Dataset", served: "fuzzrec.Dataset") -> "fuzzrec.Dataset":
+    """With the items as they are served, since a catalog that is not new must not undo live changes."""
+    table, live = data.catalog.table, served.catalog.table
+    shared = [name for name in table.columns if live.schema.get(name) == table.schema[name]]
+    # A title may come with the export instead, so one that the service lacks is not erased.
+    table = table.update(
+        live.select(name for name in shared if name != "title"), on="item", include_nulls=True
+    )
+    return replace(data, catalog=replace(data.catalog, table=table.update(live["item", "title"], on="item")))
+
+
+def _same(one: "fuzzrec.Dataset", other: "fuzzrec.Dataset") -> bool:
+    return (
+        (len(one.log), set(one.withdrawn)) == (len(other.log), set(other.withdrawn))
+        and one.catalog.table.equals(other.catalog.table)
+        and one.traits.table.equals(other.traits.table)
+        and one.events().equals(other.events())
+    )
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := path.stat()).st_ino, status.st_mtime_ns
+    return None
+
+
+def _stop_with_service() -> None:
+    """The pipe closes however the service ends, even by `kill -9`."""
+    os.read(0, 1)  # A thread that waits in `sys.stdin` would hold its lock as Python exits.
+    os.kill(os.getpid(), signal.SIGTERM)
