@@ -106,7 +106,7 @@ def test_a_customer_has_a_history_a_taste_and_a_list_for_each_goal(page, client)
 
     client.post("/events", json={"events": [{"user": "7", "item": "0", "event": "view"}]}).raise_for_status()
     look_up(page, "7")
-    expect(page.locator("#history li").first).to_contain_text("Red mug 0liveview")
+    expect(page.locator("#history li").first).to_contain_text("Red mug 0liveviewed")
     look_up(page, "nobody")
     expect(page.locator("#history")).to_contain_text("Nothing is known of the customer “nobody”")
     expect(page.locator("#taste")).to_contain_text("Nothing sets them apart")

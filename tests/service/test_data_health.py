@@ -5,6 +5,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.service.data_health import DAY, activity, findings
+from fuzzrec.service.vocabulary import Vocabulary
 from tests.service.harness import serving
 
 NOW = 1_700_000_000
@@ -39,6 +40,7 @@ def test_sound_data_has_no_warning_and_its_figures_are_right():
         ({"refused": True}, "cannot be used"),
         ({"made": NOW + 30 * DAY, "now": NOW + 30 * DAY}, "is from 2023-11-14, 30 days ago."),
         ({"now": NOW - 2 * DAY}, "in the future"),
+        ({"orders": ORDERS.filter(~pl.col("invoice").is_between(1, 9))}, "between 2023-11-04 and 2023-11-14"),
         ({"orders": ORDERS.filter(pl.col("sku") < 6)}, "Nobody bought 4 of 10 products (40%)."),
         ({"products": PRODUCTS.head(7)}, "There is no title for 3 of 10 products (30%)."),
         ({"products": PRODUCTS.head(7)}, "There are no attributes for 3 of 10 products (30%)."),
@@ -57,6 +59,14 @@ def test_rows_that_were_left_out_and_returns_are_worth_knowing():
     notes = " ".join(finding.fact for finding in found if finding.level == "note")
     assert "8 rows with no user" in notes
     assert "In 1 case, a customer returned all" in notes
+
+
+def test_a_shop_keeps_its_words_once_a_view_joins_its_orders():
+    model = fuzzrec.Popular().fit(fuzzrec.read(ORDERS, PRODUCTS))
+    data = model.updated({"customer": [1], "sku": [3], "event": ["view"], "time": [NOW + 1]}).data
+    words = Vocabulary.of(data)
+    assert (words.user, words.plain) == ("customer", "bought")
+    assert "There are 20 orders" in str(findings(data, NOW, False, NOW))
 
 
 def test_a_gap_in_the_export_shows_in_the_bars():

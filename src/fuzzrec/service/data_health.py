@@ -17,7 +17,7 @@ DAY = 86_400
 STALE = 7 * DAY
 """A weekly refit is the slowest that keeps up with what is selling."""
 MANY = 0.2
-"""A gap in more than this share of the items is a warning. Every catalog has a few."""
+"""A gap in more than this share of the items, or of the period, is a warning. All data has small ones."""
 MOST_BARS = 60
 
 
@@ -51,6 +51,7 @@ def findings(data: Dataset, made: float, refused: bool, now: float) -> list[Find
     found = [
         *_model(now - made, refused),
         *_clock(data, summary, words, now),
+        *_gap(data, words),
         *_items(data, summary, words),
         *_habits(data, summary, words),
         *(Finding("note", note) for note in data.notes),
@@ -110,6 +111,18 @@ def _clock(data: Dataset, summary: Summary, words: Vocabulary, now: float) -> It
         yield _check(now - data.now > STALE, fact, advice)
 
 
+def _gap(data: Dataset, words: Vocabulary) -> Iterator[Finding]:
+    """Live events keep the latest date fresh even when the exports have stopped, but leave a gap."""
+    if data.log.time is None or not period(data.log.time):
+        return
+    days = np.unique(data.log.time // DAY) * DAY
+    longest = days[int(np.diff(days, append=days[-1]).argmax()) :][:2]
+    # A holiday is no fault, so a gap must also be long beside the whole period.
+    if np.ptp(longest) > max(STALE, MANY * float(np.ptp(days))) and (ends := period(longest)):
+        advice = "An export may be missing or out of date, or some dates may be wrong."
+        yield Finding("warning", f"There are no {words.event}s between {ends[0]} and {ends[1]}.", advice)
+
+
 def _items(data: Dataset, summary: Summary, words: Vocabulary) -> Iterator[Finding]:
     gaps = {
         f"Nobody {words.verb} {{}}.": (
@@ -154,7 +167,8 @@ def _habits(data: Dataset, summary: Summary, words: Vocabulary) -> Iterator[Find
         advice = "The model cannot learn what is due again. If they do, export every event, not totals."
         yield Finding("note", f"The {words.user}s seldom go back to the same {words.item}.", advice)
     if data.has_baskets:
-        baskets = counted(int(data.log.baskets.max()) + 1, words.basket)
+        each = data.log.baskets if data.log.basket is None else data.log.basket  # A view has none.
+        baskets = counted(len(np.unique(each[each >= 0])), words.basket)
         yield Finding("fine", f"There are {baskets}, which teach what goes together in a cart.")
     else:
         advice = f"A cart gets similar {words.item}s instead. Name the column with --column basket=NAME."

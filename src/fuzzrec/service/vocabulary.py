@@ -1,6 +1,6 @@
 """What the console calls the things in a data set."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fuzzrec.data import verbs
 from fuzzrec.data.dataset import Dataset
@@ -14,9 +14,10 @@ _NOUNS = {
 
 
 class Vocabulary(BaseModel):
-    """Nouns whose plural takes an s, and a verb in the past tense."""
+    """Nouns whose plural takes an s, and verbs in the past tense."""
 
     verb: str
+    plain: str = Field(description="The verb for an event that names no kind.")
     user: str = "user"
     item: str = "item"
     event: str = "event"
@@ -26,12 +27,15 @@ class Vocabulary(BaseModel):
     def of(cls, data: Dataset) -> "Vocabulary":
         """
         >>> import fuzzrec
-        >>> Vocabulary.of(fuzzrec.read({"user": [1, 1], "item": [7, 7], "event": ["view", "buy"]}))
-        Vocabulary(verb='chose', user='customer', item='product', event='event', basket='order')
+        >>> words = Vocabulary.of(fuzzrec.read({"user": [1, 1], "item": [7, 7], "event": ["view", "buy"]}))
+        >>> words.user, words.verb, words.event
+        ('customer', 'chose', 'event')
         """
         if not data.implicit:
-            return cls(verb="rated", event="rating")
+            return cls(verb="rated", plain="rated", event="rating")
+        plain = verbs.verb(data.headings)
+        nouns = _NOUNS.get(data.verb, {})
         # A shop that also logs views is still a shop, though its people no longer all did one thing.
-        if data.verb == verbs.CHOSE and any(verbs.verb([kind]) == "bought" for kind in data.kinds.texts):
-            return cls(verb=data.verb, **_NOUNS["bought"] | {"event": "event"})
-        return cls(verb=data.verb, **_NOUNS.get(data.verb, {}))
+        if data.verb == verbs.CHOSE and "bought" in (plain, *(verbs.verb([k]) for k in data.kinds.texts)):
+            nouns = _NOUNS["bought"] | {"event": "event"}
+        return cls(verb=data.verb, plain=plain, **nouns)

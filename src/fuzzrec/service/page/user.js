@@ -6,6 +6,7 @@ import { about, ask, fill } from "./service.js";
 const EVENTS_SHOWN = 30;
 const LONGEST_HISTORY = 1000;
 const VALUES_SHOWN = 5;
+const DONE = new Map(Object.entries({ view: "viewed", cart: "carted", buy: "bought", return: "returned", dislike: "disliked" }));
 
 const address = (user) => `#lists/${encodeURIComponent(user)}`;
 
@@ -63,9 +64,10 @@ function occasion({ time, basket }) {
   return [time > 1e8 && time < 1e11 && day(time), basket !== null && `${about.words.basket} ${basket}`].filter(Boolean).join(" · ");
 }
 
-function deed({ event, rating, count }) {
+function deed({ event: kind, rating, count }) {
+  const event = DONE.get(kind) ?? kind;
   if (!about.implicit) return rating === null ? (event ?? "not rated") : `${+rating.toPrecision(6)} of ${about.scale[1]}`;
-  const done = count < 0 ? "returned" : (event ?? (rating === 0 ? "disliked" : about.words.verb));
+  const done = count < 0 ? "returned" : (event ?? (rating === 0 ? "disliked" : about.words.plain));
   return count === null || (event && count === 1) ? done : `${done} ${Math.abs(count).toLocaleString("en")}`;
 }
 
