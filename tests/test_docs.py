@@ -15,11 +15,13 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")])
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+WALK = "shop.md"
+"""Its commands need a running service, so test_shop.py runs them."""
 
 TODAY = {
     str(page.relative_to(ROOT)).removeprefix("docs/"): [list(example) for example in found]
     for page in PAGES
-    if (found := EXAMPLE.findall(page.read_text()))
+    if page.name != WALK and (found := EXAMPLE.findall(page.read_text()))
 }
 RELEASED = json.loads(Path(__file__).with_name("examples-0.1.0.json").read_text())
 """The examples in that release's manual, which must keep running. Never write the file again."""
