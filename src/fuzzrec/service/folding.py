@@ -1,5 +1,6 @@
 """A data set with what a store has been told since, for a refit."""
 
+import logging
 import time
 from collections.abc import Iterable
 from contextlib import closing
@@ -86,7 +87,7 @@ def _with_items(data: Dataset, feedback: Feedback, catalog_wins: bool) -> Datase
         differs = pl.DataFrame([live[name].ne_missing(table[name]) for name in given.columns])
         if replaced := int(differs.select(pl.any_horizontal(pl.all())).sum().item()):
             note = f"The catalog replaces what the service was told about {counted(replaced, 'item')}."
-            data = replace(data, notes=(*data.notes, note))
+            logging.getLogger("fuzzrec").info(note)
         catalog = replace(catalog, table=table)
     return replace(data, catalog=catalog)
 

@@ -1,0 +1,136 @@
+"""Changing an item's stock, price or words while serving, and what a later fit makes of it."""
+
+from functools import cache
+
+import polars as pl
+import pytest
+
+import fuzzrec
+from fuzzrec.cli import main
+from fuzzrec.service.folding import fold_in
+from fuzzrec.service.store import Store
+from tests.service.harness import eventually, ids, serving
+from tests.service.test_events import export
+from tests.service.test_routes import LIST, same
+
+
+def catalog():
+    rows = [(n, f"Thing {n}", ["tea", "jam", "rye"][n % 3], 1.0 + n, 5, "yes") for n in range(1, 100)]
+    return pl.DataFrame(rows, ["item", "title", "kind", "price", "stock", "available"], orient="row")
+
+
+@cache
+def shop():
+    return fuzzrec.Hybrid().fit(fuzzrec.read(export(), catalog()))
+
+
+def values(client, item):
+    answer = client.get(f"/items/{item}").json()
+    return {"title": answer["title"]} | answer["attributes"]
+
+
+def test_stock_and_price_change_at_once_with_no_work_on_the_model(store, monkeypatch):
+    with serving(shop(), store) as one, serving(shop(), store) as other:
+        monkeypatch.setattr("fuzzrec.Hybrid._assemble", lambda *_: pytest.fail("it made the model anew"))
+        first, second, third, *_ = ids(other.get(LIST.format(3)))
+        before = values(other, first)
+        assert one.patch(f"/items/{first}", json={"stock": 0}).json() == {"stored": 1}
+        batch = [{"item": second, "price": 999, "available": "NO"}, {"item": "absent", "stock": 1}]
+        assert one.patch("/items", json={"items": batch}).json() == {"stored": 1, "unknown_items": ["absent"]}
+        one.delete(f"/items/{third}")
+        assert values(other, first) == before | {"stock": 0}
+        for where in (["stock>0", "price<500"], ["stock>0", "available=yes"]):
+            expected = shop().recommend(3, exclude=[first, second, third], reasons=True)
+            same(other.get(LIST.format(3), params={"where": where}), expected)
+        other.patch(f"/items/{first}", json={"stock": None})
+        assert "stock" not in values(one, first)
+    assert shop().data.catalog.table["stock"].min() == 5
+
+
+def test_stock_is_no_reason():
+    assert [(each.weight, each.private) for each in shop().data.catalog.attributes[-2:]] == [(0, True)] * 2
+
+
+def test_patches_and_whole_descriptions_apply_in_order_whoever_reads_them(file):
+    steps = [
+        ("patch", 1, {"price": 7, "title": "Renamed"}),
+        ("patch", 1, {"Kind": "jam"}),
+        ("put", 2, {"title": "Two", "price": 1}),
+        ("patch", 2, {"price": 2, "stock": 9, "kind": "oat"}),
+        ("put", 2, {"title": "Two", "price": 1}),
+        ("put", "new", {"title": "New", "kind": "tea"}),
+        ("patch", "new", {"stock": 3}),
+    ]
+    expected = {
+        1: {"title": "Renamed", "kind": ["jam"], "price": 7, "stock": 5, "available": ["yes"]},
+        2: {"title": "Two", "price": 1},
+        "new": {"title": "New", "kind": ["tea"], "stock": 3},
+    }
+    with serving(shop(), file) as client:
+        for method, item, body in steps:
+            assert client.request(method, f"/items/{item}", json=body).is_success
+        assert {item: values(client, item) for item in expected} == expected
+        assert client.get("/items/1").json()["memberships"]["kind"] == {"jam": 1}
+        assert ids(client.get("/items?q=renamed")) == ["1"]
+        lists = client.get(LIST.format(3)).json()
+    with serving(shop(), file) as restarted:
+        assert {item: values(restarted, item) for item in expected} == expected
+        assert restarted.get(LIST.format(3)).json() == lists
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "detail"),
+    [
+        ("/items/absent", {"stock": 1}, 404, "PUT adds"),
+        ("/items/1", {"stok": 1}, 422, "'stock'"),
+        ("/items/1", {"stock": 0, "price": "cheap"}, 422, "needs a number"),
+        ("/items", {"items": [{"item": 1, "stock": 0}, {"item": 2, "price": "cheap"}]}, 422, "items.1: "),
+    ],
+)
+def test_a_bad_change_is_named_and_nothing_is_stored(file, path, body, status, detail):
+    with serving(fuzzrec.Popular().fit(shop().data), file) as client:
+        response = client.patch(path, json=body)
+        assert (response.status_code, values(client, 1)["stock"]) == (status, 5)
+        assert detail in response.json()["detail"]
+
+
+def test_a_later_catalog_wins_in_the_fields_that_it_holds(store, tmp_path, capsys):
+    def fit(*source):
+        assert (
+            main(["fit", *map(str, source), "--model", "popular", "--store", str(store), "-o", str(saved)])
+            == 0
+        )
+
+    def refit(*source):
+        loads = client.get("/health").json()["models_loaded"]
+        fit(*source)
+        eventually(lambda: client.get("/health").json()["models_loaded"] > loads)
+
+    saved, orders, products = (tmp_path / name for name in ("shop.fuzzrec", "orders.csv", "products.csv"))
+    export().write_csv(orders)
+    catalog().write_csv(products)
+    Store(store).close()
+    fit(orders, "--items", products)
+    with serving(saved, store) as client:
+        client.patch("/items/1", json={"price": 7, "stock": 0})
+        client.put("/items/2", json={"title": "Two", "price": 1})
+        client.put("/items/new", json={"title": "New", "price": 3})
+        live = [values(client, item) for item in (1, 2, "new")]
+        refit(saved)
+        assert [values(client, item) for item in (1, 2, "new")] == live
+        catalog().drop("stock").with_columns(price=50).write_csv(products)
+        refit(orders, "--items", products)
+        assert "replaces what the service was told about 2 items" in capsys.readouterr().err
+        for _ in range(2):
+            assert (values(client, 1)["price"], values(client, 1)["stock"]) == (50, 0)
+            assert values(client, 2) == {
+                "title": "Thing 2",
+                "kind": ["rye"],
+                "price": 50,
+                "available": ["yes"],
+            }
+            assert values(client, "new") == live[2]
+            refit(saved)
+        client.patch("/items/1", json={"price": 8})
+        assert values(client, 1)["price"] == 8
+    assert fold_in(fuzzrec.load(saved).data, store).catalog.table.filter(item="1")["price"].item() == 8
