@@ -17,7 +17,7 @@ from fuzzrec.cli import main
 from fuzzrec.service.events import Event
 from fuzzrec.service.folding import fold_in
 from fuzzrec.service.store import Store
-from tests.reference.shop import DAY, OPENING, WEEKS, orders
+from tests.reference.shop import DAY, NEW_HIT, OPENING, WEEKS, orders
 from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
 from tests.service.test_routes import LIST, same
 
@@ -253,7 +253,7 @@ def test_a_later_export_is_the_truth_for_its_kinds_and_period(store, tmp_path, d
         assert fit(saved) == fit(saved) == expected | {("ann", "90"): 1}
         assert fit(write(export())) == fit(saved) == expected
         eventually(lambda: "90" not in ratings_of(client, "ann"))
-        assert ratings_of(client, 3) == before
+        assert ratings_of(client, 3) == before | {str(NEW_HIT): liking(1)}  # The old export had no such item.
         # One that comes late was in no export, whatever its time.
         send(client, cancelled | {"user": "ann"})
         assert ratings_of(client, "ann") == {"90": liking(1), "91": liking(0.1), "92": liking(1)}

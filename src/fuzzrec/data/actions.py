@@ -85,7 +85,9 @@ class Weights:
 
     def weighed(self, log: Events, kinds: Sequence[str]) -> Events:
         """Later events with their weights here. Where a kind has none, its events keep their own."""
-        kind = np.full(len(log), -1) if log.kind is None else log.kind
+        if (kind := log.kind) is None and log.weight is None and self(None) == 1:
+            return log
+        kind = np.full(len(log), -1) if kind is None else kind
         weight = np.array([*map(self, kinds), self(None)])[kind]
         if (unknown := np.isnan(weight)).any():
             weight[unknown] = 1 if log.weight is None else log.weight[unknown] / self.unit

@@ -51,11 +51,11 @@ class Events:
 
     def then(self, newer: "Events") -> "Events":
         """These events and then the newer ones, which follow in their own order unless they give times."""
-        if self.time is None and self.step is None and newer.order is not None:
+        if self.time is None and self.step is None and len(newer) > 1 and newer.order is not None:
             # Their times are not kept, so their places must say which of two ratings is the later.
             newer = newer.take(np.argsort(newer.order, kind="stable"))
         old, new = self.columns(), newer.columns()
-        for name in old.keys() & {"time", "step"}:
+        for name in (name for name in ("time", "step") if name in old):
             last = old[name].max(initial=0)
             if name not in new:
                 new[name] = last + 1 + (np.arange(len(newer)) if newer.basket is None else newer.baskets)
@@ -66,6 +66,8 @@ class Events:
     @staticmethod
     def stack(parts: Sequence["Events"]) -> "Events":
         """One after another. Either all have times, or none has; and so for steps."""
+        if len(parts) == 1:
+            return parts[0]
         each = [part.columns() for part in parts]
         columns = {}
         for name in set[str]().union(*each):

@@ -144,4 +144,5 @@ def _on_scale(table: Table, name: str | None, scale: Scale) -> tuple[Floats, str
 
 def as_ratings(given: Any, data: Dataset) -> Mapping[Any, float | None] | None:
     """Ratings by item id, from those or from an export."""
-    return read_library(given, data) if is_file(given) or hasattr(given, "columns") else given
+    is_export = given is not None and (is_file(given) or hasattr(given, "columns"))
+    return read_library(given, data) if is_export else given

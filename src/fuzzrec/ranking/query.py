@@ -118,7 +118,7 @@ class Query(Shared):
         order = history = None
         if whole.ordered and pairs.order is not None:
             order = Rows.group(pairs.user, pairs.item, pairs.order, data.shape).value
-        if whole.ordered or whole.repeats or whole.has_baskets:
+        if _has_history(whole):
             history = History.of(data, ratings, whole.ordered or data.ordered)
         return cls(
             ratings, data.scale, seen, np.append(np.arange(height - 1), -1).astype(np.int32), order, history
@@ -134,17 +134,12 @@ class Query(Shared):
         """Their new events follow their own in the data, as the events of `Model.updated` do."""
         later = [(row, *event) for row, person in enumerate(people) for event in person.later(data)]
         earlier = [person.earlier(data) for person in people]
-        log = replace(
-            data.log.take(np.concatenate(earlier)),
-            user=np.repeat(np.arange(len(people)), list(map(len, earlier))),
-        )
+        places, sizes = np.concatenate(earlier), list(map(len, earlier))
+        log = replace(data.log.take(places), user=np.arange(len(people), dtype=np.int32).repeat(sizes))
         if not data.ordered:
-            log = replace(log, time=None, step=log.unordered_steps)
-        live = [(row, person.events) for row, person in enumerate(people) if person.events]
-        if live:
-            log = data.weights.joined(
-                log, Events.stack([replace(own, user=own.user + at) for at, own in live])
-            )
+            log = replace(log, time=None, step=log.unordered_steps if _has_history(data) else None)
+        if live := [_of_row(person.events, row) for row, person in enumerate(people) if person.events]:
+            log = data.weights.joined(log, Events.stack(live))
         if later:
             row, item, rating, moment = np.transpose(later)
             time = (data.now if log.time is None else log.time.max(initial=data.now)) + 1 + moment
@@ -195,6 +190,14 @@ class Query(Shared):
             self.tastes,
             traits=self.traits,
         )
+
+
+def _has_history(data: Dataset) -> bool:
+    return data.ordered or data.repeats or data.has_baskets
+
+
+def _of_row(events: Events, row: int) -> Events:
+    return replace(events, user=events.user + row) if row else events
 
 
 def position(data: Dataset, item: object) -> int:

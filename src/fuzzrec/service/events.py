@@ -66,36 +66,25 @@ def counts(data: Dataset, event: Event) -> bool:
 
 def weighed(data: Dataset, events: Sequence[Event]) -> tuple[Events, dict[int, str]]:
     """One person's events of known items as `Person` takes them, with the verb for each item."""
-    kinds: dict[str, int] = {}
-    moments: dict[object, int] = {}
-    rows = [
-        (
-            data.items.find(item),
-            kinds.setdefault(kind, len(kinds)) if kind else -1,
-            np.nan if rating is None else rating,
-            1 if count is None else count,
-            time,
-            moments.setdefault(basket or at, at),
-        )
-        for at, (_, item, kind, rating, count, time, basket, _) in enumerate(events)
-    ]
-    item, kind, rating, count, time, step = np.array(rows, float).T.copy()
+    _, items, kinds, ratings, counts, times, baskets, _ = zip(*events, strict=True)
+    places, names = [data.items.find(item) for item in items], [kind for kind in dict.fromkeys(kinds) if kind]
+    firsts: dict[object, int] = {}
+    # Each column costs time in every list, so those that no event fills are left out.
     log = Events(
-        np.zeros(len(rows), np.int32),
-        item.astype(np.int32),
-        rating,
-        count,
-        kind.astype(np.int32),
-        None,
-        time,
-        step,
+        np.zeros(len(places), np.int32),
+        np.array(places, np.int32),
+        rating=np.array(ratings, float) if set(ratings) != {None} else None,
+        count=np.array([1 if n is None else n for n in counts], float) if set(counts) != {None} else None,
+        kind=np.array([names.index(kind) if kind else -1 for kind in kinds], np.int32) if names else None,
+        time=np.array(times, float) if data.has_clock else None,
+        basket=np.array([firsts.setdefault(b or at, at) for at, b in enumerate(baskets)]) if any(baskets) else None,
     )
-    log = data.weights.weighed(log, list(kinds))
+    log = data.weights.weighed(log, names)
     if not data.implicit:
         return log, {}
     # Of what they did with an item, the weightiest comes last, and so stands.
-    done = (at for at in np.argsort(log.worth, kind="stable").tolist() if events[at].rating is None)
-    return log, {rows[at][0]: _verb(data, events[at].kind) for at in done}
+    done = (at for at in log.worth.argsort(kind="stable").tolist() if ratings[at] is None)
+    return log, {places[at]: _verb(data, kinds[at]) for at in done}
 
 
 def _verb(data: Dataset, kind: str | None) -> str:
