@@ -200,12 +200,6 @@ def first_run() -> Record:
     return record | {"help_loads_numba": "numba" in imports}
 
 
-def http(path: str) -> Record:
-    from benchmarks import service_load
-
-    return service_load.measure(Path(path), seconds=5)
-
-
 def key(data: str, task: str, entry: Entry) -> list:
     return [data, task, entry.contender, entry.settings]
 
@@ -259,8 +253,6 @@ def run(results: Results, options) -> None:
             results.add(name, harness.call(function, job | repeats, threads, entry.environment))
         if wanted("First run ever", "fuzzrec", ["first run"]):
             results.add(["first run"], harness.call("speed.first_run", {}, threads))
-        if wanted("HTTP top 10", "fuzzrec", [data, "http"]):
-            results.add([data, "http"], harness.call("speed.http", {"path": saved()}, threads))
 
 
 def cells(record: Record) -> list[str]:
@@ -310,17 +302,6 @@ def report(results: Results, data: str) -> None:
         "Target",
     ]
     print(table(header, lines))
-
-    if "event_rate" in (found := results.get([data, "http"])):
-        from benchmarks import service_load
-
-        lines = []
-        for name, label in service_load.RUNS.items():
-            rate, p99 = found[f"{name}_rate"], found[f"{name}_p99_ms"]
-            share = rate / found["constant_rate"]
-            goal = f"a sixth: {verdict(share >= 1 / 6)}; under 20 ms: {verdict(p99 < 20)}" * (name == "event")
-            lines.append([label, f"{rate:,.0f}", f"{share:.0%}", f"{p99:.1f} ms", goal])
-        print("\n" + table(["HTTP, 16 connections", "Requests a second", "Share", "p99", "Target"], lines))
     print(results.footer(), f"Data: {data}.")
 
 

@@ -77,7 +77,9 @@ def weighed(data: Dataset, events: Sequence[Event]) -> tuple[Events, dict[int, s
         count=np.array([1 if n is None else n for n in counts], float) if set(counts) != {None} else None,
         kind=np.array([names.index(kind) if kind else -1 for kind in kinds], np.int32) if names else None,
         time=np.array(times, float) if data.has_clock else None,
-        basket=np.array([firsts.setdefault(b or at, at) for at, b in enumerate(baskets)]) if any(baskets) else None,
+        basket=np.array([firsts.setdefault(b or at, at) for at, b in enumerate(baskets)])
+        if any(baskets)
+        else None,
     )
     log = data.weights.weighed(log, names)
     if not data.implicit:
