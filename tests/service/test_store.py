@@ -3,8 +3,11 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -278,3 +281,44 @@ def test_new_graded_values_get_one_spelling():
         [{"value": "Sour", "grade": 0.25}],
         None,
     ]
+
+
+def priced():
+    orders = {
+        "user": ["ann", "bo"],
+        "item": [1, 2],
+        "quantity": [1, 1],
+        "time": [1_600_000_000, 1_600_000_100],
+    }
+    return fuzzrec.read(
+        pl.DataFrame(orders), pl.DataFrame({"item": [1, 2], "title": ["Tea", "Jam"], "price": [2, 4]})
+    )
+
+
+def test_a_version_2_store_still_opens(file):
+    shutil.copy(Path(__file__).with_name("version-2.db"), file)
+    data = fold_in(replace(priced(), origins=()), file)
+    assert data.events().rows() == [
+        ("ann", "1", None, 1, 1_600_000_000, None),
+        ("dee", "2", "buy", 2, 1_700_000_000, "b1"),
+        ("dee", "1", "view", 1, 1_700_000_060, None),
+        ("d" * 300, "oat", None, 1, 1_700_000_120, None),
+    ]
+    assert data.catalog.table.rows() == [("1", "Green tea", 3), ("2", "Jam", 4), ("oat", "Oats", 1)]
+    with serving(fuzzrec.Popular().fit(priced()), file) as client:
+        again = {"id": "e1", "user": "dee", "item": 2}
+        assert client.post("/events", json={"events": [again]}).json()["stored"] == 0
+
+
+def test_a_migration_that_is_killed_halfway_loses_nothing(file):
+    shutil.copy(Path(__file__).with_name("version-1.db"), file)
+    # The identity is made after the new columns and tables, and before the commit.
+    program = "import os, sys, uuid, fuzzrec.service.store as store; uuid.uuid4 = lambda: os._exit(9)"
+    program += "; store.Store(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", program, file], check=False).returncode == 9
+    with closing(sqlite3.connect(file)) as connection:
+        assert [row[0] for row in connection.execute("SELECT * FROM fuzzrec_store")] == [1]
+        assert connection.execute("SELECT count(*) FROM sqlite_master WHERE type = 'table'").fetchone() == (
+            2,
+        )
+    assert rated(fold_in(shop(), file)) == {("ann", "1"): 3, ("dee", "oat"): 4.5}
