@@ -106,3 +106,21 @@ def test_any_partition_of_whole_users_gives_the_same_ratings(rows, implicit, som
         return ratings(fuzzrec.read(log(part, implicit), scale=None if implicit else (1, 5)))
 
     assert read([r for r in rows if r[0] in some]) | read([r for r in rows if r[0] not in some]) == read(rows)
+
+
+@pytest.mark.parametrize("weights", [None, {"purchase": 4}])
+def test_a_return_takes_a_purchase_back(weights):
+    log = {
+        "user": [1] * 5,
+        "item": list("aabbb"),
+        "event": ["purchase", "Refund", "purchase", "purchase", "return"],
+    }
+    data = fuzzrec.read(log, events=weights)
+    once = fuzzrec.read({"user": [1], "item": ["b"], "event": ["purchase"]}, events=weights)
+    assert data.frame().rows() == once.frame().rows()
+    assert fuzzrec.read(data.events(), events=weights).frame().equals(data.frame())
+
+
+def test_a_librarys_returns_are_asked_about():
+    with pytest.raises(fuzzrec.FuzzrecError, match="return"):
+        fuzzrec.read({"user": [1, 1], "item": ["a", "a"], "event": ["borrow", "return"]})

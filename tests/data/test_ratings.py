@@ -156,7 +156,7 @@ def test_a_first_row_with_a_gap_is_no_header(rows, first):
 
 
 def test_an_unknown_kind_of_event_needs_a_weight(rows, refusal):
-    message = refusal(rows, "u,i,event / 1,a,view / 1,a,refund")
+    message = refusal(rows, "u,i,event / 1,a,view / 1,a,share")
     assert "line 3" in message
     assert "--event KIND=WEIGHT" in message
 

@@ -134,3 +134,15 @@ def test_a_later_catalog_wins_in_the_fields_that_it_holds(store, tmp_path, capsy
         client.patch("/items/1", json={"price": 8})
         assert values(client, 1)["price"] == 8
     assert fold_in(fuzzrec.load(saved).data, store).catalog.table.filter(item="1")["price"].item() == 8
+
+
+def test_a_condition_can_ask_for_words_of_the_title_as_it_now_is(file):
+    with serving(shop(), file) as client:
+        client.patch(
+            "/items", json={"items": [{"item": 70, "title": "Café Mug"}, {"item": 71, "title": "Smug"}]}
+        )
+        asked = {"allow_seen": True, "n": 200}
+        assert ids(client.get(LIST.format(3), params=asked | {"where": "title=cafe MUG"})) == ["70"]
+        assert set(ids(client.get(LIST.format(3), params=asked | {"where": "Title!=thing"}))) == {"70", "71"}
+        assert ids(client.get(LIST.format("ann"), params={"boost": "title=thing 51:1000"}))[0] == "51"
+        assert "'mugs'" in client.get(LIST.format(3), params={"where": "title=mugs"}).json()["detail"]

@@ -15,6 +15,7 @@ from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.ids import Ids, text
 from fuzzrec.data.privacy import is_private
 from fuzzrec.data.roles import key
+from fuzzrec.data.words import containing
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.text import encodable, words
 
@@ -87,6 +88,10 @@ class Catalog:
                 if spelling(attribute.name) == spelling(str(name)):
                     return attribute
         raise unknown("attribute", name, [attribute.name for attribute in self.attributes])
+
+    def column(self, name: str) -> Attribute:
+        """As `attribute`, but the title is one too, whether or not it describes the items."""
+        return Attribute("title", "text") if key(str(name)) == "title" else self.attribute(name)
 
     def values(self, attribute: Attribute) -> pl.DataFrame:
         """The `row`, `value` and lower-case `key` of each value of a `listed` attribute."""
@@ -161,17 +166,21 @@ def parse_condition(condition: str) -> tuple[str, str, tuple[str, ...]]:
 
 def _meeting(catalog: Catalog, name: str, relation: str, wanted: tuple[str, ...]) -> Bools:
     """An item with no value meets only `!=`."""
-    attribute = catalog.attribute(name)
+    attribute = catalog.column(name)
     if relation in _ORDERS and (attribute.kind != "number" or len(wanted) != 1):
         advice = f"Use = or != for {name!r}."
         raise FuzzrecError(f"{relation} compares a numeric attribute with one number. {advice}")
-    if attribute.kind in ("text", "vector"):
-        raise FuzzrecError(
-            f"{name!r} is a {attribute.kind}, which has no values. Ask for words with --about."
-        )
+    if attribute.kind == "vector":
+        raise FuzzrecError(f"{name!r} is a vector, which has no values.")
     if attribute.kind == "number":
         column, numbers = catalog.table[attribute.name].to_numpy(), [as_number(attribute, w) for w in wanted]
         matches: Bools = _ORDERS.get(relation, np.isin)(column, numbers)
+    elif attribute.kind == "text":
+        matches = containing(catalog.table[attribute.name], encodable(wanted)).to_numpy()
+        if not matches.any():
+            raise FuzzrecError(
+                f"No item has {'|'.join(wanted)[:100]!r} among the words of its {attribute.name}."
+            )
     else:
         long, keys = catalog.values(attribute), words(encodable(wanted)).fill_null("").str.to_lowercase()
         found = long.filter(pl.col("key").is_in(keys.implode()))

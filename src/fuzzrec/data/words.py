@@ -27,6 +27,21 @@ def plain(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC").str.to_lowercase().str.replace_all(_MARKUP, " ")
 
 
+def spaced(texts: pl.Series) -> pl.Series:
+    """As `plain`, with one space in place of whatever parts two words."""
+    return plain(texts).str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ").str.strip_chars()
+
+
+def containing(texts: pl.Series, phrases: pl.Series) -> pl.Series:
+    """Which texts hold any of these words or phrases whole.
+
+    >>> containing(pl.Series(["Red tea-pot", "Steam", "緑茶", None]), pl.Series(["TEA", "茶"])).to_list()
+    [True, False, True, False]
+    """
+    texts, phrases = (" " + spaced(each.str.replace_all(UNSPACED, " $0 ")) + " " for each in (texts, phrases))
+    return texts.str.contains_any(phrases.filter(phrases != "  ").to_list()).fill_null(False)
+
+
 def terms(texts: pl.Series) -> pl.DataFrame:
     """Each `row`'s words, and the pairs of neighboring words that another row has too, with their `count`.
 

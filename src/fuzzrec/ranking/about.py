@@ -11,7 +11,7 @@ from cachetools import cached
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.catalog import Catalog
-from fuzzrec.data.words import FILLERS, LONGEST, UNSPACED, plain
+from fuzzrec.data.words import FILLERS, LONGEST, UNSPACED, spaced
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.text import encodable
 
@@ -70,13 +70,9 @@ class About(NamedTuple):
         return f"Left out words that no item has: {', '.join(map(repr, self.unknown))}."
 
 
-def _spaced(texts: pl.Series) -> pl.Series:
-    return plain(texts).str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ").str.strip_chars()
-
-
 def _words(request: str) -> list[str]:
     """A word with a hyphen stays one, with a space in its place."""
-    return [word for word in _spaced(encodable(re.split(r"[\s,;、，]+", request))) if word]  # noqa: RUF001
+    return [word for word in spaced(encodable(re.split(r"[\s,;、，]+", request))) if word]  # noqa: RUF001
 
 
 @cached(WeakKeyDictionary(), key=lambda catalog: catalog)
@@ -97,7 +93,7 @@ def _index(catalog: Catalog) -> pl.DataFrame:
             long = long.explode("value").with_columns(grade=0.5 + 0.5 / rank)
         parts.append(long.drop_nulls().group_by("value").agg("row", "grade").with_columns(kind=pl.lit(kind)))
     index = pl.concat(parts)
-    return index.with_columns(value=" " + _spaced(index["value"]) + " ")
+    return index.with_columns(value=" " + spaced(index["value"]) + " ")
 
 
 def _is_value(catalog: Catalog, term: str) -> bool:

@@ -34,14 +34,11 @@ def patched(catalog: Catalog, item: str, values: Mapping[str, Any]) -> list[Fact
     """The facts that change only these values of an item. Its title is one."""
     facts = []
     for name, value in values.items():
-        attribute = _TITLE if name == "title" else catalog.attribute(name)
+        attribute = catalog.column(name)
         catalog_cell(catalog, attribute, value)
         kind = f"{'field' if is_field(attribute) else 'description'}:{attribute.name}"
         facts.append(Fact(kind, item_id=item, text=json.dumps([attribute.kind, value])))
     return facts
-
-
-_TITLE = Attribute("title", "text")
 
 
 def item_row(data: Dataset, item: str, facts: Sequence[Fact]) -> pl.DataFrame | None:
@@ -62,7 +59,7 @@ def item_row(data: Dataset, item: str, facts: Sequence[Fact]) -> pl.DataFrame | 
             values = {fact.attribute: stated[1]}
         for name, value in values.items():
             with suppress(FuzzrecError):
-                attribute = _TITLE if name == "title" else catalog.attribute(name)
+                attribute = catalog.column(name)
                 row = row.with_columns(_column(attribute, [catalog_cell(catalog, attribute, value)]))
     return row
 

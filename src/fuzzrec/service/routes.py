@@ -93,8 +93,8 @@ async def recommend(request: Request, user: PathId) -> Any:
 
     def answer() -> Any:
         began, (asking, unknown) = time.thread_time(), _asked(snapshot, listing)
-        asking |= listing.options() | {"user": snapshot.people.person(snapshot.data, user, stored)}
-        picks = _picks(snapshot.model.recommend(n=listing.n, reasons=True, **asking))
+        asking["user"] = snapshot.people.person(snapshot.data, user, stored)
+        picks = _picks(snapshot.model.recommend(reasons=True, **asking))
         request.app.state.metrics.listed(user, picks["items"])
         snapshot.quick = time.thread_time() - began < QUICK_SECONDS
         return picks | unknown
@@ -108,7 +108,7 @@ async def recommend(request: Request, user: PathId) -> Any:
 def recommend_to_visitor(request: Request, live: Service, visitor: schemas.VisitorListing) -> Any:
     """The best items for these ratings, tastes, words and traits, or for a group. Nothing is stored."""
     asking, unknown = _asked(snapshot := live.snapshot, visitor)
-    table = snapshot.method(visitor.model).recommend(n=visitor.n, reasons=True, **asking | visitor.options())
+    table = snapshot.method(visitor.model).recommend(reasons=True, **asking)
     if visitor.group:
         degrees = pl.selectors.starts_with("degree_").name.map(lambda name: name.removeprefix("degree_"))
         table = table.with_columns(degrees=pl.struct(degrees))

@@ -1,7 +1,7 @@
 """What requests and answers look like, and their limits."""
 
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictInt, StringConstraints
@@ -103,9 +103,6 @@ class Listing(Request):
 class Occasion(Listing):
     """What a list is for, and what the person is doing just now. An explanation is of such a list."""
 
-    explains: ClassVar[bool] = True
-    """Whether the list's options are part of what is `stated`. A route that lists passes them itself."""
-
     goal: Goal | None = Field(None, description="By default next, where events have an order; else overall.")
     history: Session = Field([], description="The items of a session, oldest first.")
     cart: Session = Field([], description="The items in an order. The list is of what goes with them.")
@@ -116,12 +113,10 @@ class Occasion(Listing):
     def stated(self) -> dict[str, Any]:
         """As keywords for the model."""
         stated = {"history": self.history, "cart": self.cart} | ({"goal": self.goal} if self.goal else {})
-        return stated | {"n": self.n, **self.options()} if self.explains else stated
+        return stated | {"n": self.n, **self.options()}
 
 
 class UserListing(Occasion):
-    explains = False
-
     @property
     def is_simple(self) -> bool:
         return super().is_simple and self.about is None and len(self.history) + len(self.cart) <= SHORT_LIST
@@ -144,8 +139,6 @@ class Visitor(Occasion):
 
 class VisitorListing(Visitor):
     """A visitor's ratings and tastes, with the options of their list."""
-
-    explains = False
 
 
 class VisitorQuestion(Visitor):

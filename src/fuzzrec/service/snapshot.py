@@ -59,7 +59,7 @@ class Snapshot:
         if self.warmed:
             return
         self.warmed, item, fitted = True, self._best_liked, self.model.fitted
-        self.model.recommend(ratings={item: self.data.scale.high}, variety=0.5, reasons=True)
+        self.model.recommend(ratings={item: self.data.scale.high}, variety=0.5, pin=[item], reasons=True)
         self.warm_lists()
         for goal in fitted.rankers:
             for signal in fitted.ranker(goal).signals:

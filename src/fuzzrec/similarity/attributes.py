@@ -303,7 +303,7 @@ class AttributeSimilarity:
         """How far each item meets a condition such as genres=Horror."""
         grades = self.catalog.matching(condition).astype(np.float32)
         name, relation, wanted = parse_condition(condition)
-        if relation != "=" or (attribute := self.catalog.attribute(name)).kind == "number":
+        if relation != "=" or not (attribute := self.catalog.column(name)).listed:
             return grades
         part, names = self.sets(attribute)
         chosen = names.str.to_lowercase().is_in([value.strip().lower() for value in wanted]).to_numpy()
