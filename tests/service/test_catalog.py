@@ -146,3 +146,14 @@ def test_a_condition_can_ask_for_words_of_the_title_as_it_now_is(file):
         assert set(ids(client.get(LIST.format(3), params=asked | {"where": "Title!=thing"}))) == {"70", "71"}
         assert ids(client.get(LIST.format("ann"), params={"boost": "title=thing 51:1000"}))[0] == "51"
         assert "'mugs'" in client.get(LIST.format(3), params={"where": "title=mugs"}).json()["detail"]
+
+
+def test_a_shop_with_no_catalog_can_mark_an_item_as_sold_out(file):
+    model = fuzzrec.Popular().fit(export())
+    with serving(model, file) as client:
+        first, *rest = ids(client.get(LIST.format("ann"), params={"n": 4}))
+        assert client.patch(f"/items/{first}", json={"colour": 1}).status_code == 422
+        assert client.patch(f"/items/{first}", json={"Stock": 0}).is_success
+        assert client.put("/items/new", json={"title": "New", "stock": 2}).is_success
+        assert ids(client.get(LIST.format("ann"), params={"n": 3, "where": "stock!=0"})) == rest
+    assert fold_in(model.data, file).catalog.table["stock"].drop_nulls().to_list() == [0, 2]

@@ -85,7 +85,7 @@ def test_kinds_weigh_against_the_datas_own_rows(file):
         expected = {"1": liking(0.1), "2": liking(0.3), "3": liking(1), "4": 0, "7": liking(1)}
         assert ratings_of(client, "ann") == expected
         assert not {"4", "6"} & set(ids(client.get(LIST.format("ann"), params={"n": 200})))
-        for item, done in {1: "chosen", 3: "bought"}.items():
+        for item, done in {1: "chosen", 2: "chosen", 3: "bought"}.items():
             parts = client.get(f"/users/ann/explanations/{item}", params={"goal": "again"}).json()["parts"]
             assert [p["text"] for p in parts if p["kind"] == "repeat"] == [f"you have {done} this before"]
     rows = {"user": "ann", "item": [*kinds, *later], "event": [*kinds.values(), *later.values()]}
@@ -343,3 +343,40 @@ def test_repeated_kill_9_loses_and_doubles_no_event(store, tmp_path):
         found = stored()
         assert acknowledged <= set(found) <= tried
         assert sorted(found) == sorted([*set(found)] * 3)
+
+
+def test_live_views_change_neither_the_shops_verb_nor_what_is_selling_now(file):
+    before = shop().recommend(reasons=True)
+    with serving(shop(), file) as client:
+        send(client, *({"user": "ann", "item": item, "event": "view"} for item in (70, 71, 72)))
+    refitted = fuzzrec.Hybrid().fit(fold_in(shop().data, file))  # Years after the export's last order.
+    after = refitted.recommend(reasons=True)
+    assert after.head(3)["item", "reason"].equals(before.head(3)["item", "reason"])
+    assert after["item"].to_list().index(NEW_HIT) < 3
+    texts = {part.text for part in refitted.explain("ann", 70, goal="again").parts}
+    assert "you have chosen this before" in texts
+    assert not any(text.startswith(("you bought", "you have bought")) for text in texts)
+
+
+def test_a_user_may_be_spelled_as_the_export_spells_them(file):
+    with serving(shop(), file) as client:
+        send(client, {"user": "3.0", "item": "99.0"}, {"user": "77.0", "item": 1})
+        assert ratings_of(client, "3.0") == ratings_of(client, 3)
+        assert ("99" in ratings_of(client, 3), list(ratings_of(client, 77))) == (True, ["1"])
+        assert ids(client.get(LIST.format("3.0"))) == ids(client.get(LIST.format(3)))
+        client.delete("/users/3.0")
+        assert ratings_of(client, 3) == {}
+
+
+def test_live_events_do_not_hide_a_cut_export(file, tmp_path, capsys):
+    def fit(rows):
+        rows.write_csv(source := tmp_path / "orders.csv")
+        return main(
+            ["fit", str(source), "--model", "popular", "--store", str(file), "-o", str(tmp_path / "m")]
+        )
+
+    with closing(Store(file)) as opened:
+        views = itertools.product(range(400), range(1, 100))
+        opened.append([(None, Event(str(user), str(item), "view", time=LATER)) for user, item in views])
+    assert (fit(export()), fit(export().head(len(export()) // 3))) == (0, 1)
+    assert f"the export's rows from {len(export()):,} to" in capsys.readouterr().err

@@ -65,8 +65,7 @@ class Weights:
         cls, log: Events, kinds: Sequence[str], given: Mapping[str, float], verb: str, lowest: float | None
     ) -> "Weights":
         """`given` are the user's own weights, and `verb` is what the names of the columns suggest."""
-        # The first event is the export's, whatever kinds later ones have brought.
-        if log.kind is None or not len(log) or log.kind[0] < 0:
+        if log.kind is None or not log.names_kinds:
             plain = _BY_VERB.get(verb, "buy")
             return cls({}, plain, usual_weight(plain), lowest)
         own = {family(kind): weight for kind, weight in given.items()} | dict(given)

@@ -52,6 +52,8 @@ class Dataset:
     """The names of the events' columns, which may say what people did: "plays", or "InvoiceNo"."""
     folded: dict[str, int] = field(default_factory=dict)
     """By the identity of a service's store, the revision up to which the data includes what it holds."""
+    exported: int = 0
+    """Once a store has added to it, how many events the export had."""
 
     @classmethod
     def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
@@ -158,12 +160,12 @@ class Dataset:
 
     @cached_property
     def verb(self) -> str:
-        """What people did, in the past tense. Where they did several things, they "chose"."""
+        """What people did, in the past tense. Where the export has several things, they "chose"."""
         if not self.implicit:
             return "liked"
-        done = {verbs.verb([kind, *self.headings]) for kind in self.kinds.texts}
-        if self.log.kind is None or (self.log.kind < 0).any():
-            done.add(verbs.verb(self.headings))
+        if not self.log.names_kinds:
+            return verbs.verb(self.headings)
+        done = {verbs.of_kind(kind, self.headings) for kind in self.kinds.texts}
         return done.pop() if len(done) == 1 else verbs.CHOSE
 
     @cached_property

@@ -85,6 +85,11 @@ class Events:
         return bool((newer.step <= last[newer.user]).any())
 
     @property
+    def names_kinds(self) -> bool:
+        """Whether the export did. The first event is from there, whatever kinds later ones have brought."""
+        return self.kind is not None and len(self) > 0 and bool(self.kind[0] >= 0)
+
+    @property
     def worth(self) -> Floats:
         """What each event adds to its pair's total: its count times the weight of its kind."""
         counts = np.ones(len(self)) if self.count is None else self.count

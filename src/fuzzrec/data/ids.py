@@ -1,5 +1,6 @@
 """Users' own ids, and the positions that arrays know them by."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ Id = int | str
 # NUL and Unicode's white space. They are listed because Python and Polars disagree on what a space is.
 _PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
 _PADDING += "".join(map(chr, range(0x2000, 0x200B)))
+_WHOLE = re.compile(r"\d+\.0+")
 
 
 def text(id: object) -> str:
@@ -69,6 +71,14 @@ class Ids:
     def find(self, id: object) -> int:
         """The position of an id, or -1."""
         return self._positions.get(text(id), -1)
+
+    def spelled(self, id: str) -> str:
+        """The id "12.0" is 12 among whole numbers, as it is in a file, or if only 12 is known."""
+        if not _WHOLE.fullmatch(id) or self.find(id) >= 0:
+            return id
+        return (
+            whole if self.find(whole := id.partition(".")[0]) >= 0 or self.values.dtype.is_integer() else id
+        )
 
     def find_all(self, ids: Iterable[object]) -> Ints:
         """The position of each id, or -1."""

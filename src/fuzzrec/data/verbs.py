@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from fuzzrec.data.actions import family
 from fuzzrec.data.roles import snake
 
 CHOSE = "chose"
@@ -31,3 +32,12 @@ def verb(names: Iterable[str]) -> str:
         done for name in names for done, stems in _VERBS.items() if re.search(f"(^|_)({stems})", snake(name))
     )
     return next(found, CHOSE)
+
+
+def of_kind(kind: str, headings: Iterable[str] = ()) -> str:
+    """For a kind of event. A column of carts suggests a shop, but to put an item in a cart is not to buy it.
+
+    >>> of_kind("cart"), of_kind("purchase"), of_kind("share")
+    ('chose', 'bought', 'chose')
+    """
+    return CHOSE if family(kind) == "cart" else verb([kind, *headings])

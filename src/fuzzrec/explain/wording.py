@@ -158,26 +158,26 @@ class Narrator:
         if "{felt}" in text:
             felt = verbs.CHOSE if math.isnan(rating) else _felt(rating, self.data.scale)
             felt = (
-                to.did.get(source) or self._did(to.user, source)
-                if self.data.implicit and felt in ("liked", "strongly liked")
-                else felt
+                self._did(to, source) if self.data.implicit and felt in ("liked", "strongly liked") else felt
             )
-        # Someone who has only looked at an item must not hear that they bought it.
         verb = self.data.verb
-        verb = verb if not self.data.implicit or to.did.get(source, verb) == verb else verbs.CHOSE
+        if source == target and (to.did or self.data.log.kind is not None) and self.data.implicit:
+            # Someone who has only looked at an item must not hear that they have bought it before.
+            verb = verb if self._did(to, source) == verb else verbs.CHOSE
         return self._phrase(verb, text, source, target, felt)
 
-    def _did(self, user: int, item: int) -> str:
-        """What a user did with an item: of several kinds of event, the weightiest."""
+    def _did(self, to: Listener, item: int) -> str:
+        """What they did with an item: the data's own verb if they ever did that, else the weightiest kind."""
         data, log = self.data, self.data.log
-        if user < 0 or (log.kind is None and data.verb == verbs.CHOSE):
-            return verbs.CHOSE
-        own = data.events_by_user.column[data.events_by_user.span(user)]
+        live = to.did.get(item)
+        if to.user < 0 or live == data.verb != verbs.CHOSE or (log.kind is None and data.verb == verbs.CHOSE):
+            return live or verbs.CHOSE
+        own = data.events_by_user.column[data.events_by_user.span(to.user)]
         if not len(own := own[log.item[own] == item]):
-            return verbs.CHOSE
+            return live or verbs.CHOSE
         if log.kind is None or (kind := int(log.kind[own[log.take(own).worth.argmax()]])) < 0:
-            return verbs.verb(data.headings)
-        return verbs.verb([data.kinds.texts[kind]])
+            return data.verb
+        return verbs.of_kind(data.kinds.texts[kind])
 
 
 def _phrase(comparer: Comparer, verb: str, text: str, source: int, target: int, felt: str) -> str:

@@ -91,4 +91,4 @@ def weighed(data: Dataset, events: Sequence[Event]) -> tuple[Events, dict[int, s
 
 def _verb(data: Dataset, kind: str | None) -> str:
     usual = kind is None or family(kind) == family(data.weights.plain)
-    return data.verb if usual and not len(data.kinds) else verbs.verb([kind or data.weights.plain])
+    return data.verb if usual and not data.log.names_kinds else verbs.of_kind(kind or data.weights.plain)

@@ -43,8 +43,8 @@ def fold_in(data: Dataset, store: str | PathLike[str], written: float = 0) -> Da
             feedback.news(data, Coverage() if since else coverage, page)
             for page in opened.events(since, until)
         )
-        folded = data.folded | {opened.identity: until}
-        return replace(applied(data, feedback, pages, is_export), folded=folded)
+        folded, exported = data.folded | {opened.identity: until}, data.exported or len(data.log)
+        return replace(applied(data, feedback, pages, is_export), folded=folded, exported=exported)
 
 
 def applied(

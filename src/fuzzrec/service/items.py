@@ -1,6 +1,7 @@
 """Stored changes to items, as rows of a catalog."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,8 @@ import polars as pl
 from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.privacy import FIGURES
+from fuzzrec.data.roles import key, snake
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_cell, catalog_row
 from fuzzrec.service.feedback import Fact
@@ -34,11 +37,21 @@ def patched(catalog: Catalog, item: str, values: Mapping[str, Any]) -> list[Fact
     """The facts that change only these values of an item. Its title is one."""
     facts = []
     for name, value in values.items():
-        attribute = catalog.column(name)
+        attribute = _changed(catalog, name, value)
         catalog_cell(catalog, attribute, value)
         kind = f"{'field' if is_field(attribute) else 'description'}:{attribute.name}"
         facts.append(Fact(kind, item_id=item, text=json.dumps([attribute.kind, value])))
     return facts
+
+
+def _changed(catalog: Catalog, name: str, value: Any) -> Attribute:
+    """A shop with only an export of orders has stock and prices too. Any other new name is likely a slip."""
+    try:
+        return catalog.column(name)
+    except FuzzrecError:
+        if isinstance(value, float) and (key(name) == "price" or re.search(FIGURES, snake(name))):
+            return Attribute(snake(name), "number", 0)
+        raise
 
 
 def item_row(data: Dataset, item: str, facts: Sequence[Fact]) -> pl.DataFrame | None:

@@ -27,6 +27,13 @@ async def _live(request: Request) -> Live:
 
 
 Service = Annotated[Live, Depends(_live)]
+
+
+async def _user(live: Service, user: PathId) -> str:
+    return live.snapshot.data.users.spelled(user)
+
+
+User = Annotated[str, Depends(_user)]
 Listing = TypeVar("Listing", bound=schemas.Listing)
 
 
@@ -88,7 +95,7 @@ def _listing(request: Request, kind: type[Listing]) -> Listing:
 async def recommend(request: Request, user: PathId) -> Any:
     """A user's best items. An unknown user gets what is selling now, with the source "popular"."""
     live, listing = await _live(request), _listing(request, schemas.UserListing)
-    snapshot = live.snapshot
+    snapshot, user = live.snapshot, await _user(live, user)
     stored = snapshot.people.events(user, wait=False)
 
     def answer() -> Any:
@@ -118,7 +125,7 @@ def recommend_to_visitor(request: Request, live: Service, visitor: schemas.Visit
 
 
 @router.get("/users/{user}/taste", response_model=schemas.Taste)
-def get_taste(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 10) -> Any:
+def get_taste(live: Service, user: User, n: Annotated[schemas.Length, Query()] = 10) -> Any:
     """What sets a user apart: n values of each attribute, from the best liked down."""
     snapshot = live.snapshot
     person: Any = snapshot.person(user)
@@ -126,7 +133,7 @@ def get_taste(live: Service, user: PathId, n: Annotated[schemas.Length, Query()]
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
-def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
+def explain(live: Service, user: User, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
     """Why an item has its score for a user."""
     snapshot = live.snapshot
     asking = _asked(snapshot, occasion)[0] | {"user": snapshot.person(user)}
@@ -186,14 +193,14 @@ def get_audience(
 
 
 @router.get("/users/{user}/ratings", response_model=schemas.RatedItems)
-def get_ratings(live: Service, user: PathId) -> Any:
+def get_ratings(live: Service, user: User) -> Any:
     """A user's ratings, from the model's data and the store together."""
     snapshot = live.snapshot
     return {"items": snapshot.people.ratings(snapshot.data, user)}
 
 
 @router.get("/users/{user}/events", response_model=schemas.History)
-def get_events(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 100) -> Any:
+def get_events(live: Service, user: User, n: Annotated[schemas.Length, Query()] = 100) -> Any:
     """The events that count for a user, from the model's data and the store together, the latest first."""
     snapshot = live.snapshot
     return snapshot.people.history(snapshot.data, user, n)

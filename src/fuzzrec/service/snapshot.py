@@ -96,7 +96,7 @@ class Snapshot:
         return self._methods[name]
 
     def person(self, user: str) -> Person:
-        return self.people.person(self.data, user)
+        return self.people.person(self.data, self.data.users.spelled(user))
 
     def position(self, item: str) -> int:
         if item in self.withdrawn:

@@ -36,6 +36,6 @@ class Vocabulary(BaseModel):
         plain = verbs.verb(data.headings)
         nouns = _NOUNS.get(data.verb, {})
         # A shop that also logs views is still a shop, though its people no longer all did one thing.
-        if data.verb == verbs.CHOSE and "bought" in (plain, *(verbs.verb([k]) for k in data.kinds.texts)):
+        if data.verb == verbs.CHOSE and "bought" in (plain, *(verbs.of_kind(k) for k in data.kinds.texts)):
             nouns = _NOUNS["bought"] | {"event": "event"}
         return cls(verb=data.verb, plain=plain, **nouns)

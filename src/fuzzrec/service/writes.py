@@ -14,7 +14,7 @@ from fuzzrec.ranking.query import checked, position
 from fuzzrec.service import items, schemas
 from fuzzrec.service.events import Event, Sent
 from fuzzrec.service.feedback import Fact
-from fuzzrec.service.routes import Service, new_router
+from fuzzrec.service.routes import Service, User, new_router
 from fuzzrec.service.schemas import LARGEST_BATCH, Id, Number, PathId, Text, Value
 
 router = new_router()
@@ -99,7 +99,7 @@ async def post_events(request: Request, live: Service, body: NewEvents) -> Any:
     new = [event for (_, event), is_new in zip(events, await live.append(events), strict=True) if is_new]
     kinds = (event.kind or ("rating" if event.rating is not None else data.weights.plain) for event in new)
     request.app.state.metrics.stored(kinds)
-    absent = [item for item in dict.fromkeys(each.item for each in body.events) if data.items.find(item) < 0]
+    absent = [item for item in dict.fromkeys(event.item for _, event in events) if data.items.find(item) < 0]
     return {"stored": len(new), "unknown_items": absent}
 
 
@@ -111,15 +111,14 @@ def _events(data: Dataset, given: list[NewEvent]) -> list[Sent]:
             _check(data, kind := (each.event or "").strip() or None, each)
         except FuzzrecError as error:
             raise FuzzrecError(f"events.{row}: {error} Nothing was stored.") from None
+        user, item = data.users.spelled(each.user), data.items.spelled(each.item)
         # Events with no time follow one another, unless they share a basket.
-        when = now + moments.setdefault((each.user, each.basket or row), row) / 1e6
+        when = now + moments.setdefault((user, each.basket or row), row) / 1e6
         if each.time:
             stated = (each.time if each.time.tzinfo else each.time.replace(tzinfo=UTC)).timestamp()
             # One wrong clock would otherwise move the present for everyone at the next refit.
             when = stated if stated < now + 60 or data.now > now else when
-        events.append(
-            (each.id, Event(each.user, each.item, kind, each.rating, each.count, when, each.basket))
-        )
+        events.append((each.id, Event(user, item, kind, each.rating, each.count, when, each.basket)))
     return events
 
 
@@ -182,7 +181,7 @@ def withdraw_item(live: Service, item: PathId) -> None:
 
 
 @router.put("/users/{user}/ratings/{item}", response_model=Stored)
-def put_rating(live: Service, user: PathId, item: PathId, body: Stars) -> Any:
+def put_rating(live: Service, user: User, item: PathId, body: Stars) -> Any:
     """Store a rating. It counts from the next request on."""
     live.snapshot.check(item, body.rating)
     live.store.write([Fact("rating", user, item, body.rating)])
@@ -198,12 +197,17 @@ def post_ratings(live: Service, body: Ratings) -> Any:
             snapshot.check(each.item, each.rating)
         except FuzzrecError as error:
             raise FuzzrecError(f"ratings.{row}: {error} Nothing was stored.") from None
-    live.store.write([Fact("rating", each.user, each.item, each.rating) for each in body.ratings])
+    live.store.write(
+        [
+            Fact("rating", snapshot.data.users.spelled(each.user), each.item, each.rating)
+            for each in body.ratings
+        ]
+    )
     return {"stored": len(body.ratings)}
 
 
 @router.delete("/users/{user}/ratings/{item}", status_code=204)
-def delete_rating(live: Service, user: PathId, item: PathId) -> None:
+def delete_rating(live: Service, user: User, item: PathId) -> None:
     """Take a rating back, whether it came from the store or from the model's data."""
     if item not in live.snapshot.people.feedback.of(user).ratings:
         position(live.snapshot.data, item)
@@ -211,7 +215,7 @@ def delete_rating(live: Service, user: PathId, item: PathId) -> None:
 
 
 @router.delete("/users/{user}", status_code=204)
-def forget_user(live: Service, user: PathId) -> None:
+def forget_user(live: Service, user: User) -> None:
     """Erase a user's stored events and ratings. No route returns their data again, and no refit uses it."""
     live.store.write([Fact("forgotten", user)])
 
@@ -219,4 +223,4 @@ def forget_user(live: Service, user: PathId) -> None:
 @router.post("/users/forget", status_code=204)
 def forget_user_in_body(live: Service, body: schemas.User) -> None:
     """Forget a user whose id no URL can hold, such as "." or a very long one."""
-    forget_user(live, body.user)
+    forget_user(live, live.snapshot.data.users.spelled(body.user))

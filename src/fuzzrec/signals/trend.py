@@ -83,12 +83,30 @@ def trend(name: str, data: Dataset, people: Query, share: float) -> Trend:
     assert people.history and people.history.time is not None  # noqa: PT018
     times, now = people.history.time, people.history.time.max(initial=0)
     window = min(max(share, FEWEST_EVENTS / max(len(times), 1)), 1)
-    half_life = float(now - np.quantile(times, 1 - window)) if len(times) else 0
+    start = float(np.quantile(times, 1 - window)) if len(times) else now
+    resumed, silence = _silence(times[times >= start])
+    half_life = now - start - silence
     half_life = half_life or now - times.max(initial=-np.inf, where=times < now)
     period = next(words for words, days in _PERIODS.items() if half_life <= days * 86_400)
     text = f"{'selling fast' if data.verb == 'bought' else 'popular'} {period}"
-    shares = _shares(people, lambda history: (now - history.time) / half_life, len(data.items))
-    return Trend(name, shares, text)
+
+    def halvings(history: History) -> Floats:
+        assert history.time is not None
+        found: Floats = (now - history.time - silence * (history.time < resumed)) / half_life
+        return found
+
+    return Trend(name, _shares(people, halvings, len(data.items)), text)
+
+
+def _silence(times: Floats) -> tuple[float, float]:
+    """The end and the length of a gap that takes up nearly all of these times, or else zeros.
+
+    A few live events long after an export would otherwise make its last week as old as its first.
+    """
+    gaps = np.diff(times := np.unique(times))
+    if len(gaps) < 2 or gaps.max() < max(0.8 * gaps.sum(), 14 * 86_400):
+        return 0, 0
+    return float(times[gaps.argmax() + 1]), float(gaps.max())
 
 
 def _shares(people: Query, halvings: Callable[[History], Floats], width: int) -> Floats:
