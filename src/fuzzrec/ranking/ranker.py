@@ -148,11 +148,23 @@ class Ranker:
         return effects
 
     def _firing(self, query: Query) -> Firing:
-        sizes, all_rows = query.ratings.sizes, np.arange(query.height)
+        if query.height != 1:
+            return self._fired(query.ratings.sizes)
+        if (size := len(query.ratings.column)) not in (known := self._firing_by_size):
+            known[size] = self._fired(query.ratings.sizes)
+        return known[size]
+
+    @cached_property
+    def _firing_by_size(self) -> dict[int, Firing]:
+        """For one person it depends only on the length of their history, and is a tenth of a list's time."""
+        return {}
+
+    def _fired(self, sizes: Ints) -> Firing:
+        all_rows = np.arange(len(sizes))
         if not self.rules:
             return Firing(all_rows * 0.0, [(at, signal, all_rows) for at, signal in enumerate(self.signals)])
         fires = self.rules.fires(places := self.rules.places(sizes))
-        firing, anyone = [], len(query.ratings.column) > 0
+        firing, anyone = [], sizes.any()
         for at, (signal, count) in enumerate(zip(self.signals, fires.sum(axis=1).tolist(), strict=True)):
             if count and (anyone or not isinstance(signal, Impersonal)):
                 firing.append((at, signal, all_rows if count == len(sizes) else fires[at].nonzero()[0]))

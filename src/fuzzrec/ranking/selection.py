@@ -121,18 +121,27 @@ class Lists(NamedTuple):
 
     def table(self, data: Dataset, source: str) -> pl.DataFrame:
         """rank, item, title, score, confidence, source."""
-        (start, column, value), sizes = self.items, self.items.sizes
-        # Making a Series is most of what a short table costs, and indexing by one is the quickest gather.
-        places, scored = pl.Series(column.view(np.uint32)), pl.Series((value != 0).astype(np.uint32))
+        (start, column, value), peaks = self
+        # Making a Series is most of what a short table costs. So the ranks and the usual source are kept, and
+        # the rest are gathered by indexing, which is the quickest way.
+        if len(peaks) == 1:
+            rank = _ranks(len(column))
+        else:
+            rank = pl.Series(
+                "rank", np.arange(1, len(column) + 1) - start[:-1].repeat(sizes := self.items.sizes)
+            )
+            peaks = peaks.repeat(sizes)
+        places, sources = pl.Series(column.view(np.uint32)), _sources(source)
         columns = [
             data.items.values[places].alias("item"),
             data.catalog.table.get_column("title")[places],
             pl.Series("score", value.astype(float)),
-            pl.Series("confidence", confidence(value, self.peaks.repeat(sizes))),
-            _sources(source)[scored],
+            pl.Series("confidence", confidence(value, peaks)),
+            sources.new_from_index(1, len(column))
+            if value.all()
+            else sources[pl.Series((value != 0).astype(np.uint32))],
         ]
-        rank = np.arange(1, len(column) + 1) - start[:-1].repeat(sizes)
-        return pl.Series("rank", rank).to_frame().hstack(columns, in_place=True)
+        return rank.to_frame().hstack(columns, in_place=True)
 
     def varied(
         self, n: int, variety: float, similarity: Callable[[Ints, Ints], Floats], pinned: Bools
@@ -169,6 +178,11 @@ def _sources(model: str) -> pl.Series:
     return pl.Series("source", [FALLBACK, model])
 
 
+@lru_cache(16)
+def _ranks(count: int) -> pl.Series:
+    return pl.Series("rank", np.arange(1, count + 1))
+
+
 def length(n: object) -> int:
     if not isinstance(n, Integral) or int(n) < 1:
         raise FuzzrecError(f"n must be a whole number of at least 1, not {n!r}.")
@@ -184,7 +198,7 @@ def marked(positions: Ints, size: int) -> Bools:
 
 def confidence(scores: Floats, peaks: Floats) -> Floats:
     """The score over the best score among unseen items, and 0 where either is not positive."""
-    share: Floats = np.maximum(scores, 0) * (peaks > 0) / np.maximum(np.maximum(scores, peaks), 1e-38)
+    share: Floats = np.maximum(scores, 0) / np.where(peaks > 0, np.maximum(scores, peaks), np.inf)
     return share.astype(float)
 
 
