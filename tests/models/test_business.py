@@ -196,7 +196,7 @@ def test_reasons_give_no_rule_away(model):
         ({"cap": {"category": 1.5}}, "cap: Give"),
         ({"cap": {"category": True}}, "cap: Give"),
         ({"cap": 2}, "cap: Give"),
-        ({"cap": {"catgory": 2}}, "cap: Unknown column 'catgory'. Did you mean 'category'"),
+        ({"cap": {"catgory": 2}}, "cap: Unknown attribute 'catgory'. Did you mean 'category'"),
         ({"cap": ["category=1", "category=2"]}, "cap: .* two different values"),
         *(({"boost": {"margin>0": f}}, "boost: Give a condition") for f in (0, -1, 1e9, float("nan"), None)),
         ({"boost": {"margin": 2}}, "boost: A filter looks like"),

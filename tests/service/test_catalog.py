@@ -34,12 +34,13 @@ def test_stock_and_price_change_at_once_with_no_work_on_the_model(store, monkeyp
         monkeypatch.setattr("fuzzrec.Hybrid._assemble", lambda *_: pytest.fail("it made the model anew"))
         first, second, third, *_ = ids(other.get(LIST.format(3)))
         before = values(other, first)
+        assert ids(other.get(LIST.format(3), params={"where": "STOCK>0"}))[0] == first
         assert one.patch(f"/items/{first}", json={"stock": 0}).json() == {"stored": 1}
         batch = [{"item": second, "price": 999, "available": "NO"}, {"item": "absent", "stock": 1}]
         assert one.patch("/items", json={"items": batch}).json() == {"stored": 1, "unknown_items": ["absent"]}
         one.delete(f"/items/{third}")
         assert values(other, first) == before | {"stock": 0}
-        for where in (["stock>0", "price<500"], ["stock>0", "available=yes"]):
+        for where in (["STOCK>0", "price<500"], ["stock>0", "available=yes"]):
             expected = shop().recommend(3, exclude=[first, second, third], reasons=True)
             same(other.get(LIST.format(3), params={"where": where}), expected)
         other.patch(f"/items/{first}", json={"stock": None})

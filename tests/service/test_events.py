@@ -187,6 +187,7 @@ def test_an_unknown_item_is_kept_and_sinks_nothing(file):
         ({"event": "rating"}, "needs its rating"),
         ({"rating": 1}, "has no ratings"),
         ({"time": "yesterday"}, "events.1.time"),
+        ({"time": "0001-01-01T00:00:00Z"}, "before 1970"),
         ({"count": "many"}, "events.1.count"),
         ({"basket": "a\0b"}, "NUL"),
         ({"quantity": 2}, "events.1.quantity"),

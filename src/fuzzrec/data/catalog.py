@@ -2,10 +2,10 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from fuzzrec.data.privacy import is_private
 from fuzzrec.data.roles import key
 from fuzzrec.data.words import containing
 from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.lazy import Value
 from fuzzrec.text import encodable, words
 
 Kind = Literal["ranked", "set", "graded", "number", "text", "vector"]
@@ -32,6 +33,8 @@ COLUMN_TYPES: dict[Kind, pl.DataType] = {
 
 Conditions = str | Iterable[str] | Mapping[str, Any]
 
+MOST_KEPT = 128
+"""How many conditions' results and other tables a catalog keeps."""
 LARGEST = 1e30
 """No number that is read may reach this, which leaves room for sums in single precision."""
 _YEARS = r"year|date|publi|releas|vintage"
@@ -95,12 +98,7 @@ class Catalog:
 
     def values(self, attribute: Attribute) -> pl.DataFrame:
         """The `row`, `value` and lower-case `key` of each value of a `listed` attribute."""
-        if attribute.name not in self._values:
-            long = exploded(self.table[attribute.name])
-            if attribute.kind == "graded":
-                long = long.with_columns(value=pl.col("value").struct["value"])
-            self._values[attribute.name] = long.with_columns(key=pl.col("value").str.to_lowercase())
-        return self._values[attribute.name]
+        return self.derived(_values, (attribute.name,))
 
     def matching(self, conditions: Conditions) -> Bools:
         """Which items meet every condition: "genres=Horror|Comedy", "genres!=War", "year>=1990".
@@ -112,8 +110,8 @@ class Catalog:
         else:
             parsed = list(map(parse_condition, [conditions] if isinstance(conditions, str) else conditions))
         matches = np.ones(len(self.table), bool)
-        for condition in parsed:
-            matches &= self._meeting(*condition)
+        for name, relation, wanted in parsed:
+            matches &= self.derived(_meeting, (name,), relation, wanted)
         return matches
 
     @cached_property
@@ -126,18 +124,36 @@ class Catalog:
                     return numbers.to_numpy()
         return None
 
-    @cached_property
-    def _values(self) -> dict[str, pl.DataFrame]:
-        return {}
+    def derived(self, derive: Callable[..., Value], columns: tuple[str, ...], *more: Hashable) -> Value:
+        """`derive(self, *columns, *more)`, kept for as long as those columns stay as they are."""
+        found: Value | None = self._kept.get(asked := (derive, columns, more))
+        if found is None:
+            if len(self._kept) >= MOST_KEPT:
+                self._kept.clear()
+            found = self._kept[asked] = derive(self, *columns, *more)
+        return found
+
+    def changed(self, table: pl.DataFrame, columns: Iterable[str]) -> "Catalog":
+        """With a table that differs only in these columns. What was derived from the others stays."""
+        catalog, stale = replace(self, table=table), set(map(key, columns))
+        kept = dict(self._kept).items()
+        catalog._kept.update((asked, found) for asked, found in kept if stale.isdisjoint(map(key, asked[1])))
+        return catalog
 
     @cached_property
-    def _meeting(self) -> Callable[[str, str, tuple[str, ...]], Bools]:
-        # The cache refers to a twin, since a cycle would keep a replaced catalog in memory. For the same
-        # reason, neither cache is a `cachetools.cachedmethod`.
-        return lru_cache(64)(partial(_meeting, Catalog(self.table, self.attributes)))
+    def _kept(self) -> dict[tuple[Any, tuple[str, ...], Any], Any]:
+        # An `lru_cache` of a method would be a cycle, and keep a replaced catalog in memory.
+        return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (self.table, self.attributes, self.named)
+
+
+def _values(catalog: Catalog, name: str) -> pl.DataFrame:
+    long = exploded(catalog.table[name])
+    if catalog.attribute(name).kind == "graded":
+        long = long.with_columns(value=pl.col("value").struct["value"])
+    return long.with_columns(key=pl.col("value").str.to_lowercase())
 
 
 def exploded(lists: pl.Series) -> pl.DataFrame:

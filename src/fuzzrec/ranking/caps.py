@@ -1,20 +1,16 @@
 """Caps: at most so many items of a list may share a value, such as a category or a word of their names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
-from cachetools import cached
 
 from fuzzrec.arrays import Ints, Rows
-from fuzzrec.data.catalog import Attribute, Catalog
-from fuzzrec.data.roles import key
+from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.words import terms
-from fuzzrec.errors import FuzzrecError, unknown
+from fuzzrec.errors import FuzzrecError
 
 
 class Caps(NamedTuple):
@@ -33,7 +29,7 @@ class Caps(NamedTuple):
 
     @classmethod
     def of(cls, catalog: Catalog, limits: Mapping[str, int]) -> "Caps":
-        groups, members, names, sizes = _grouping(catalog)(tuple(limits))
+        groups, members, names, sizes = catalog.derived(_groups, tuple(limits))
         most = np.array([min(limit, len(catalog.table)) for limit in limits.values()], np.int32)
         return cls(groups, members, names, limits, most.repeat(sizes))
 
@@ -52,13 +48,7 @@ class Caps(NamedTuple):
         return found
 
 
-@cached(WeakKeyDictionary(), key=lambda catalog: catalog)
-def _grouping(catalog: Catalog) -> Callable[[tuple[str, ...]], tuple[Rows, Rows, pl.DataFrame, Ints]]:
-    # The cache refers to a twin, or it would keep its own key, a replaced catalog, in memory.
-    return lru_cache(8)(partial(_groups, Catalog(catalog.table, catalog.attributes)))
-
-
-def _groups(catalog: Catalog, columns: tuple[str, ...]) -> tuple[Rows, Rows, pl.DataFrame, Ints]:
+def _groups(catalog: Catalog, *columns: str) -> tuple[Rows, Rows, pl.DataFrame, Ints]:
     same, value = pl.col("value").str.to_lowercase().alias("key"), pl.col("value").first()
     each = [
         _values(catalog, name).group_by(same).agg(value, "row").drop("key").sort("value") for name in columns
@@ -75,8 +65,10 @@ def _groups(catalog: Catalog, columns: tuple[str, ...]) -> tuple[Rows, Rows, pl.
 
 def _values(catalog: Catalog, name: str) -> pl.DataFrame:
     """The `row` and the `value` of all that items can share in a column."""
-    attribute = _attribute(catalog, name)
+    attribute = catalog.column(name)
     column = catalog.table[attribute.name]
+    if not column.count():
+        raise FuzzrecError(f"No item has a value in {name!r}.")
     if attribute.listed:
         return catalog.values(attribute).select("row", "value")
     if attribute.kind == "vector":
@@ -87,15 +79,3 @@ def _values(catalog: Catalog, name: str) -> pl.DataFrame:
     # Pairs of words would let in eight doormats. But where a word is one character, only a pair says much.
     words = terms(column).filter(pl.col("term").str.contains(r"^(\S\S+|\S \S)$"))
     return words.select("row", value=pl.col("term").str.replace(" ", ""))
-
-
-def _attribute(catalog: Catalog, name: str) -> Attribute:
-    """Titles can be capped even where they are no attribute."""
-    attributes = list(catalog.attributes)
-    if catalog.table["title"].count():
-        attributes.append(Attribute("title", "text"))
-    for spelling in (str, key):
-        for attribute in attributes:
-            if spelling(attribute.name) == spelling(name):
-                return attribute
-    raise unknown("column", name, (attribute.name for attribute in attributes))

@@ -94,7 +94,7 @@ def with_fields(catalog: Catalog, facts: Iterable[Fact]) -> Catalog:
         ids = pl.Series("item", list(own), pl.String)
         changes = pl.DataFrame([ids, _column(attribute, list(own.values()))])
         table = table.update(changes, on="item", include_nulls=True)
-    return Catalog(table.rechunk(), catalog.attributes, catalog.named)
+    return catalog.changed(table.rechunk(), (attribute.name for attribute in cells))
 
 
 def _column(attribute: Attribute, cells: list[Any]) -> pl.Series:

@@ -50,9 +50,8 @@ class People:
     def active(self, data: Dataset) -> dict[str, Person]:
         """Everyone of whom the store knows more than the model does."""
         stored: dict[str, list[Event]] = {user: [] for user in list(self.feedback.by_user)}
-        for page in self.store.events(self.since, self.store.revision()):
-            for event in page:
-                stored.setdefault(event.user, []).append(event)
+        for event in self.store.latest_events(self.since):
+            stored.setdefault(event.user, []).append(event)
         return {user: self.person(data, user, events) for user, events in stored.items()}
 
     def ratings(self, data: Dataset, user: str) -> list[dict[str, Any]]:

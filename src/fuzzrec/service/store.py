@@ -21,6 +21,8 @@ with needs_extra("serve"):
 VERSION = 2
 MOST_EVENTS = 10_000
 """Of a user's events since the fit, only this many count until the next. A robot must not slow others."""
+MOST_FOR_AUDIENCES = 200_000
+"""An audience looks at everyone, so it takes only this many of the events since the fit."""
 _PAGE = 20_000
 
 _schema = sql.MetaData()
@@ -68,9 +70,9 @@ _turns = sql.Table(
 )
 _EVENTS = (
     "SELECT coalesce(long_user_id, user_id), item_id, kind, rating, count, time, basket, revision "
-    "FROM fuzzrec_events WHERE revision > :since AND "
+    "FROM fuzzrec_events WHERE revision > :since"
 )
-_OWN_EVENTS = f"{_EVENTS} user_id = :user ORDER BY revision + 0 DESC LIMIT {MOST_EVENTS}"
+_OWN_EVENTS = f"{_EVENTS} AND user_id = :user ORDER BY revision + 0 DESC LIMIT {MOST_EVENTS}"
 """The `+ 0` keeps a planner from walking everyone's events in order, in search of one user's."""
 
 
@@ -144,10 +146,15 @@ class Store:
 
     def events(self, since: int, until: int) -> Iterator[list[Event]]:
         """Everyone's, in the order stored. They come a page at a time, so that no writer waits long."""
-        query = f"{_EVENTS} revision <= :until ORDER BY revision LIMIT {_PAGE}"
+        query = f"{_EVENTS} AND revision <= :until ORDER BY revision LIMIT {_PAGE}"
         while rows := self._database.rows(query, {"since": since, "until": until}):
             yield (page := list(map(Event._make, rows)))
             since = page[-1].revision
+
+    def latest_events(self, since: int) -> list[Event]:
+        """Everyone's latest, in the order stored."""
+        query = f"{_EVENTS} ORDER BY revision DESC LIMIT {MOST_FOR_AUDIENCES}"
+        return list(map(Event._make, reversed(self._database.rows(query, {"since": since}))))
 
     def take_turn(self, name: str, seconds: float) -> bool:
         """True for one caller in each period, whatever its process or host."""

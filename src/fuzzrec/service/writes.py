@@ -125,6 +125,8 @@ def _events(data: Dataset, given: list[NewEvent]) -> list[Sent]:
 def _check(data: Dataset, kind: str | None, event: NewEvent) -> None:
     if event.rating is not None and data.implicit:
         raise FuzzrecError("The model's data has no ratings. Send a like or a dislike instead.")
+    if event.time and event.time.year < 1970:
+        raise FuzzrecError("An event's time cannot be before 1970. Leave it out if it is not known.")
     checked(event.item, event.rating, data.scale)
     if kind and family(kind) == "rating":
         if event.rating is None:
