@@ -37,8 +37,8 @@ Source = Annotated[
     Text,
     typer.Argument(
         metavar="SOURCE",
-        help="A saved model, a ratings file (- for standard input), a MovieLens zip, folder or name "
-        "(ml-100k), or a database. Left out, the bundled sample.",
+        help="A saved model, a ratings file (- for standard input), a folder or quoted pattern of them, "
+        "a MovieLens zip, folder or name (ml-100k), or a database. Left out, the bundled sample.",
     ),
 ]
 

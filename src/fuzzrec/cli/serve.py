@@ -77,7 +77,7 @@ def serve(
     if store is None:
         # A database's URL may hold a password, which must not end up in a file's name.
         name = "database" if re.match(r"\w[\w+]+://", source or "") else path.absolute().name
-        store = str(default_store(path if saved else Path(name)))
+        store = str(default_store(path if saved else Path(re.sub(r"[*?]", "all", name))))
     if export is not None and not (saved and every):
         raise UsageError("--refit-from needs a saved model as SOURCE, and --refit-every.")
     if export is not None and (export == "-" or not written(export) or is_model_file(export)):

@@ -12,6 +12,7 @@ from fuzzrec.data.roles import ROLES, key
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.formats.delimited import read_delimited, read_grid
 from fuzzrec.io.formats.files import fetch
+from fuzzrec.io.formats.folders import members
 from fuzzrec.io.formats.lines import read_blocks, read_lines
 from fuzzrec.io.formats.sources import TextReader, is_file, open_table
 from fuzzrec.io.inference import cells, nested
@@ -118,7 +119,8 @@ def open_ratings(source: Any, rules: Rules, encoding: str | None) -> Table:
 def open_newer(source: Any, rules: Rules, encoding: str | None) -> Shaped:
     """`open_ratings`, except that later events may come as rows with a header, whatever the first came as."""
     if rules.layout != "rows":
-        source = fetch(source, "ratings") if is_file(source) else source  # A stream can be read only once.
+        if is_file(source) and members(source) is None:
+            source = fetch(source, "ratings")  # A stream can be read only once.
         with suppress(FuzzrecError):
             table = open_ratings(source, rows := rules._replace(layout="rows"), encoding)
             if _has_rows(table):

@@ -61,7 +61,8 @@ def read(
 ) -> Dataset:
     """Read ratings, a catalog, or both. With neither, read the bundled sample.
 
-    A table is a path, "-" for standard input, an open file, a data frame or a SciPy sparse matrix.
+    A table is a path, a folder or a pattern of files with the same columns, "-" for standard input, an open
+    file, a data frame or a SciPy sparse matrix.
 
     Args:
         source: A table of ratings or events, a MovieLens zip, folder or name, or a database.

@@ -1,12 +1,13 @@
 """A user's table, whatever it came from, and a record of how it was understood."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,15 @@ class DamagedError(FuzzrecError):
     reason: str
 
 
+class Part(NamedTuple):
+    """One of the files that a table was joined from."""
+
+    name: str
+    unit: str
+    above: int
+    """The table numbers its lines on from file to file. This many come before this file's first."""
+
+
 @dataclass
 class Table:
     """Columns as they were written, with the line (or row) number of each row."""
@@ -49,6 +59,7 @@ class Table:
     """Whether damaged rows are left out, rather than refused."""
     notes: list[str] = field(default_factory=list)
     """What was assumed about it, for the user to hear, a line each."""
+    parts: tuple[Part, ...] = ()
 
     @classmethod
     def of(
@@ -86,7 +97,8 @@ class Table:
     def error(self, wrong: Bools | pl.Series, column: str, problem: str) -> FuzzrecError:
         """The error for the first wrong cell of a column. `problem` follows the cell's value."""
         row = int(np.argmax(np.asarray(wrong)))
-        where = f"{self.name}, {self.unit} {self.lines[row]}, column {column!r}"
+        part = self._part(self.lines[row])
+        where = f"{part.name}, {part.unit} {self.lines[row] - part.above}, column {column!r}"
         return FuzzrecError(f"{where}: {shown(self.columns[column][row])} {problem}")
 
     def damage(self, wrong: Bools | pl.Series, column: str, problem: str) -> FuzzrecError:
@@ -128,8 +140,10 @@ class Table:
 
     def remark_lines(self, lines: Ints, text: str, left_out: bool = False) -> None:
         if len(lines):
-            numbers = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
-            where = f"{self.unit}{'s' * (len(lines) > 1)} {numbers}"
+            part = self._part(lines[0])
+            own = [line - part.above for line in lines[:5] if self._part(line) == part]
+            numbers = ", ".join(map(str, own)) + ", ..." * (len(lines) > len(own))
+            where = f"{part.name}, " * bool(self.parts) + f"{part.unit}{'s' * (len(lines) > 1)} {numbers}"
             self.note(f"{counted(len(lines), 'row')} {text}", where, left_out)
 
     def skipped_above(self, rows: int) -> None:
@@ -146,6 +160,10 @@ class Table:
             keep = ~np.asarray(marked)
             self.columns = {name: column.filter(keep) for name, column in self.columns.items()}
             self.lines = self.lines[keep]
+
+    def _part(self, line: int) -> Part:
+        parts = self.parts or (Part(self.name, self.unit, 0),)
+        return parts[bisect_left(parts, line, 1, key=lambda part: part.above) - 1]
 
     def _check_lengths(self) -> None:
         for name, column in self.columns.items():

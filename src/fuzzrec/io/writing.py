@@ -17,6 +17,7 @@ from filelock import FileLock
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.io.formats.databases import is_url
 from fuzzrec.io.formats.files import locate
+from fuzzrec.io.formats.folders import members
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 
@@ -39,9 +40,12 @@ def guard(output: FilePath, inputs: Iterable[object]) -> None:
             continue
         path = locate(os.fspath(source).removeprefix("sqlite:///"))[0]
         same = False
-        with suppress(OSError, ValueError):
-            same = os.path.samestat(target.stat(), os.fstat(0) if source == "-" else path.stat())
-            same = same or (path.is_dir() and any(target.samefile(f) for f in path.iterdir() if f.is_file()))
+        with suppress(OSError, ValueError, FuzzrecError):
+            own = target.stat()
+            found = (
+                [os.fstat(0)] if source == "-" else (f.stat() for f in (path, *_files(path)) if f.exists())
+            )
+            same = any(os.path.samestat(own, each) for each in found)
         if same:
             raise FuzzrecError(f"The output {output} would replace the input {source}. Choose another name.")
 
@@ -54,14 +58,16 @@ def written(source: str | None, moved: bool = False) -> float:
     if source is None or source == "-" or is_url(source):
         return 0 if source is None else time.time()
     path, times = locate(source)[0], [0.0]
-    with suppress(OSError):
+    with suppress(OSError, FuzzrecError):
         for status in map(Path.stat, _files(path)):
             times.append(max(status.st_mtime, status.st_ctime * moved))
     return max(times)
 
 
 def _files(path: Path) -> list[Path]:
-    """A file, or those of a folder. A SQLite database may have its latest rows in a log beside it."""
+    """A file, or those of a folder or pattern. SQLite may keep its latest rows in a log beside the file."""
+    if (found := members(path)) is not None:
+        return found
     return (
         list(path.iterdir()) if path.is_dir() else [path, *path.parent.glob(f"{glob.escape(path.name)}-wal")]
     )

@@ -73,13 +73,13 @@ def fetch(source: Any, part: Contents, optional: bool = False) -> File | None:
         if optional:
             return None
         name = "standard input" if source == "-" else str(getattr(source, "name", "the stream"))
-        with _reading(name):
+        with reading(name):
             data = (sys.stdin.buffer if source == "-" else source).read()
             if isinstance(data, str):
                 return File(name, data.encode(), "utf-8")
             return _unpacked(name, io.BytesIO(data), part, "", optional)
     path, inner = locate(source)
-    with _reading(str(path)):
+    with reading(str(path)):
         if str(source) in DOWNLOADS and not path.exists():
             path = download(str(source))
         if path.is_dir():
@@ -92,6 +92,14 @@ def fetch(source: Any, part: Contents, optional: bool = False) -> File | None:
         with path.open("rb") as file:
             rewindable = file if file.seekable() else io.BytesIO(file.read())
             return _unpacked(str(path), rewindable, part, inner, optional)
+
+
+def is_movielens(folder: Path) -> bool:
+    """Whether a folder holds one data set's tables. The name ratings.csv alone is too common to tell."""
+    names = {member.name for member in folder.iterdir()}
+    return bool(
+        names & {"u.data", "ratings.dat"} or ("ratings.csv" in names and names & {"movies.csv", "tags.csv"})
+    )
 
 
 def download(name: str) -> Path:
@@ -112,7 +120,7 @@ def download(name: str) -> Path:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
     try:
         yield
     except FuzzrecError:

@@ -19,6 +19,7 @@ from fuzzrec.io import limits
 from fuzzrec.io.formats.databases import is_url
 from fuzzrec.io.formats.delimited import read_delimited
 from fuzzrec.io.formats.files import Contents, Data, File, fetch
+from fuzzrec.io.formats.folders import members, read_files
 from fuzzrec.io.formats.lines import BLOCKS, read_blocks
 from fuzzrec.io.inference.columns import Chosen, find_header, recognised
 from fuzzrec.io.inference.nested import flattened
@@ -57,7 +58,7 @@ def open_table(
     text: TextReader = read_delimited,
     skips: bool = False,
 ) -> Table:
-    """The table in a file, stream, data frame or sparse matrix.
+    """The table in a file, folder, pattern, stream, data frame or sparse matrix.
 
     `part` picks from a whole data set, `text` reads a text file, and `skips` leaves out damaged rows.
     """
@@ -65,11 +66,19 @@ def open_table(
     if is_url(source):
         address = f"A {source.partition(':')[0]}:// address"
         raise FuzzrecError(f"{address} is read only as a database, with --query. Download a file first.")
-    if isinstance(source, File) or is_file(source):
-        file = source if isinstance(source, File) else fetch(source, part)
+
+    def read(one: Any) -> Table:
+        file = one if isinstance(one, File) else fetch(one, part)
         assert file is not None
         table = from_file(file, chosen, encoding, text, skips)
         table.stated |= file.name.endswith(("u.data", "ratings.dat"))
+        return table
+
+    if (paths := members(source)) is not None:
+        with _failing(str(source)):
+            table = read_files(str(source), paths, read)
+    elif isinstance(source, File) or is_file(source):
+        table = read(source)
     else:
         with _failing(f"The {part} given"):
             table = from_frame(f"the {part} frame", _frame(source))
