@@ -86,7 +86,8 @@ def read_files(name: str, paths: list[Path], read: Callable[[Path], Table]) -> T
 
 def _with_folder_columns(table: Table, path: Path) -> Table:
     """Spark and Hive take a column out of the files, and name folders by it: `date=2024-01-31`."""
-    named = dict(map(unquote, part.split("=", 1)) for part in path.parent.parts if "=" in part[1:])
+    pairs = (part.partition("=") for part in path.parent.parts)
+    named = {unquote(name): unquote(value) for name, equals, value in pairs if name and equals}
     if {"year", "month", "day"} <= named.keys() and "date" not in named:
         named["date"] = "-".join(named.pop(part).zfill(2) for part in ("year", "month", "day"))
     for name, value in named.items():
