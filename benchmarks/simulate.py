@@ -1,6 +1,7 @@
 """Simulated ratings, long-tailed as MovieLens is, for sizes at which no real set is at hand."""
 
 from pathlib import Path
+from shutil import copytree
 
 import numpy as np
 import polars as pl
@@ -35,6 +36,27 @@ def write(folder: str, ratings: int, users: int, items: int, text_ids: bool = Fa
     labelled(_catalog(rng, ids)).write_csv(target / "items.csv")
     counts = np.bincount(user)
     return {"co_ratings": int((counts * (counts - 1) // 2).sum())}
+
+
+def with_oddity(source: str, folder: str, oddity: str) -> Record:
+    """A copy in which user 1 is a "bot" that rates every item, or a "guest" with 100,000 more events among
+    them; or in which item 1 is "universal"."""
+    copytree(source, folder, dirs_exist_ok=True)
+    rng, frame = np.random.default_rng(1), pl.read_csv(path := Path(folder, "ratings.csv"))
+    user, item = ("user-1", "item-1") if frame["user"].dtype == pl.String else (1, 1)
+    items = frame["item"].unique().sort()
+    added = pl.DataFrame(
+        {
+            "bot": {"user": user, "item": items},
+            "guest": {"user": user, "item": items.gather(rng.integers(len(items), size=100_000))},
+            "universal": {"user": frame["user"].unique().sort(), "item": item},
+        }[oddity]
+    )
+    added = added.with_columns(
+        rating=rng.integers(1, 6, len(added)), timestamp=rng.integers(10**9, 16 * 10**8, len(added))
+    )
+    pl.concat([frame, added], how="vertical_relaxed").write_csv(path)
+    return {}
 
 
 def _choices(rng, count: int, favorites: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Every public call and command, for every model, on simulated data of four sizes."""
+"""Every public call and command, for every model, on simulated data of four sizes and of odd shapes."""
 
 import signal
 import subprocess
@@ -17,9 +17,25 @@ SHAPES = {
     "100K": (100_000, 1_000, 1_700),
     "1M": (1_000_000, 6_000, 4_000),
     "10M": (10_000_000, 70_000, 11_000),
+    "bot": (200_000, 2_000, 100_000),
+    "guest": (100_000, 1_000, 1_700),
+    "universal-10K": (40_000, 10_000, 1_000),
+    "universal-100K": (400_000, 100_000, 10_000),
 }
+ODDITIES = ("bot", "guest", "universal")
 MODELS = ["hybrid", "content", "user-neighbors", "item-neighbors", "popular"]
 Steps = dict[str, Callable[[], object]]
+
+
+def simulated(shape: str, text_ids: bool) -> str:
+    """The folder of a shape's data."""
+    plain = harness.simulated(*SHAPES[shape], text_ids)["folder"]
+    if (oddity := shape.partition("-")[0]) not in ODDITIES:
+        return plain
+    harness.call(
+        "simulate.with_oddity", {"source": plain, "folder": f"{plain}-{oddity}", "oddity": oddity}, 1
+    )
+    return f"{plain}-{oddity}"
 
 
 def calls(folder: Path, name: str, ids: Callable[[str, int], object], saved: Path) -> Steps:
@@ -27,17 +43,29 @@ def calls(folder: Path, name: str, ids: Callable[[str, int], object], saved: Pat
     import fuzzrec
 
     model, held = fuzzrec.model(name), {}
+    user, items = ids("user", 1), [ids("item", 3), ids("item", 4)]
+    newer = {"user": [user], "item": items[:1], "rating": [4], "timestamp": [17 * 10**8]}
     return {
         "read": lambda: held.update(data=fuzzrec.read(folder / "ratings.csv", folder / "items.csv")),
         "fit": lambda: model.fit(held["data"]),
         "recommend": lambda: model.recommend(ids("user", 1)),
         "recommend again": lambda: model.recommend(ids("user", 2)),
+        "reasons": lambda: model.recommend(user, reasons=True),
+        "cart": lambda: model.recommend(cart=items),
+        "about": lambda: model.recommend(user, about="genre 3"),
+        "group": lambda: model.recommend(group=[ids("user", number) for number in (1, 2, 3)]),
+        "cap and boost": lambda: model.recommend(user, cap={"director": 1}, boost={"year>=2000": 1.2}),
+        "taste": lambda: model.taste(user),
+        "updated": lambda: model.updated(newer).recommend(user),
         "visitor": lambda: model.recommend(ratings={ids("item", 1): 5, ids("item", 2): 2}),
         "similar": lambda: model.similar(ids("item", 1)),
         "similar again": lambda: model.similar(ids("item", 2)),
         "explain": lambda: str(model.explain(ids("user", 1), ids("item", 1))),
         "explain again": lambda: str(model.explain(ids("user", 2), ids("item", 2))),
         "recommend_all": model.recommend_all,
+        "similar_all": model.similar_all,
+        "audience": lambda: model.audience(items[0]),
+        "rules": model.rules if name == "hybrid" else lambda: None,
         "predict": lambda: model.predict(folder / "pairs.csv"),
         "save": lambda: model.save(saved),
         "load": lambda: fuzzrec.load(saved),
@@ -55,6 +83,9 @@ def commands(folder: Path, name: str, ids: Callable[[str, int], object], saved: 
         "similar": ["similar", saved, *item],
         "explain": ["explain", saved, *user, *item],
         "recommend --all": ["recommend", saved, "--all", "-o", output],
+        "similar --all": ["similar", saved, "--all", "-o", output],
+        "audience": ["audience", saved, *item],
+        "taste": ["taste", saved, *user],
         "predict": ["predict", saved, folder / "pairs.csv", "-o", output],
         "evaluate": ["evaluate", *source, "--model", name, "--split", "random"],
     }
@@ -114,10 +145,10 @@ def main() -> None:
             key = [way, shape, name, ids]
             if not options.show and named(" ".join(key), options.rows) and results.due(key):
                 text_ids = ids == "text"
-                folder, warm_up = (harness.simulated(*SHAPES[s], text_ids)["folder"] for s in (shape, "1K"))
+                folder, warm_up = simulated(shape, text_ids), simulated("1K", text_ids)
                 job = {"way": way, "folder": folder, "warm_up": warm_up, "name": name, "text_ids": text_ids}
                 # The outer limit ends a call that never returns to Python, and so misses its alarm.
-                limit = 120 + 15 * options.timeout
+                limit = 120 + 25 * options.timeout
                 results.add(
                     key,
                     harness.call(

@@ -83,11 +83,11 @@ def test_best_lists(random, n, allow_seen, with_ties):
         assert peaks[row] == own[seen[row] == 0].max(initial=0)
 
 
-@given(randoms)
-def test_later_counts(random):
-    times = random.integers(0, 5, (3, 6)).astype(float)
-    expected = (times[:, None, :] > times[:, :, None]).sum(axis=2)
-    assert scoring.later_counts(np.arange(4) * 6, times.ravel()).tolist() == expected.ravel().tolist()
+def test_later_counts_in_short_rows_and_long():
+    sizes = [6, 0, scoring.SHORT_ROW + 1, scoring.SHORT_ROW, 1]
+    rows = [np.random.default_rng(size).integers(0, 5 + size // 3, size).astype(float) for size in sizes]
+    expected = np.concatenate([(times > times[:, None]).sum(axis=1) for times in rows])
+    assert scoring.later_counts(np.cumsum([0, *sizes]), np.concatenate(rows)).tolist() == expected.tolist()
 
 
 @given(randoms, st.booleans())

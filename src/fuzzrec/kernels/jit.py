@@ -1,7 +1,7 @@
 """How every kernel is compiled.
 
 Numba's cache does not notice an edit to a helper in another file, so a kernel calls only helpers
-from its own, and `multiply_add`.
+from its own, and the two instructions here, `multiply_add` and `prefetch`.
 """
 
 import logging
@@ -37,6 +37,22 @@ def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [single], kind), arguments)
 
     return types.float32(types.float32, types.float32, types.float32), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to fetch array[index] into its cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # To read, to keep close, data.
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
+        )
+
+    return types.void(array, types.intp), emit
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fuzzrec.arrays import Floats, Ints, Rows
-from fuzzrec.kernels.jit import kernel
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.kernels.jit import kernel, prefetch
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 NOISE = np.float32(1e-6)
@@ -109,6 +109,12 @@ def _accumulate(query: Operand, row: int, index: Operand, begin: Ints, formula: 
             p = query.position[entry]
             for t in range(size):
                 w[t] = fuzzy_weight(p, position[first + t])
+        # The next column lies anywhere in memory, so its start is fetched while this one is added.
+        following = query.values.column[min(entry + 1, len(query.values.column) - 1)]
+        for ahead in range(begin[following], min(start[following + 1], begin[following] + 64), 16):
+            prefetch(other, ahead)
+            prefetch(value, ahead)
+            prefetch(position, ahead)
         if formula.weighting == FUZZY_OUTSIDE:
             for t in range(size):
                 y, b = np.uint32(other[first + t]), value[first + t]
@@ -310,6 +316,14 @@ def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> tupl
         for t in range(np.uint64(neighbors.start[row]), np.uint64(neighbors.start[row + 1])):
             similarity[np.uint32(neighbors.column[t])] = 0
     return totals, weights
+
+
+def survivors(rows: Rows, strength: Floats | Ints, k: int) -> Bools:
+    """Marks the entries that `pruned` keeps of rows that are sorted by column."""
+    entries = Rows(rows.start, np.arange(len(strength), dtype=np.int32), strength.astype(np.float32))
+    kept = np.zeros(len(strength), bool)
+    kept[pruned(entries, entries.value, k).column] = True
+    return kept
 
 
 def nearest_by_cosine(rows: Rows, own: Ints, columns: Rows, squares: Floats, others: Floats, k: int) -> Rows:

@@ -3,34 +3,17 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.kernels.jit import kernel, multiply_add
+from fuzzrec.kernels.jit import kernel, multiply_add, prefetch
 
 LANES = 64
 STRIP = 768
+SHORT_ROW = 1000
+"""Up to this length, comparing all pairs is quicker than sorting."""
 BARRED = np.float32(-np.inf)
 NO_TIES = np.empty((0, 0), np.float32)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to fetch array[index] into its cache, without waiting for it."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # To read, to keep close, data.
-        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
-        )
-
-    return types.void(array, types.intp), emit
 
 
 @kernel
@@ -47,8 +30,8 @@ def _spread_sparse(weights: Rows, relation: Rows, scores: Floats) -> None:
             # Rows are too short and scattered for the processor to fetch the next one unasked.
             following = weights.column[min(entry + 1, len(weights.column) - 1)]
             for ahead in range(start[following], min(start[following + 1], start[following] + 256), 16):
-                _prefetch(column, ahead)
-                _prefetch(value, ahead)
+                prefetch(column, ahead)
+                prefetch(value, ahead)
             # Unsigned offsets spare each access a test for a negative index.
             first, last = np.uint64(start[source]), np.uint64(start[source + 1])
             if weight > 0:
@@ -63,11 +46,38 @@ def _spread_sparse(weights: Rows, relation: Rows, scores: Floats) -> None:
 def _spread_dense(weights: Rows, relation: Floats, scores: Floats) -> None:
     """scores += weights @ relation."""
     for row in range(len(scores)):
+        out, first, last = scores[row], weights.start[row], weights.start[row + 1]
+        # Four rows at a time spare most of the writing. They are added in order, so rounding is the same.
+        rest = last - (last - first) % 4
+        for entry in range(first, rest, 4):
+            source, weight = (
+                to_fixed_tuple(weights.column[entry:], 4),
+                to_fixed_tuple(weights.value[entry:], 4),
+            )
+            for following in weights.column[entry + 8 : entry + 12]:
+                for ahead in range(0, min(len(out), 160), 16):
+                    prefetch(relation, following * len(out) + ahead)
+            a, b, c, d = relation[source[0]], relation[source[1]], relation[source[2]], relation[source[3]]
+            for t in range(len(out)):
+                out[t] = out[t] + weight[0] * a[t] + weight[1] * b[t] + weight[2] * c[t] + weight[3] * d[t]
+        for entry in range(rest, last):
+            factor, a = weights.value[entry], relation[weights.column[entry]]
+            for t in range(len(out)):
+                out[t] += factor * a[t]
+
+
+@kernel
+def spread_at(weights: Rows, relation: Floats, asked: Rows) -> Floats:
+    """The cells of `asked` in weights @ relation, and below them the same with weights of 1."""
+    sums = np.zeros((2, len(asked.column)), np.float32)
+    for row in range(len(asked.start) - 1):
         for entry in range(weights.start[row], weights.start[row + 1]):
-            source, weight = np.uint32(weights.column[entry]), weights.value[entry]
-            if weight != 0:
-                for t in range(scores.shape[1]):
-                    scores[row, t] += weight * relation[source, t]
+            weight, source = weights.value[entry], relation[weights.column[entry]]
+            for t in range(np.uint64(asked.start[row]), np.uint64(asked.start[row + 1])):
+                value = source[np.uint32(asked.column[t])]
+                sums[0, t] += weight * value
+                sums[1, t] += value
+    return sums
 
 
 def spread(weights: Rows, relation: Rows | Floats, scores: Floats) -> None:
@@ -168,13 +178,22 @@ def unit_rows(rows: Rows) -> Floats:
     return scaled
 
 
-@kernel
 def later_counts(start: Ints, times: Floats) -> Floats:
     """For each entry, how many in its row have a later time."""
+    counts = _later_in_short_rows(start, times)
+    if len(times) > SHORT_ROW:  # NumPy sorts, since Numba would take seconds to compile its own sort.
+        for row in np.flatnonzero(np.diff(start) > SHORT_ROW):
+            own = times[span := slice(start[row], start[row + 1])]
+            counts[span] = len(own) - np.searchsorted(np.sort(own), own, "right")
+    return counts
+
+
+@kernel
+def _later_in_short_rows(start: Ints, times: Floats) -> Floats:
     counts = np.empty(len(times), np.float32)
     for row in range(len(start) - 1):
         own = times[start[row] : start[row + 1]]
-        for entry in range(len(own)):
+        for entry in range(len(own) if len(own) <= SHORT_ROW else 0):
             later = 0
             for t in range(len(own)):
                 later += own[t] > own[entry]

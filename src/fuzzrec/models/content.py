@@ -11,12 +11,12 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
 from fuzzrec.fuzzy.membership import Membership
 from fuzzrec.models.base import Model, Parts
-from fuzzrec.models.settings import Weights, one_of
+from fuzzrec.models.settings import Count, Weights, one_of
 from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.votes import ContentVotes
 from fuzzrec.signals.content import Aggregated
-from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.attributes import LONGEST, AttributeSimilarity
 from fuzzrec.similarity.sets import SIMILARITIES, SetSimilarity
 
 DAMPING = 0.5
@@ -49,6 +49,8 @@ class Content(Model[None]):
     liking: Annotated[str, one_of("liking", ("graded", "crisp"))] = "graded"
     attributes: Literal["all", "first"] | Weights = "all"
     """Attributes with their weights; or "first": the first multi-valued one, unless the data names some."""
+    longest: Count | None = LONGEST
+    """Of a longer history, such as a bot's, only this many ratings count. None counts all."""
 
     def _similarity(self, catalog: Catalog) -> AttributeSimilarity:
         weights = None if isinstance(self.attributes, str) else self.attributes
@@ -65,11 +67,13 @@ class Content(Model[None]):
         if not similarity:
             raise FuzzrecError("The content model needs a catalog with attributes. Give one with --items.")
         crisp, rule = self.liking == "crisp", AGGREGATIONS[self.aggregation].rule
-        ranker = summed = Ranker((Aggregated("weighted-sum", similarity, crisp),), data.popularity)
+        ranker = summed = Ranker(
+            (Aggregated("weighted-sum", similarity, crisp, self.longest),), data.popularity
+        )
         if rule != "sum":  # The other aggregations tie often.
-            signal = Aggregated(self.aggregation, similarity, crisp)
+            signal = Aggregated(self.aggregation, similarity, crisp, self.longest)
             ranker = Ranker(
                 (signal,), data.popularity, ties=summed, rule="sum" if rule == "ordered" else rule
             )
-        predictor = ContentVotes(Residuals(data, Center.user_mean), similarity, DAMPING)
+        predictor = ContentVotes(Residuals(data, Center.user_mean), similarity, DAMPING, self.longest)
         return {"overall": ranker, "similar": summed}, predictor

@@ -52,6 +52,12 @@ _LEARNED: tuple[type, ...] = (
     BlendFit,
     Factors,
 )
+_BEFORE_THE_SETTING = {
+    "user-neighbors": {"comparisons": None},
+    "item-neighbors": {"comparisons": None},
+    "content": {"longest": None},
+}
+"""What a model did whose file is older than a setting."""
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -73,7 +79,8 @@ def load(path: str | PathLike[str]) -> Model:
         header = json.loads(arrays["header"].tobytes())
         unpacked = partial(model_file.unpacked, arrays=arrays, types=types)
         stored = _stored_1(header, arrays) if version == 1 else unpacked(header["model"])
-        model = changed(presets.model(stored.kind, **stored.settings), stored.name)
+        settings = _BEFORE_THE_SETTING.get(stored.kind, {}) | stored.settings
+        model = changed(presets.model(stored.kind, **settings), stored.name)
         training = training_part(stored.data, stored.trained_on)
         similarity = model._similarity(stored.data.catalog)
         if version == 1:

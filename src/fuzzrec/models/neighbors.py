@@ -20,7 +20,7 @@ from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.votes import NeighborVotes
 from fuzzrec.signals.neighbors import AllNearItems, NearestItems, NearestUsers
 from fuzzrec.similarity.attributes import AttributeSimilarity
-from fuzzrec.similarity.ratings import Measure, RatingSimilarity, ordered
+from fuzzrec.similarity.ratings import COMPARISONS, Measure, RatingSimilarity, ordered
 
 MEASURES = ("auto", "pearson", "cosine", "mean-weight", "difference", "liking")
 
@@ -55,6 +55,8 @@ class Neighbors(Model[Learned]):
     center: Annotated[str, one_of("center", ("mean", "baseline"))] = "baseline"
     """What deviations are measured from: the plain mean, or damped user and item biases."""
     damping: NotNegative = 0.03
+    comparisons: Count | None = COMPARISONS
+    """How many others a rating may be compared with, on average. None compares all, however long it takes."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,7 +69,7 @@ class Neighbors(Model[Learned]):
         if similarity == "auto":
             # A cosine of whole sets is already small where little is common, so it needs less shrinking.
             similarity, shrinkage = ("liking", shrinkage / 10) if for_lists else ("pearson", shrinkage)
-        rest = self.weighting, self.min_overlap, shrinkage, self.power, self.table
+        rest = self.weighting, self.min_overlap, shrinkage, self.power, self.table, self.comparisons
         return Measure(similarity, partition, *rest)
 
     def _residuals(self, data: Dataset, of_users: bool) -> Residuals:

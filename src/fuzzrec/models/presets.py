@@ -10,7 +10,7 @@ from fuzzrec.models.hybrid import Hybrid
 from fuzzrec.models.neighbors import ItemNeighbors, UserNeighbors
 from fuzzrec.models.popular import Frequent, Popular, Trending
 
-_FTM = {"attributes": "first", "aggregation": "weighted-sum"}
+_FTM = {"attributes": "first", "aggregation": "weighted-sum", "longest": None}
 _AS_IN_THE_PAPER = {
     "k": 50,
     "min_overlap": 5,
@@ -20,6 +20,7 @@ _AS_IN_THE_PAPER = {
     "shrinkage": 0,
     "power": 1,
     "damping": 0,
+    "comparisons": None,
 }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.inverse import inverse
@@ -15,7 +15,7 @@ from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.ranking.selection import EVERYTHING, Selection
 from fuzzrec.signals import relation
-from fuzzrec.signals.training import Appeal, Recipe, ages, most_rated
+from fuzzrec.signals.training import Appeal, Recipe, ages, most_rated, only
 
 TESTED = 2000
 """At most this many users have ratings held out."""
@@ -79,12 +79,12 @@ class Validation:
             held = [held[0] & ~latest, latest]
         kept = np.ones(len(data), bool)
         kept[entries[np.any(held, axis=0)]] = False
-        self.train = _only(everyone, kept)
+        self.train = only(everyone, kept)
         counts = np.bincount(self.train.ratings.column, minlength=self.width)
         self.core = most_rated(counts, relation.CORE_ITEMS)
         self.counts = counts[self.core]
         tested = self.train.take(users)
-        tested = _only(tested, np.isin(tested.ratings.column, self.core))
+        tested = only(tested, np.isin(tested.ratings.column, self.core))
         self.tested = replace(tested, ratings=(rated := self._in_core(tested.ratings)), seen=rated)
         wanted = data.implicit | top_quarter(own.likings)
         self.wanted = [self._in_core(own.ratings.where(part & wanted)) for part in held]
@@ -115,10 +115,3 @@ class Validation:
 
     def _lists(self, ranker: Ranker, rows: Ints) -> Rows:
         return ranker.lists(self.tested.take(rows), Selection(LENGTH, EVERYTHING, False, 0)).items
-
-
-def _only(query: Query, keep: Bools) -> Query:
-    ratings = query.ratings.where(keep)
-    return Query(
-        ratings, query.scale, ratings, query.user, None if query.order is None else query.order[keep]
-    )

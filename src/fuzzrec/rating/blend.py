@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints
+from fuzzrec.arrays import Floats, Ints, places
 from fuzzrec.compute import require_memory
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -17,7 +17,7 @@ from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.factors import Factors
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.rating.votes import ContentVotes, NeighborVotes
-from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.attributes import LONGEST, AttributeSimilarity
 from fuzzrec.similarity.ratings import Measure
 
 USUAL_WEIGHTS = {
@@ -30,6 +30,8 @@ USUAL_WEIGHTS = {
 FEWEST_RATINGS = 1000
 MOST_HELD_OUT = 40_000
 NEIGHBORS = 30
+PLENTY = 1_200_000
+"""With more ratings than this, views are weighed on some of the items, and factors start on some users."""
 
 
 class BlendFit(NamedTuple):
@@ -55,7 +57,7 @@ class Blend(Predictor):
         fans = Measure("liking", partition, power=2)
         searches = (Lazy(residuals.neighborhood, measure, False) for measure in (pearson, fans))
         neighbors = tuple(NeighborVotes(residuals, each, False, NEIGHBORS, True, 0.03) for each in searches)
-        content = ContentVotes(residuals, similarity, 1) if similarity else None
+        content = ContentVotes(residuals, similarity, 1, LONGEST) if similarity else None
         return cls(residuals, neighbors, content, learned)
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
@@ -63,7 +65,7 @@ class Blend(Predictor):
         views[:2] = [votes.adjustments(query, row, item)["neighbors"] for votes in self.neighbors]
         if items is not None:
             counts = self.residuals.data.item_counts
-            items, deviations = items.padded(len(counts)), self.residuals.of(query.ratings).deviations
+            items, deviations = items.padded(len(counts)), query.once(self.residuals.of_query).deviations
             tastes = np.einsum("na,na->n", items.opposite(deviations)[row], items.means[item])
             views[2] = np.where(counts[item] > 0, tastes, np.nan)
         if self.content:
@@ -78,18 +80,29 @@ def fit_blend(data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool
         return BlendFit(usual)
     require_memory(200 * len(data) + 2500 * sum(data.shape), "Learning to predict ratings")
     # Drawn in sorted order, so that the order of the file's rows changes nothing.
-    held = np.random.default_rng(0).random(len(data)) < min(0.1, MOST_HELD_OUT / len(data))
+    random, share = np.random.default_rng(0), min(PLENTY / len(data), 1)
+    held = random.random(len(data)) < min(0.1, MOST_HELD_OUT / len(data) / share)
+    # An item's neighbors cost as much to find for one held-out rating as for many. Every level of
+    # popularity keeps its share of the items.
+    rank = places(np.zeros(len(data.items), int), -data.item_counts)
+    held &= (rank * share % 1 < share)[data.by_user.column]
     ratings = Events(data.by_user.row, data.by_user.column, data.by_user.value)
     rest, test = replace(data, log=ratings.take(~held), declared_scale=data.scale), ratings.take(held)
     trial = Blend.of(rest, similarity, fuzzy, Lazy(BlendFit, usual))
     deviations = trial.residuals.deviations()
-    users, items = factors.improved(*factors.start(*deviations), *deviations, rounds=12)
+    users, items = factors.start(*deviations)
+    if share < 1:
+        users, items = factors.rehearsed(users, items, deviations[0], share, rounds=12)
+    users, items = factors.improved(users, items, *deviations, rounds=12 if share == 1 else 3)
     trial = replace(trial, learned=Lazy(BlendFit, np.ones(len(usual)), items))
-    query = Query.of_visitors(rest.by_user, data.scale)
-    views = np.nan_to_num(list(trial.adjustments(query, test.user, test.item).values()))
-    expected = trial.residuals.center().expected(rest.by_user, test.user, test.item)
+    tested, row = np.unique(test.user, return_inverse=True)
+    query = Query.of_visitors(rest.by_user.take(tested), data.scale)
+    views = np.nan_to_num(list(trial.adjustments(query, row, test.item).values()))
+    expected = trial.residuals.center().expected(query.ratings, row, test.item)
     missed = (data.by_user.value[held] - expected) / data.scale.span
     pull = 10 * np.mean(missed**2) + 1e-9
     weights = np.linalg.solve(views @ views.T + pull * np.eye(len(views)), views @ missed + pull * usual)
     deviations = Residuals(data, Center.baseline).deviations()
-    return BlendFit(np.maximum(weights, 0), factors.improved(users, items, *deviations, rounds=4)[1])
+    return BlendFit(
+        np.maximum(weights, 0), factors.improved(users, items, *deviations, rounds=4 if share == 1 else 2)[1]
+    )

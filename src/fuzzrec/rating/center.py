@@ -8,6 +8,7 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.lazy import Lazy
+from fuzzrec.ranking.query import Query
 from fuzzrec.similarity.ratings import Measure, Neighborhood, Rated
 
 DAMPING = 5.0
@@ -72,6 +73,10 @@ class Residuals:
     def of(self, ratings: Rows) -> Rated:
         """For users' rows of ratings, known or not."""
         return _around(self.center, self.data, ratings)
+
+    def of_query(self, query: Query) -> Rated:
+        """For `Query.once`."""
+        return self.of(query.ratings)
 
     def deviations(self) -> tuple[Rows, Rows]:
         return self.by_user().deviations, self.by_item().deviations

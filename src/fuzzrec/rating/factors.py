@@ -92,6 +92,16 @@ def improved(
     return users, items
 
 
+def rehearsed(
+    users: Factors, items: Factors, by_user: Rows, share: float, rounds: int
+) -> tuple[Factors, Factors]:
+    """`improved` on only a share of the users, which brings the items most of the way."""
+    some = np.flatnonzero(np.random.default_rng(0).random(by_user.height) < share)
+    rows, sample = by_user.take(some), users._replace(habits=users.habits[some])
+    sample, items = improved(sample, items, rows, rows.transposed(len(items.habits)), rounds)
+    return sample._replace(habits=users.habits), items
+
+
 def _updated(side: Factors, other: Factors, deviations: Rows, traits: Floats) -> tuple[Factors, Factors]:
     """One side's vectors given the other's, then the prior and noise that fit them best."""
     means, spreads, errors = zip(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
+from fuzzrec.kernels.neighbors import survivors
 from fuzzrec.lazy import Lazy
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
@@ -27,7 +28,7 @@ class NeighborVotes(Predictor):
     damping: float
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
-        people, items = self.residuals.of(query.ratings), self.residuals.by_item()
+        people, items = query.once(self.residuals.of_query), self.residuals.by_item()
         if self.of_users:
             question = people, query.user, row, items.deviations, item
         else:
@@ -42,9 +43,14 @@ class ContentVotes(Predictor):
 
     similarity: AttributeSimilarity
     damping: float
+    longest: int | None
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
-        deviations = self.residuals.of(query.ratings).deviations
+        deviations = query.once(self.residuals.of_query).deviations
+        if self.longest and deviations.sizes.max(initial=0) > self.longest:
+            # A fair sample, drawn by item so that it is the same whoever else is asked about.
+            lots = 1 + deviations.column * np.sqrt(2) % 1
+            deviations = deviations.where(survivors(deviations, lots, self.longest))
         asked, order = Rows.asking(row, item, query.height)
         parts = blocks(np.full(query.height, self.similarity.size + 256), SCORES_AT_ONCE)
         job, votes = partial(_votes, self.similarity, deviations, asked), np.empty((2, len(row)))
@@ -53,6 +59,4 @@ class ContentVotes(Predictor):
 
 
 def _votes(similarity: AttributeSimilarity, deviations: Rows, asked: Rows, block: Ints) -> Floats:
-    own, pairs = deviations.take(block), asked.take(block)
-    both = Rows.stack([own, own.with_values(np.ones(len(own.value)))])
-    return similarity.spread_at(both, np.stack([pairs.row, pairs.row + own.height]), pairs.column)
+    return similarity.votes(deviations.take(block), asked.take(block))

@@ -9,6 +9,7 @@ from fuzzrec.compute import blocks
 from fuzzrec.explain.evidence import SIMILAR, Evidence
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS, Aggregation
 from fuzzrec.fuzzy.membership import liked
+from fuzzrec.kernels.neighbors import survivors
 from fuzzrec.kernels.sets import strongest
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
@@ -22,11 +23,14 @@ class Aggregated(Signal):
 
     similarity: AttributeSimilarity
     crisp: bool
+    longest: int | None
 
     def likings(self, query: Query) -> Rows:
         """The ratings that count, as degrees of liking."""
         is_liked = liked(likings := query.likings) > 0
         counts = is_liked | (not AGGREGATIONS[self.name].liked_only)
+        if self.longest and query.ratings.sizes.max(initial=0) > self.longest:
+            counts = survivors(query.ratings, counts * (1 + np.abs(likings - 0.5)), self.longest)
         return query.ratings.with_values(is_liked if self.crisp else likings).where(counts)
 
     def add_to(self, values: Floats, query: Query) -> None:

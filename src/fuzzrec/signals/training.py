@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.scoring import bend_below_half, later_counts, unit_rows
 from fuzzrec.lazy import Shared, Value
@@ -120,6 +120,14 @@ def everyone(training: Training) -> Query:
 def ages(query: Query) -> Floats | None:
     """For each rating, how many its user gave after it. None without an order."""
     return None if query.order is None else later_counts(query.ratings.start, query.order)
+
+
+def only(query: Query, keep: Bools) -> Query:
+    """The same people with only these of their ratings, and no history of events."""
+    ratings = query.ratings.where(keep)
+    return Query(
+        ratings, query.scale, ratings, query.user, None if query.order is None else query.order[keep]
+    )
 
 
 def most_rated(counts: Ints, limit: int) -> Ints:

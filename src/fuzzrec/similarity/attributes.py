@@ -12,7 +12,7 @@ from fuzzrec.compute import blocks, require_memory, run
 from fuzzrec.data.catalog import Attribute, Catalog, parse_condition
 from fuzzrec.data.words import terms
 from fuzzrec.fuzzy.membership import Membership, nearness, ranked
-from fuzzrec.kernels.scoring import add_columns, spread
+from fuzzrec.kernels.scoring import add_columns, dense_product, spread, spread_at
 from fuzzrec.kernels.sets import overlaps, pair_overlaps
 from fuzzrec.similarity.sets import ZERO_WHEN_DISJOINT, SetPairs, SetSimilarity, Sizes, cosine, jaccard
 from fuzzrec.similarity.vectors import VectorSimilarities
@@ -20,6 +20,8 @@ from fuzzrec.similarity.vectors import VectorSimilarities
 LARGEST_TABLE = 2**27
 """The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
 CELLS_AT_ONCE = 2**19
+LONGEST = 5000
+"""How many of a person's ratings are compared with other items by their attributes."""
 FEW_SETS = 1024
 """An attribute with no more distinct sets keeps one table, where others cut theirs to the items needed."""
 
@@ -131,6 +133,25 @@ class SetSimilarities:
                 block = Rows(start, place.astype(np.int32), weights.value[entries])
                 spread(block, self._rows(needed), scores)
         return scores
+
+    def few_votes(self, weights: Rows, asked: Rows) -> Floats | None:
+        """`AttributeSimilarity.votes` pair by pair, rounded as in `spread`. None if that is quicker."""
+        groups, pairs = self.group[weights.column], weights.sizes[asked.row]
+        if 4 * pairs.sum() >= self.cells[groups].sum() or isinstance(self._table, Rows):
+            return None
+        if self._table is None:
+            self.spend(4 * pairs.sum())
+        if isinstance(self._table, np.ndarray):
+            wanted = asked._replace(column=self.group[asked.column])
+            return spread_at(weights._replace(column=groups), self._table, wanted)
+        votes, row = np.empty((2, len(pairs)), np.float32), asked.row
+        for cells in blocks(pairs, CELLS_AT_ONCE):
+            own = weights.take(row[cells])
+            similarities = self.pairs(own.column, asked.column[cells][own.row])[:, None]
+            for found, value in zip(votes, (own.value, np.ones_like(own.value)), strict=True):
+                terms = Rows(own.start, np.arange(len(value), dtype=np.int32), value)
+                found[cells] = dense_product(terms, similarities)[:, 0]
+        return votes
 
     def spend(self, cells: float) -> None:
         self._until_table -= cells
@@ -272,10 +293,15 @@ class AttributeSimilarity:
             add_columns(part.spread(weights.with_values(weights.value * weight)), groups, scores)
         return scores
 
-    def spread_at(self, weights: Rows, row: Ints, item: Ints) -> Floats:
-        """spread(weights)[row, item], without filling in the rest."""
-        parts = (weight * part.spread(weights)[row, place[item]] for part, place, weight in self.parts)
-        return sum(parts, np.zeros(row.shape))
+    def votes(self, weights: Rows, asked: Rows) -> Floats:
+        """The cells of `asked` in spread(weights), and below them the same with weights of 1."""
+        votes, ones = np.zeros((2, len(asked.column))), weights.with_values(np.ones(len(weights.value)))
+        for part, place, weight in self.parts:
+            found = part.few_votes(weights, asked) if isinstance(part, SetSimilarities) else None
+            if found is None:
+                found = np.stack([part.spread(w)[asked.row, place[asked.column]] for w in (weights, ones)])
+            votes += weight * found
+        return votes
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
         """The similarity of each of these items to each of those."""

@@ -1,8 +1,9 @@
 """The nearest neighbors of users, or of items, by their ratings, and the votes of those neighbors."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ WORK_AT_ONCE = 2**24
 """Co-ratings per block: some hundredths of a second."""
 MOST_PAIRED = 8192
 """Up to this many rows, half a table of all pairs is at most 134 MB."""
+COMPARISONS = 1000
+"""Co-ratings per rating. MovieLens 1M has some 800 between its users, and 500 between its items."""
 NOTHING = np.empty(0, np.float32)
 
 
@@ -64,6 +67,7 @@ class Measure(NamedTuple):
     shrinkage: float = 0
     power: float = 1
     table: tuple[float, ...] = ()
+    comparisons: int | None = COMPARISONS
 
     @property
     def uses_deviations(self) -> bool:
@@ -87,11 +91,14 @@ class Neighborhood:
     def __init__(self, measure: Measure, columns: Rated, width: int, scale: Scale) -> None:
         self.measure, self.columns, self.width, self.scale = measure, columns, width, scale
         self._index = self._operand(columns)
-        self._sizes = columns.ratings.sizes
+        self._rated_counts = np.bincount(columns.ratings.column, minlength=width)
         values = self._index.values
         self._norms = NOTHING
         if measure.similarity == "liking":
             self._norms = np.bincount(values.column, values.value**2, width).astype(np.float32)
+        if most := longest_affordable(values.sizes, measure.comparisons):
+            self._sample(most)
+        self._sizes, self._symmetric = self.columns.ratings.sizes, not (most or callable(measure.similarity))
         if measure.similarity == "difference":
             weighting = kernels.DIFFERENCE_TABLE
         elif measure.partition is None:
@@ -102,6 +109,18 @@ class Neighborhood:
             weighting = kernels.FUZZY_INSIDE
         table = np.array(measure.table, np.float32)
         self._formula = kernels.Formula(weighting, table, measure.min_overlap, float(measure.shrinkage))
+
+    def _sample(self, most: int) -> None:
+        """Keep `most` entries of each longer column, at random: any order would favor some neighbors."""
+        ratings = self.columns.ratings
+        lots = 1 + np.random.default_rng(0).random(len(ratings.column), np.float32)
+        kept = kernels.survivors(ratings, lots, most)
+        self.columns = Rated(*(rows.where(kept) for rows in self.columns))
+        self._index = values, _ = self._operand(self.columns)
+        if len(self._norms):
+            # Else those who were drawn for an item that everybody has would crowd out the true neighbors.
+            share = values.sizes / np.maximum(ratings.sizes, 1)
+            self._index = self._index._replace(values=values.with_values(values.value * share[values.row]))
 
     def _operand(self, rated: Rated) -> kernels.Operand:
         (ratings, deviations), measure, scale = rated, self.measure, self.scale
@@ -144,7 +163,7 @@ class Neighborhood:
         """`nearest` for every row that the neighborhood was made from, each row from its nearest down."""
         work = self._work(query)
         parts = blocks(work, self._budget)
-        if self.width > MOST_PAIRED or work.sum() < self.width**2 or callable(self.measure.similarity):
+        if self.width > MOST_PAIRED or work.sum() < self.width**2 or not self._symmetric:
             return Rows.stack(list(run(partial(self._nearest_of, query, k), parts, "Finding neighbors")))
         # Few rows with much in common: compute each pair once, and hold that half of the table.
         halves = list(run(partial(self._onward_of, query), parts, "Finding neighbors"))
@@ -197,10 +216,6 @@ class Neighborhood:
         neighbors = self.nearest(query.take(rows), own[rows], self.width if per_target else k)
         return np.array(kernels.vote(neighbors, self.width, asked.take(rows), voters, k))
 
-    @cached_property
-    def _rated_counts(self) -> Ints:
-        return np.bincount(self.columns.ratings.column, minlength=self.width)
-
     def _own_similarity(
         self, similarity: RatingSimilarity, query: Rated, side: kernels.Operand, row: int, out: Floats
     ) -> None:
@@ -225,6 +240,17 @@ class Neighborhood:
             raise FuzzrecError(f"A similarity must return one value per other row: {advice}.")
         usable = np.isfinite(values) & (n >= self.measure.min_overlap)
         out[others] = np.where(usable, values, 0) * n / (n + self.measure.shrinkage)
+
+
+def longest_affordable(sizes: Ints, comparisons: int | None) -> int | None:
+    """The length to cut columns to, so that a rating meets this many others on average. None if all fit.
+
+    >>> longest_affordable(np.array([2] * 50 + [100]), 6)  # 50 * 2 * 2 + 100 * 10 = 200 * 6
+    10
+    """
+    if comparisons is None or sizes @ sizes <= (budget := comparisons * int(sizes.sum())):
+        return None
+    return bisect_right(range(1, sizes.max()), budget, key=lambda most: int(sizes @ np.minimum(sizes, most)))
 
 
 def ordered(found: Rows) -> Rows:
