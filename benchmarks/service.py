@@ -190,6 +190,7 @@ def long_life() -> Record:
     def memory() -> int:
         for user in users:
             client.get(listing(user)).raise_for_status()
+        time.sleep(2)  # A replaced model's memory is given back within a second.
         return int(process.memory_info().rss)
 
     with model_file("ML-1M") as path, server("-m", "fuzzrec", "serve", path) as (client, process):

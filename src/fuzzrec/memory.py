@@ -1,5 +1,6 @@
-"""How much memory is free, on the machine and within a container's limit."""
+"""How much memory is free, on the machine and within a container's limit; and giving it back."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,12 @@ _LAYOUTS = {
 
 def free_bytes() -> int:
     return max(min([int(psutil.virtual_memory().available), *_left_in_cgroups()]), 0)
+
+
+def give_back() -> None:
+    """Return freed memory to the system. glibc would keep it, for each thread that has ever used some."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _left_in_cgroups() -> Iterator[int]:

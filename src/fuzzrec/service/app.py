@@ -1,6 +1,7 @@
 """The application: the middleware, the routes, the page, health and metrics, and errors as one line."""
 
 import asyncio
+import weakref
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp
 
 from fuzzrec import __version__
 from fuzzrec.errors import FuzzrecError, NotFoundError
+from fuzzrec.memory import give_back
 from fuzzrec.service import console, routes, schemas, writes
 from fuzzrec.service.access import PAGE
 from fuzzrec.service.database import UnavailableError
@@ -72,8 +74,14 @@ def create_app(live: Live, key: str | None = None) -> ASGIApp:
 
 async def _watch(live: Live, counted: Metrics) -> None:
     """The slow work that no request should wait for: a new model file, changed items' tables, and counts."""
+    tidied = None
     while True:
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+        if (
+            tidied is None or tidied() is not live.snapshot.indexed
+        ):  # The model before it has been freed by now.
+            tidied = weakref.ref(live.snapshot.indexed)
+            await asyncio.to_thread(give_back)
         await asyncio.to_thread(live.reload)
         await asyncio.to_thread(live.snapshot.warm)
         with suppress(UnavailableError):
