@@ -22,6 +22,8 @@ from fuzzrec.fuzzy.scale import Scale
 
 ID_TABLES = {"user": "users", "item": "items", "kind": "kinds", "basket": "baskets"}
 """The columns of events that hold positions, and the field of a data set that has the ids for them."""
+_OF_EVENTS = ("merged", "pairs", "by_user", "likings", "events_by_user", "in_favor", "shared")
+"""The cached tables that are as large as the data, and that no change to the items touches."""
 
 
 @refuses_if_forked
@@ -233,6 +235,11 @@ class Dataset:
         return Rows.group(self.log.user, places, np.ones(len(places), np.float32), shape)
 
     @cached_property
+    def shared(self) -> dict[Any, Any]:
+        """Where higher layers keep what they derive from the users' events alone."""
+        return {}
+
+    @cached_property
     def in_favor(self) -> Bools:
         """For each event, whether it adds to a pair that was neither returned nor disliked in the end."""
         kept: Bools = self.spread(liking(self.rating, self.scale) >= DISLIKED, False)
@@ -257,7 +264,9 @@ class Dataset:
         """With these rows of a catalog's table added, or put in place of the same items' rows."""
         items = self.items.extended(table["item"])
         merged = pl.concat([self.catalog.table, table], how="diagonal").unique("item", keep="last")
-        return replace(self, items=items, catalog=replace(self.catalog, table=merged).aligned(items))
+        made = replace(self, items=items, catalog=replace(self.catalog, table=merged).aligned(items))
+        vars(made).update((name, table) for name, table in dict(vars(self)).items() if name in _OF_EVENTS)
+        return made
 
     def with_users(self, ids: pl.Series) -> "Dataset":
         """With these users too, though they have no events. All ids stay in rising order."""

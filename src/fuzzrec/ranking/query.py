@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from types import MappingProxyType
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -25,8 +24,6 @@ Ratings = Mapping[Any, float | None]
 """Ratings by item id. None takes back a rating that the user had given."""
 
 _SOMEONE = Ids(pl.Series([0]))
-_EVERYONE: "WeakKeyDictionary[Dataset, Query]" = WeakKeyDictionary()
-"""Fitting and asking share these tables, which are as large as the data."""
 
 
 class Taste(NamedTuple):
@@ -108,8 +105,10 @@ class Query(Shared):
     def everyone(cls, data: Dataset, whole: Dataset | None = None) -> "Query":
         """Every user, and at -1 someone about whom nothing is known. The data may be cut from a `whole`."""
         if whole is None:
-            if (shared := _EVERYONE.get(data)) is None:
-                shared = _EVERYONE[data] = cls.everyone(data, data)
+            # Fitting and asking share these tables, which are as large as the data.
+            shared: Query | None = data.shared.get(cls)
+            if shared is None:
+                shared = data.shared[cls] = cls.everyone(data, data)
             return replace(shared)
         pairs, merged, height = data.pairs, data.merged, len(data.users) + 1
         seen = ratings = data.by_user.padded(height)
