@@ -1,5 +1,7 @@
 """Changing an item's stock, price or words while serving, and what a later fit makes of it."""
 
+import os
+import time
 from functools import cache
 
 import polars as pl
@@ -130,7 +132,7 @@ def test_a_later_catalog_wins_in_the_fields_that_it_holds(store, tmp_path, capsy
                 "price": 50,
                 "available": ["yes"],
             }
-            assert values(client, "new") == live[2]
+            assert (values(client, "new"), values(client, 3)["stock"]) == (live[2], 5)
             refit(saved)
         client.patch("/items/1", json={"price": 8})
         assert values(client, 1)["price"] == 8
@@ -158,3 +160,29 @@ def test_a_shop_with_no_catalog_can_mark_an_item_as_sold_out(file):
         assert client.put("/items/new", json={"title": "New", "stock": 2}).is_success
         assert ids(client.get(LIST.format("ann"), params={"n": 3, "where": "stock!=0"})) == rest
     assert fold_in(model.data, file).catalog.table["stock"].drop_nulls().to_list() == [0, 2]
+
+
+def test_a_newer_catalog_wins_in_a_model_that_fit_did_not_make(file, tmp_path):
+    def model(written):
+        os.utime(products, (written, written))
+        return fuzzrec.Popular().fit(fuzzrec.read(export(), products))
+
+    catalog().write_csv(products := tmp_path / "products.csv")
+    with serving(model(time.time() - 60), file) as client:
+        client.patch("/items/1", json={"stock": 0})
+        client.put("/items/2", json={"title": "Two"})
+    for age, expected in [(60, (0, "Two")), (-60, (5, "Thing 2"))]:
+        with serving(model(time.time() - age), file) as client:
+            assert (values(client, 1)["stock"], values(client, 2)["title"]) == expected
+
+
+def test_what_no_catalog_lists_is_not_offered_after_a_refit(file):
+    with serving(fuzzrec.Popular().fit(shop().data), file) as client:
+        client.patch("/items/1", json={"stock": 7})
+        client.post("/events", json={"events": [{"user": user, "item": "slip"} for user in range(99)]})
+    data = fold_in(fuzzrec.read(export(), catalog().filter(pl.col("item") > 1)), file)
+    with serving(fuzzrec.Popular().fit(data), file) as client:
+        assert "stock" not in values(client, 1)
+        assert "slip" not in ids(client.get(LIST.format("ann")))
+        client.put("/items/slip", json={"title": "A slip"})
+        assert ids(client.get(LIST.format("ann")))[0] == "slip"

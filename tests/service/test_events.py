@@ -17,7 +17,7 @@ from fuzzrec.cli import main
 from fuzzrec.service.events import Event
 from fuzzrec.service.folding import fold_in
 from fuzzrec.service.store import Store
-from tests.reference.shop import DAY, NEW_HIT, OPENING, WEEKS, orders
+from tests.reference.shop import COFFEE, DAY, NEW_HIT, OPENING, WEEKS, orders
 from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
 from tests.service.test_routes import LIST, same
 
@@ -265,7 +265,9 @@ def test_a_model_that_was_fitted_without_the_store_does_not_count_its_events_twi
     last = export().filter(pl.col("time") > LATER - 14 * DAY)
     with serving(shop(), file) as client:
         before = ratings_of(client, 3)
-        send(client, *as_events(last))
+        send(client, *as_events(last))  # The very rows.
+        assert ratings_of(client, 3) == before
+        send(client, *as_events(last.drop("basket").with_columns(pl.col("time") - 5)))
         assert ratings_of(client, 3) != before
     shop().save(saved := tmp_path / "shop.fuzzrec")
     os.utime(saved, (time.time() + 1,) * 2)  # A file's time is coarser than the clock's.
@@ -381,3 +383,108 @@ def test_live_events_do_not_hide_a_cut_export(file, tmp_path, capsys):
         opened.append([(None, Event(str(user), str(item), "view", time=LATER)) for user, item in views])
     assert (fit(export()), fit(export().head(len(export()) // 3))) == (0, 1)
     assert f"the export's rows from {len(export()):,} to" in capsys.readouterr().err
+
+
+def again(client, user):
+    picks = client.get(LIST.format(user), params={"goal": "again", "n": 99}).json()["items"]
+    return [(pick["item"], pick["reason"]) for pick in picks]
+
+
+def habits(client, user, item):
+    parts = client.get(f"/users/{user}/explanations/{item}", params={"goal": "again"}).json()["parts"]
+    return [(part["text"], part["contribution"]) for part in parts if part["kind"] == "repeat"]
+
+
+def test_only_purchases_make_a_habit(file):
+    def check(client):
+        assert [item for item, _ in again(client, "ann")] == ["1"]
+        assert [text for text, _ in habits(client, "ann", 1)] == ["you have bought this before"]
+        assert "2" not in ratings_of(client, "ann")
+        assert [text for text, _ in habits(client, 3, COFFEE)] == ["you order this about every 3 weeks"]
+
+    funnel = {1: ["view", "cart", "buy", "view"], 2: ["view", "cart", "buy", "return"], 3: ["view", "cart"]}
+    events = [{"user": "ann", "item": item, "event": kind} for item in funnel for kind in funnel[item]]
+    events += [{"user": 3, "item": COFFEE, "event": "view"}] * 5
+    with serving(shop(), file) as client:
+        send(client, *(event | {"time": LATER + DAY * at} for at, event in enumerate(events)))
+        check(client)
+    with serving(fuzzrec.Hybrid().fit(fold_in(shop().data, file)), file) as client:
+        check(client)
+
+
+def test_an_item_that_people_only_look_at_is_not_said_to_sell(file):
+    with serving(shop(), file) as client:
+        send(client, *({"user": user, "item": 100, "event": "view", "time": LATER} for user in range(1, 40)))
+    model = fuzzrec.Hybrid().fit(fold_in(shop().data, file))
+    texts = [part.text for part in model.explain(40, 100).parts]
+    assert any(text.startswith("popular") for text in texts)
+    assert not any("selling" in text or "often bought" in text for text in texts)
+
+
+def refitted(tmp_path, rows, store):
+    """The totals after a fit on this export, which is written only if it is given."""
+    if rows is not None:
+        (tmp_path / "orders.csv").write_text("user,item,time,status\n" + rows)
+    return totals(fold_in(fuzzrec.read(tmp_path / "orders.csv"), store))
+
+
+def test_an_export_that_marks_refunds_is_the_truth_for_returns_too(file, tmp_path):
+    with closing(Store(file)) as opened:
+        opened.append([(None, Event("ann", "tea", kind, time=OPENING + 70)) for kind in ("buy", "return")])
+    rows = f"ann,tea,{OPENING},paid\nbo,jam,{OPENING + 1},paid\nann,tea,{OPENING + 75},refunded\n"
+    assert refitted(tmp_path, rows, file) == {("ann", "tea"): 1, ("bo", "jam"): 1}
+
+
+def test_an_export_covers_nothing_that_happened_after_it_was_written(file, tmp_path):
+    Store(file).close()
+    refitted(tmp_path, f"ann,tea,{OPENING},paid\nbo,jam,{int(time.time()) + 30 * DAY},paid\n", file)
+    with closing(Store(file)) as opened:
+        opened.append([(None, Event("cy", "tea", time=time.time() + 1))])
+    assert refitted(tmp_path, None, file)["cy", "tea"] == 1
+
+
+def test_an_event_that_comes_after_its_row_was_folded_counts_once(file):
+    Store(file).close()
+    model, row = fuzzrec.Popular().fit(fold_in(fuzzrec.read(export()), file)), as_events(export().head(1))[0]
+    with serving(model, file) as client:
+        before = ratings_of(client, row["user"])
+        send(client, row | {"basket": None}, row | {"time": None})
+        assert ratings_of(client, row["user"]) == before
+    assert totals(fold_in(model.data, file)) == totals(model.data)
+
+
+def test_an_event_with_no_kind_keeps_its_meaning_after_a_refit(file):
+    data = fuzzrec.read({"user": [1, 2, 3], "item": list("aab"), "event": ["purchase", "purchase", "view"]})
+    with closing(Store(file)) as opened:
+        opened.append([(None, Event(str(user), "a", "view", time=time.time() + 9)) for user in range(9)])
+    with serving(fuzzrec.Popular().fit(fold_in(data, file)), file) as client:
+        send(client, {"user": "ann", "item": "a"})
+        assert ratings_of(client, "ann") == {"a": liking(10)}
+
+
+@pytest.mark.parametrize("clock", [True, False])
+def test_the_later_of_a_rating_and_a_dislike_stands_after_a_refit(file, clock):
+    model = fuzzrec.Popular().fit(export() if clock else export().drop("time"))
+    with serving(model, file) as client:
+        client.put("/users/ann/ratings/1", json={"rating": 1})
+        send(client, *({"user": "ann", "item": item, "event": "dislike"} for item in (1, 2)))
+        client.put("/users/ann/ratings/2", json={"rating": 1})
+        assert ratings_of(client, "ann") == {"1": 0, "2": 1}
+    own = fold_in(model.data, file).frame().filter(user="ann")
+    assert dict(own["item", "rating"].rows()) == {1: 0, 2: 1}
+
+
+def test_a_refit_keeps_no_order_number_of_a_forgotten_user(file):
+    with serving(fuzzrec.Popular().fit(shop().data), file) as client:
+        client.delete("/users/3")
+    assert set(fold_in(shop().data, file).baskets.values) == set(
+        export().filter(pl.col("user") != 3)["basket"]
+    )
+
+
+def test_a_fit_does_not_leave_out_a_store_that_the_old_model_had(file, tmp_path, capsys):
+    Store(file).close()
+    export().write_csv(source := tmp_path / "orders.csv")
+    fit = ["fit", str(source), "--model", "popular", "-o", str(tmp_path / "m")]
+    assert [main([*fit, *more]) for more in (["--store", str(file)], [], ["--store", "none"])] == [0, 1, 0]
+    assert "forgotten users would come back" in capsys.readouterr().err

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 import fuzzrec
 from fuzzrec import Dataset, FuzzrecError
 from fuzzrec.cli import main
+from fuzzrec.data.origin import Export
 from fuzzrec.service.database import UnavailableError
 from fuzzrec.service.feedback import Fact, Feedback
 from fuzzrec.service.folding import applied, fold_in
@@ -297,7 +298,7 @@ def priced():
 
 def test_a_version_2_store_still_opens(file):
     shutil.copy(Path(__file__).with_name("version-2.db"), file)
-    data = fold_in(replace(priced(), origins=()), file)
+    data = fold_in(replace(priced(), origins=(), export=Export()), file)
     assert data.events().rows() == [
         ("ann", "1", None, 1, 1_600_000_000, None),
         ("dee", "2", "buy", 2, 1_700_000_000, "b1"),
@@ -306,7 +307,7 @@ def test_a_version_2_store_still_opens(file):
     ]
     assert data.catalog.table.rows() == [("1", "Green tea", 3), ("2", "Jam", 4), ("oat", "Oats", 1)]
     with serving(fuzzrec.Popular().fit(priced()), file) as client:
-        again = {"id": "e1", "user": "dee", "item": 2}
+        again = {"id": "e1", "user": "dee", "item": 2, "event": "buy"}
         assert client.post("/events", json={"events": [again]}).json()["stored"] == 0
 
 

@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -58,8 +59,8 @@ def fit(
         # A refit keeps all that the old file held, so it alone may replace its input.
         check_target(output, [*stores, *([] if saved else reading.inputs(source))])
         model, target = choice.unfitted(saved), Target(output, stores, began)
-        data = target.folded(saved.data if saved else reading.read(source), source, named=store is not None)
-        keep = target.check(data, force)
+        data = target.renewed(saved.data if saved else reading.read(source), source, named=store is not None)
+        keep = target.check(data, force, needs_store=store is None and not stores)
         target.save(model.fit(data), keep)
 
 
@@ -101,14 +102,36 @@ class Target:
             data = _folded(data, place, named, written(source))
         return data
 
-    def check(self, data: "fuzzrec.Dataset", force: bool = False) -> bool:
+    def renewed(self, data: "fuzzrec.Dataset", source: str | None, named: bool = True) -> "fuzzrec.Dataset":
+        """As `folded`, and with any column for filters that the service has and the new catalog lacks."""
+        given, data = data.catalog.table.columns, self.folded(data, source, named)
+        if not (self.stores and self.old):
+            return data
+        old = self.old.data.catalog
+        if lost := [each for each in old.attributes if each.weight == 0 and each.name not in given]:
+            names = ", ".join(repr(each.name) for each in lost)
+            terminal.note(f"The new data has no {names}, so the items keep what they had there.")
+        return replace(data, catalog=data.catalog.filled_from(old, lost))
+
+    @cached_property
+    def old(self) -> "fuzzrec.Model | None":
+        from fuzzrec.models.versions import in_place
+
+        return in_place(self.path)
+
+    def check(self, data: "fuzzrec.Dataset", force: bool = False, needs_store: bool = False) -> bool:
         """Refuse data that should not replace the model's. Returns whether there is a model to keep."""
         from fuzzrec.evaluation.guard import objections
-        from fuzzrec.models.versions import in_place, previous
+        from fuzzrec.models.versions import previous
 
-        if (old := in_place(self.path)) is None:
+        if (old := self.old) is None:
             return False
         check_target(str(previous(self.path)), self.stores)
+        if needs_store and not force and old.data.folded.keys() - data.folded.keys():
+            raise FuzzrecError(
+                f"{self.name} stays as it is, because it includes a service's store, without which forgotten "
+                f"users would come back. Name it with --store, or do without by --store {NO_STORE}."
+            )
         if not force and (found := objections(old.data, data)):
             # What users had erased is no loss. Folding takes time, so it waits until it could matter.
             with suppress(FuzzrecError):

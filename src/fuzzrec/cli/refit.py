@@ -41,7 +41,7 @@ def renew(target: Target, export: str | None, reading: DataOptions) -> None:
         name for name in reading.inputs(export) if not is_url(name) and written(name, moved=True) > made
     ]
     if changed or is_url(export):
-        data = target.folded(reading.read(export), export)
+        data = target.renewed(reading.read(export), export)
         if (reading.items or reading.tags) and not {reading.items, reading.tags} & {*changed}:
             data = _with_catalog(data, target.folded(saved.data, target.name))
     else:
@@ -54,7 +54,8 @@ def renew(target: Target, export: str | None, reading: DataOptions) -> None:
         if _version(target.path) != version:
             raise FuzzrecError(f"{target.name} was replaced during this refit, which is therefore dropped.")
 
-    keep = target.check(data)
+    # Live events alone must not push out the last model from before a bad export, which a rollback needs.
+    keep = target.check(data) and (bool(changed) or is_url(export) or not previous(target.path).exists())
     target.save(ModelOptions().unfitted(saved).fit(data), keep, confirm)
 
 

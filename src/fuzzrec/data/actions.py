@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from fuzzrec.arrays import Bools
 from fuzzrec.data.events import Events
 from fuzzrec.data.roles import key
 
@@ -47,6 +48,18 @@ def usual_weight(kind: str) -> float:
     return _FAMILIES.get(family(kind), (np.nan,))[0]
 
 
+def usual_kind(log: Events, kinds: Sequence[str], verb: str) -> str:
+    """The commonest, or in an export with no kinds the one that the verb for its columns suggests."""
+    if log.kind is None or not log.names_kinds:
+        return _BY_VERB.get(verb, "buy")
+    return kinds[int(np.bincount(log.kind[log.kind >= 0]).argmax())]
+
+
+def browsing(kinds: Sequence[str]) -> Bools:
+    """Which of these kinds are neither a purchase nor its return."""
+    return np.array([family(kind) not in ("buy", "return") for kind in kinds], bool)
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """What later events are worth in one data set, so that a live purchase equals a row of its export."""
@@ -59,18 +72,20 @@ class Weights:
     """The usual weight that counts as 1 here. In an export of orders it is a purchase's."""
     lowest: float | None
     """In a data set of ratings, the rating that a dislike gives."""
+    sells: bool
+    """Whether the data has purchases."""
 
     @classmethod
     def of(
-        cls, log: Events, kinds: Sequence[str], given: Mapping[str, float], verb: str, lowest: float | None
+        cls, kinds: Sequence[str], given: Mapping[str, float], plain: str, lowest: float | None
     ) -> "Weights":
-        """`given` are the user's own weights, and `verb` is what the names of the columns suggest."""
-        if log.kind is None or not log.names_kinds:
-            plain = _BY_VERB.get(verb, "buy")
-            return cls({}, plain, usual_weight(plain), lowest)
+        """For an export with these kinds of event, if any. `given` are the user's own weights."""
+        sells = lowest is None and "buy" in map(family, (plain, *kinds))
+        if not kinds:
+            return cls({}, plain, usual_weight(plain), lowest, sells)
         own = {family(kind): weight for kind, weight in given.items()} | dict(given)
         own.setdefault("return", own.get("buy", usual_weight("buy")))
-        return cls(own, kinds[int(np.bincount(log.kind[log.kind >= 0]).argmax())], 1, lowest)
+        return cls(own, plain, 1, lowest, sells)
 
     def __call__(self, kind: str | None) -> float:
         """NaN if the kind has no weight."""
@@ -84,7 +99,12 @@ class Weights:
 
     def weighed(self, log: Events, kinds: Sequence[str]) -> Events:
         """Later events with their weights here. Where a kind has none, its events keep their own."""
-        if (kind := log.kind) is None and log.weight is None and self(None) == 1:
+        if (
+            (kind := log.kind) is None
+            and log.weight is None
+            and self(None) == 1
+            and not (self.own and self.sells)
+        ):
             return log
         kind = np.full(len(log), -1) if kind is None else kind
         weight = np.array([*map(self, kinds), self(None)])[kind]
@@ -100,7 +120,13 @@ class Weights:
         if any(returns := [family(each) == "return" for each in kinds]):
             count = np.ones(len(log)) if count is None else count
             count = np.where(np.array([*returns, False])[kind] & ~against, -np.abs(count), count)
-        return replace(log, count=count, weight=None if (weight == 1).all() else weight)
+        looks = browsing([*kinds, self.plain])[kind] & self.sells
+        return replace(
+            log,
+            count=count,
+            weight=None if (weight == 1).all() else weight,
+            browsed=looks if looks.any() else None,
+        )
 
     def joined(self, earlier: Events, weighed: Events) -> Events:
         """One log, in which a later purchase lifts an earlier dislike."""

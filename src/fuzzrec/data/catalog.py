@@ -84,6 +84,17 @@ class Catalog:
         table = items.texts.to_frame("item").join(self.table, on="item", how="left", maintain_order="left")
         return Catalog(table.rechunk(), self.attributes, self.named)
 
+    def filled_from(self, other: "Catalog", attributes: Iterable[Attribute]) -> "Catalog":
+        """With another catalog's values of these attributes, wherever this one has none."""
+        table, known = self.table, {each.name: each for each in self.attributes}
+        for each in attributes:
+            theirs = table.select("item").join(other.table, on="item", how="left", maintain_order="left")[
+                each.name
+            ]
+            table = table.with_columns(pl.coalesce(each.name, theirs) if each.name in known else theirs)
+            known.setdefault(each.name, each)
+        return replace(self, table=table, attributes=tuple(known.values()))
+
     def attribute(self, name: str) -> Attribute:
         """The attribute of that name, in any case."""
         for spelling in (str, key):

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data import verbs
-from fuzzrec.data.actions import Weights
+from fuzzrec.data.actions import Weights, usual_kind
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.origin import Origin
+from fuzzrec.data.origin import Export, Origin
 from fuzzrec.data.summary import Summary, described, headline, histogram, period
 from fuzzrec.forks import refuses_if_forked
 from fuzzrec.fuzzy.membership import DISLIKED, liked, liking
@@ -54,8 +54,7 @@ class Dataset:
     """The names of the events' columns, which may say what people did: "plays", or "InvoiceNo"."""
     folded: dict[str, int] = field(default_factory=dict)
     """By the identity of a service's store, the revision up to which the data includes what it holds."""
-    exported: int = 0
-    """Once a store has added to it, how many events the export had."""
+    export: Export = field(default_factory=Export)
 
     @classmethod
     def of(cls, ratings: pl.DataFrame, catalog: Catalog | None = None, **facts: Any) -> "Dataset":
@@ -101,7 +100,7 @@ class Dataset:
         >>> fuzzrec.read({"user": [1, 1], "item": ["tea", "tea"], "quantity": [2, 5]}).frame().rows()
         [(1, 'tea', 0.875)]
         """
-        return self.table(replace(self.pairs, step=None, basket=None))
+        return self.table(replace(self.pairs, step=None, basket=None, browsed=None))
 
     def summary(self) -> Summary:
         """What was understood: columns, scale, counts, attributes, and rows merged or left out.
@@ -173,7 +172,9 @@ class Dataset:
     @cached_property
     def weights(self) -> Weights:
         given, lowest = self.options.get("events", {}), None if self.implicit else self.scale.low
-        return Weights.of(self.log, self.kinds.texts.to_list(), given, verbs.verb(self.headings), lowest)
+        kinds = self.kinds.texts.to_list() if self.log.names_kinds else []
+        plain = self.export.usual_kind or usual_kind(self.log, kinds, verbs.verb(self.headings))
+        return Weights.of(kinds, given, plain, lowest)
 
     @cached_property
     def has_clock(self) -> bool:
@@ -297,6 +298,8 @@ class Dataset:
             Ids.sorted(self.items.values),
         )
         target = replace(self, users=users, items=items, catalog=self.catalog.aligned(items))
+        if (basket := self.log.basket) is not None:  # The number of an order could name a forgotten user.
+            target = replace(target, baskets=Ids.sorted(self.baskets.take(np.unique(basket[basket >= 0]))))
         return replace(target, log=self._renumbered(target))
 
     def _renumbered(self, target: "Dataset") -> Events:

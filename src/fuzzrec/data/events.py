@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from fuzzrec.arrays import Bools, Floats, Ints, sorting
 from fuzzrec.fuzzy.membership import engagement
 
-_UNSTATED = {"rating": np.nan, "count": 1.0, "weight": 1.0, "kind": np.int32(-1), "basket": np.int32(-1)}
+_UNSTATED = {
+    "rating": np.nan,
+    "count": 1.0,
+    "browsed": False,
+    "weight": 1.0,
+    "kind": np.int32(-1),
+    "basket": np.int32(-1),
+}
 """What stands in a column for events that came without it."""
 
 
@@ -38,6 +45,8 @@ class Events:
     """A place in an order that has no clock."""
     basket: Ints | None = None
     """An order, invoice or session; -1 for none."""
+    browsed: Bools | None = None
+    """Where people buy, the events that are no purchase or return: a view, say. They make no habit."""
 
     def __len__(self) -> int:
         return len(self.user)
@@ -147,6 +156,9 @@ class Events:
         rating = np.full(len(self), np.nan) if self.rating is None else self.rating
         if implicit:
             totals = np.bincount(self.latest, self.worth, len(self))
+            if self.browsed is not None:  # The looks that led to a purchase do not outweigh its return.
+                bought = np.bincount(self.latest, self.worth * ~self.browsed, len(self))
+                totals[(bought <= 0) & (np.bincount(self.latest, self.worth < 0, len(self)) > 0)] = 0
             counted = np.flatnonzero((totals > 0) & np.isnan(rating))
             rating = rating.copy()
             rating[counted] = engagement(totals[counted].astype(float))

@@ -12,6 +12,21 @@ def lasting(notes: Iterable[str]) -> list[str]:
     return [note for note in notes if note == SIMULATED]
 
 
+class Export(NamedTuple):
+    """What tells which of a service's events and changes to items a data set had when it was read."""
+
+    written: float = 0
+    """When the events' source was last written, in seconds since 1970. 0 if that is not known."""
+    catalog_written: float = 0
+    until: float | None = None
+    """The time of its last row, which may have been left out."""
+    refunds: bool = False
+    """Whether it marks the orders that were called off, and so knows of returns."""
+    rows: int = 0
+    usual_kind: str = ""
+    """These two are noted when a store first adds to the events."""
+
+
 class Remark(NamedTuple):
     """Something that was done to a table, such as "2 rows with no rating", and on which lines."""
 

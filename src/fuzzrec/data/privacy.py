@@ -13,7 +13,8 @@ _BASKET = rf"({_ORDERS})(id|no|nr|num|number|code|key|ref)?"
 FIGURES = (
     r"(^|_)(gross|net|unit)?(margin|cost|cogs|profit|profitability|mark_?up|commission|revenue|royalty)"
     r"(s|price|pct|percent|rate)?(_|$)|wholesale|supplier|(purchase|purchasing|buy|buying|trade|dealer)_?price|"
-    r"(^|_)(in_?stock|(stock|inventory)(_?(level|count|quantity|qty|status))?|available|availability)$"
+    r"(^|_)(in_?stock|(stock|inventory)(_?(level|count|quantity|qty|status))?|available|availability|on_?hand)$|"
+    r"^g[mp](_?(pct|percent))?$"
 )
 _PERSONAL = (
     rf"(^|_)(user|customer|cust|client|buyer|shopper|patron|borrower|reviewer|recipient|{_ORDERS}|"

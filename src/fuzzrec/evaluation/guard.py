@@ -18,9 +18,9 @@ USERS, LIKES = 10_000, 30
 def objections(old: Dataset, new: Dataset) -> list[str]:
     """What speaks against the new data, each with its figures. For a sound later export, nothing."""
     before, after = _sizes(old), _sizes(new)
-    if old.exported or new.exported:  # A year of live views would hide the loss of most of the orders.
+    if old.export.rows or new.export.rows:  # A year of live views would hide the loss of most of the orders.
         before["the export's rows"], after["the export's rows"] = (
-            d.exported or len(d.log) for d in (old, new)
+            d.export.rows or len(d.log) for d in (old, new)
         )
     if shrunk := [
         f"{name} from {size:,} to {after[name]:,} ({after[name] / size:.0%})"

@@ -54,6 +54,10 @@ class Narrator:
         self.data, self.similarity, self.comparer = data, similarity, Comparer(data, similarity)
         self._liked, self._disliked = (data.scale.low + each * data.scale.span for each in (LIKED, DISLIKED))
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
+        self._browsed: list[bool] | None = None
+        """By item, whether people mostly look at it, so that it would be false to say that they buy it."""
+        if (browsed := data.log.browsed) is not None:
+            self._browsed = (np.bincount(data.log.item, browsed - 1 / 3, len(data.items)) > 0).tolist()
         charges = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
         self._charges = charges if data.verb in ("bought", verbs.CHOSE) and charges.any() else None
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
@@ -75,7 +79,7 @@ class Narrator:
         for (kind, text, source), share in totals.items():
             if share and source < 0:
                 text = "it is well known already" if kind == "popularity" and share < 0 else text
-                parts.append(Part(kind, share, _impersonal(kind, text, self.data.verb)))
+                parts.append(Part(kind, share, _impersonal(kind, text, self._verb(target))))
             elif share:
                 (id, title, *_), rating = self.comparer.describe(source), rated[source]
                 words = self._words(text, to, source, target, rating)
@@ -110,7 +114,7 @@ class Narrator:
                 kind, _, texts, sources = kinds[best := own.index(total)]
                 own[best], text = 0, texts[row]
                 if sources is None:
-                    reason = _for_customers(kind, text, self.data.verb, self._obscure[target])
+                    reason = _for_customers(kind, text, self._verb(target), self._obscure[target])
                     continue
                 source = rated.item(at := strongest[best][row])
                 if against:
@@ -160,11 +164,15 @@ class Narrator:
             felt = (
                 self._did(to, source) if self.data.implicit and felt in ("liked", "strongly liked") else felt
             )
-        verb = self.data.verb
+        verb = self._verb(source, target)
         if source == target and (to.did or self.data.log.kind is not None) and self.data.implicit:
             # Someone who has only looked at an item must not hear that they have bought it before.
-            verb = verb if self._did(to, source) == verb else verbs.CHOSE
+            verb = self.data.verb if self._did(to, source) == self.data.verb else verbs.CHOSE
         return self._phrase(verb, text, source, target, felt)
+
+    def _verb(self, *items: int) -> str:
+        """What other people did with these items."""
+        return verbs.CHOSE if self._browsed and any(self._browsed[item] for item in items) else self.data.verb
 
     def _did(self, to: Listener, item: int) -> str:
         """What they did with an item: the data's own verb if they ever did that, else the weightiest kind."""
@@ -194,6 +202,8 @@ def _phrase(comparer: Comparer, verb: str, text: str, source: int, target: int, 
 @lru_cache(1024)
 def _impersonal(kind: str, text: str, verb: str) -> str:
     """Other people's likes, in the data's own verb."""
+    if kind == "trend" and verb != "bought":
+        return text.replace("selling fast", "popular")
     if kind in ("popularity", "neighbors") and verb != "liked":
         return text.replace("liked it", f"{verb} it").replace(
             "liked", "chosen" if verb == verbs.CHOSE else verb

@@ -1,5 +1,7 @@
 """The one way in for ratings, catalogs, tags, users and pairs."""
 
+import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -29,6 +31,7 @@ from fuzzrec.io.inference.options import Assignments
 from fuzzrec.io.inference.traits import with_traits
 from fuzzrec.io.layouts import LAYOUTS, open_newer, open_ratings, shaped
 from fuzzrec.io.table import DamagedError, EmptyError, Table
+from fuzzrec.io.writing import written
 from fuzzrec.text import counted
 
 
@@ -137,7 +140,17 @@ def read(
     kept: dict[str, Any] = {"chosen": chosen, "unrated": marker, "events": rules.events, "dates": rules.dates}
     kept |= {"layout": rules.layout, "skips": skips}
     notes += _left_out(origins)
+    if SIMULATED not in notes:
+        export = data.export._replace(
+            written=_written(source), catalog_written=_written(source if items is None else items)
+        )
+        data = replace(data, export=export)
     return replace(data, notes=tuple(notes), origins=origins, options=kept | {"encoding": encoding})
+
+
+def _written(source: Any) -> float:
+    """What is no file is as new as this moment."""
+    return (written(os.fspath(source)) if isinstance(source, str | os.PathLike) else 0) or time.time()
 
 
 def read_newer(

@@ -15,6 +15,7 @@ from fuzzrec.data.catalog import Attribute, Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.origin import Export
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.fuzzy.partition import Partition
@@ -38,7 +39,7 @@ from fuzzrec.signals.timeline import Recent
 from fuzzrec.signals.training import Appeal, Recipe
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
-_DATA: tuple[type, ...] = Stored, Dataset, Events, Ids, Catalog, Attribute, Scale, Partition
+_DATA: tuple[type, ...] = Stored, Dataset, Export, Events, Ids, Catalog, Attribute, Scale, Partition
 _LEARNED: tuple[type, ...] = (
     Rows,
     HybridFit,

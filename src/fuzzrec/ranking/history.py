@@ -20,11 +20,13 @@ class History(NamedTuple):
     time: Floats | None
 
     @classmethod
-    def of(cls, data: Dataset, ratings: Rows, ordered: bool) -> "History":
+    def of(cls, data: Dataset, ratings: Rows, ordered: bool, browsing: bool = True) -> "History":
         """`ratings` is the data's `by_user`. Unless it is `ordered`, the moments are in no real order."""
         log = data.pairs
         if data.implicit and len(log) < len(data.log):
             log = data.log.take(data.spread(np.ones(len(data), bool), False) & (data.log.worth > 0))
+        if not browsing and log.browsed is not None:
+            log = log.take(~log.browsed)
         order = log.unordered_steps if not ordered else np.zeros(len(log)) if log.order is None else log.order
         if len(log) <= PART:
             return cls._of_users(log.user, log.item, order, log.time, ratings)

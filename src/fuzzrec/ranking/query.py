@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -98,6 +98,8 @@ class Query(Shared):
     """Items of one person's session or cart. They count as liked, though the person gave no rating."""
     did: Mapping[int, str] = field(default_factory=dict)
     """`Person.did`, for one person."""
+    purchases: History | None = None
+    """The history without its views and the like, where it has any."""
     traits: Catalog | None = None
     """One row, shared by all, in place of the traits that the data has for these users."""
 
@@ -114,14 +116,15 @@ class Query(Shared):
         seen = ratings = data.by_user.padded(height)
         if merged is not pairs:
             seen = Rows.group(merged.user, merged.item, np.ones(len(merged)), data.shape).padded(height)
-        order = history = None
+        order = history = purchases = None
         if whole.ordered and pairs.order is not None:
             order = Rows.group(pairs.user, pairs.item, pairs.order, data.shape).value
         if _has_history(whole):
             history = History.of(data, ratings, whole.ordered or data.ordered)
-        return cls(
-            ratings, data.scale, seen, np.append(np.arange(height - 1), -1).astype(np.int32), order, history
-        )
+        if data.log.browsed is not None:
+            purchases = History.of(data, ratings, whole.ordered or data.ordered, browsing=False)
+        users = np.append(np.arange(height - 1), -1).astype(np.int32)
+        return cls(ratings, data.scale, seen, users, order, history, purchases=purchases)
 
     @classmethod
     def of_visitors(cls, ratings: Rows, scale: Scale) -> "Query":
@@ -161,6 +164,13 @@ class Query(Shared):
         return liking(self.ratings.value, self.scale)
 
     @property
+    def had(self) -> Bools:
+        """For each rating, whether they did more than look at the item."""
+        if self.purchases is None:
+            return np.ones(len(self.ratings.column), bool)
+        return np.bincount(self.purchases.entries(self.ratings), minlength=len(self.ratings.column)) > 0
+
+    @property
     def stated(self) -> Rows:
         """The ratings as a reason may speak of them: NaN for an item that was only chosen."""
         ratings = self.ratings
@@ -188,6 +198,7 @@ class Query(Shared):
             self.history and self.history.take(rows),
             self.tastes,
             traits=self.traits,
+            purchases=self.purchases and self.purchases.take(rows),
         )
 
 

@@ -63,7 +63,7 @@ class Ranker:
     def lists(self, query: Query, selection: Selection) -> Lists:
         scores, seen = self.scores(query, selection.allow_seen), query.seen
         if self.only_had:
-            own = _liked(query)
+            own = query.ratings.where((liked(query.likings) > 0) & query.had)
             kept, seen = scores[own.row, own.column], Rows.empty(query.height)._replace(value=seen.value[:0])
             scores.fill(BARRED)
             scores[own.row, own.column] = kept

@@ -1,6 +1,7 @@
 """Events that came to the service, and which of them a data set already holds."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,34 +30,62 @@ Sent = tuple[str | None, Event]
 """An event after the id that its sender gave it, if any."""
 
 
-class Coverage(NamedTuple):
-    """The kinds of event and the period for which an export is the truth."""
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Which stored events a data set holds: its own rows, and all for which its export is the truth."""
 
-    families: frozenset[str] = frozenset()
-    plain: str = ""
-    start: float = 0
-    end: float = 0
-    before: float = 0
-    """An event that was stored later than this cannot be in it, whatever its time says."""
+    data: Dataset
+    families: frozenset[str]
+    start: float
+    end: float
+    before: float
+    """The export says nothing of an event that was stored after this, whatever its time."""
 
     @classmethod
-    def of(cls, data: Dataset, read: float, exported: float = 0) -> "Coverage":
-        """Of an export that was `read` at one time. With no clock, it covers all until it was `exported`."""
-        log, plain = data.log, data.weights.plain if data.implicit else "rating"
-        families = {family(kind) for kind in (plain, *data.kinds.texts)}
-        if log.count is not None and (log.count < 0).any():
+    def of(cls, data: Dataset, before: float) -> "Coverage":
+        log, export = data.log, data.export
+        families = {family(kind) for kind in (*[data.weights.plain] * data.implicit, *data.kinds.texts)}
+        if export.refunds or (log.count is not None and (log.count < 0).any()):
             families.add("return")
         if log.time is None or not data.has_clock:
-            return cls(frozenset(families), data.weights.plain, -np.inf, np.inf, exported)
-        # An export that gives only dates covers all of its last day.
+            return cls(data, frozenset(families), -np.inf, export.written, before)
+        # An export that gives only dates covers its last day, but never more than had happened by then.
         tick = next((tick for tick in (DAY, 60, 1) if not (log.time % tick).any()), 1e-3)
-        return cls(frozenset(families), data.weights.plain, float(log.time.min()), data.now + tick, read)
+        start, end = float(log.time.min()), (export.until or data.now) + tick
+        return cls(
+            data,
+            frozenset(families),
+            start,
+            min(end, export.written) if export.written > start else end,
+            before,
+        )
 
     def holds(self, event: Event) -> bool:
-        if not (self.start <= event.time < self.end and event.revision < 1e6 * self.before):
+        kind = family(event.kind or self.data.weights.plain)
+        kind = "return" if kind == "buy" and (event.count or 0) < 0 else kind
+        if event.rating is not None or kind not in self.families:  # A rating twice is the same as once.
             return False
-        kind = "rating" if event.rating is not None else family(event.kind or self.plain)
-        return ("return" if kind == "buy" and (event.count or 0) < 0 else kind) in self.families
+        covered = self.start <= event.time < self.end and event.revision < 1e6 * self.before
+        return covered or self._has_row(event, kind)
+
+    def _has_row(self, event: Event, kind: str) -> bool:
+        """Whether the same user did the same with the item at that very time, or in that basket."""
+        data, log = self.data, self.data.log
+        basket = data.baskets.find(event.basket) if event.basket else -1
+        if (basket < 0 and event.time > data.now) or (user := data.users.find(event.user)) < 0:
+            return False
+        own = data.events_by_user.column[data.events_by_user.span(user)]
+        for row in own[log.item[own] == data.items.find(event.item)].tolist():
+            named = (
+                data.weights.plain
+                if log.kind is None or log.kind[row] < 0
+                else data.kinds.texts[int(log.kind[row])]
+            )
+            theirs = "return" if log.count is not None and log.count[row] < 0 else family(named)
+            together = basket >= 0 and log.basket is not None and log.basket[row] == basket
+            if theirs == kind and (together or (log.time is not None and log.time[row] == event.time)):
+                return True
+        return False
 
 
 def counts(data: Dataset, event: Event) -> bool:

@@ -1,7 +1,5 @@
 """A data set with what a store has been told since, for a refit."""
 
-import logging
-import time
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -18,43 +16,40 @@ from fuzzrec.data.ids import Ids
 from fuzzrec.ranking.accuracy import cells
 from fuzzrec.service.events import Coverage, Event
 from fuzzrec.service.feedback import Feedback
-from fuzzrec.service.items import item_row, item_table, with_fields
+from fuzzrec.service.items import item_row, item_table, standing, with_fields
 from fuzzrec.service.store import Store
-from fuzzrec.text import counted
 
 _TEXTS = {"user": pl.String, "item": pl.String, "kind": pl.String}
 _COLUMNS = _TEXTS | dict.fromkeys(("rating", "count", "time"), pl.Float64) | {"basket": pl.String}
 
 
-def fold_in(data: Dataset, store: str | PathLike[str], written: float = 0) -> Dataset:
+def fold_in(data: Dataset, store: str | PathLike[str], made: float = 0) -> Dataset:
     """The data with a store's events, ratings, changes to items and forgotten users, each exactly once.
 
     Args:
         data: An export as it was just read, or a saved model's data.
         store: Its file or URL.
-        written: When the export or the model was written, in seconds since 1970.
+        made: When that model was made, in seconds since 1970.
     """
     with closing(Store(store, create=False)) as opened:
         since, until = data.folded.get(opened.identity, 0), opened.revision()
-        feedback = Feedback().add(fact for fact in opened.about(data)[1] if since < fact.revision <= until)
-        is_export = bool(data.origins) and not since
-        coverage = Coverage.of(data, *((time.time(), written) if is_export else (written,)))
-        pages = (
-            feedback.news(data, Coverage() if since else coverage, page)
-            for page in opened.events(since, until)
-        )
-        folded, exported = data.folded | {opened.identity: until}, data.exported or len(data.log)
-        return replace(applied(data, feedback, pages, is_export), folded=folded, exported=exported)
+        facts = [fact for fact in opened.about(data)[1] if since < fact.revision <= until]
+        # What is given to a fit is the last word, on all that the store was told before.
+        made, written = (np.inf, np.inf) if data.origins else (made, data.export.catalog_written)
+        feedback = Feedback().add(facts if since else standing(data, facts, written))
+        coverage = Coverage.of(data, 0 if since else made)
+        pages = (feedback.news(data, coverage, page) for page in opened.events(since, until))
+        export = data.export._replace(rows=data.export.rows or len(data.log), usual_kind=data.weights.plain)
+        folded = data.folded | {opened.identity: until}
+        return replace(applied(data, feedback, pages), folded=folded, export=export)
 
 
-def applied(
-    data: Dataset, feedback: Feedback, pages: Iterable[list[Event]] = (), catalog_wins: bool = False
-) -> Dataset:
+def applied(data: Dataset, feedback: Feedback, pages: Iterable[list[Event]] = ()) -> Dataset:
     """The data as the feedback and these pages of events leave it."""
     scale, told = data.scale, [fact for own in feedback.by_user.values() for fact in own.ratings.values()]
     rated = [Event(f.user_id, f.item_id, rating=f.number, time=f.time) for f in told if f.number is not None]
     events = pl.concat([*map(_table, pages), _table([])])
-    data = without(_with_items(data, feedback, catalog_wins), feedback.forgotten)
+    data = without(_with_items(data, feedback), feedback.forgotten)
     # A stored rating replaces the data's own. Taking one back also erases the purchases behind it.
     pair = cells(data.log.user, data.log.item)
     pairs = cells(data.users.find_all(f.user_id for f in told), data.items.find_all(f.item_id for f in told))
@@ -63,8 +58,13 @@ def applied(
     gone = (np.isin(pair, pairs) & has_rating) | np.isin(pair, pairs[taken_back])
     events = pl.concat([events, _table(rated).filter(pl.col("item").is_in(data.items.texts.implode()))])
     data = replace(data.with_events(~gone), declared_scale=scale)
-    data = data.updated(_dataset(events.sort("time", maintain_order=True))).sorted()
-    return replace(data, withdrawn=tuple(sorted(feedback.withdrawn(data.withdrawn))))
+    later = _dataset(events.sort("time", maintain_order=True))
+    # An id that only events have named may be a slip, or a product with no page yet. It waits for its `PUT`.
+    unknown = later.items.texts.filter(data.items.find_all(later.items.values) < 0)
+    withdrawn = feedback.withdrawn(
+        [*data.withdrawn, *(unknown if data.catalog.table["title"].count() else ())]
+    )
+    return replace(data.updated(later).sorted(), withdrawn=tuple(sorted(withdrawn)))
 
 
 def without(data: Dataset, users: Iterable[str]) -> Dataset:
@@ -76,20 +76,11 @@ def without(data: Dataset, users: Iterable[str]) -> Dataset:
     return replace(data.with_events(~gone), declared_scale=data.scale) if gone.any() else data
 
 
-def _with_items(data: Dataset, feedback: Feedback, catalog_wins: bool) -> Dataset:
-    given = data.catalog.table
+def _with_items(data: Dataset, feedback: Feedback) -> Dataset:
     rows = (item_row(data, *each) for each in feedback.descriptions.items())
     if found := [row for row in rows if row is not None]:
         data = data.with_items(item_table(data.catalog, found))
-    catalog = with_fields(data.catalog, feedback.fields.values())
-    if catalog_wins and (found or feedback.fields):
-        live, table = catalog.table, catalog.table.update(given, on="item")  # An empty cell replaces nothing.
-        differs = pl.DataFrame([live[name].ne_missing(table[name]) for name in given.columns])
-        if replaced := int(differs.select(pl.any_horizontal(pl.all())).sum().item()):
-            note = f"The catalog replaces what the service was told about {counted(replaced, 'item')}."
-            logging.getLogger("fuzzrec").info(note)
-        catalog = replace(catalog, table=table)
-    return replace(data, catalog=catalog)
+    return replace(data, catalog=with_fields(data.catalog, feedback.fields.values()))
 
 
 def _table(events: list[Event]) -> pl.DataFrame:

@@ -1,12 +1,14 @@
 """Stored changes to items, as rows of a catalog."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
@@ -17,6 +19,7 @@ from fuzzrec.data.roles import key, snake
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference.descriptions import catalog_cell, catalog_row
 from fuzzrec.service.feedback import Fact
+from fuzzrec.text import counted
 
 
 def is_field(attribute: Attribute) -> bool:
@@ -26,9 +29,11 @@ def is_field(attribute: Attribute) -> bool:
 
 def described(catalog: Catalog, item: str, title: str | None, values: Mapping[str, Any]) -> list[Fact]:
     """The facts that put a whole description in place of an item's."""
-    catalog_row(catalog, item, title, values)
-    given = {catalog.attribute(name).name: value for name, value in values.items()}
-    fields = {each.name: given.get(each.name) for each in catalog.attributes if is_field(each)}
+    given = {_changed(catalog, name, value): value for name, value in values.items()}
+    catalog_row(
+        catalog, item, title, {each.name: given[each] for each in given if each in catalog.attributes}
+    )
+    fields = {each.name: given.get(each) for each in (*catalog.attributes, *given) if is_field(each)}
     whole = Fact("description", item_id=item, text=json.dumps({"title": title, "attributes": values}))
     return [whole, *patched(catalog, item, fields)]
 
@@ -52,6 +57,29 @@ def _changed(catalog: Catalog, name: str, value: Any) -> Attribute:
         if isinstance(value, float) and (key(name) == "price" or re.search(FIGURES, snake(name))):
             return Attribute(snake(name), "number", 0)
         raise
+
+
+def standing(data: Dataset, facts: Iterable[Fact], written: float) -> list[Fact]:
+    """Without the changes to items that a catalog overrides, which was `written` at this time."""
+    facts, table = list(facts), data.catalog.table
+    if not (older := [f for f in facts if f.time < written and f.kind.startswith(("description", "field"))]):
+        return facts
+    filled = {name: table[name].is_not_null().to_numpy() for name in table.columns[1:]}
+    listed, added = (
+        np.any(list(filled.values()), axis=0),
+        {f.item_id for f in facts if f.kind == "description"},
+    )
+
+    def overridden(fact: Fact) -> bool:
+        if (at := data.items.find(fact.item_id)) >= 0 and listed[at]:
+            return fact.attribute in filled and filled[fact.attribute][at] if fact.attribute else True
+        # The stock of an item that the catalog has dropped must not come back.
+        return fact.attribute in filled and listed.any() and fact.item_id not in added
+
+    if gone := set(filter(overridden, older)):
+        count = counted(len({fact.item_id for fact in gone}), "item")
+        logging.getLogger("fuzzrec").info("The catalog replaces what the service was told about %s.", count)
+    return [fact for fact in facts if fact not in gone]
 
 
 def item_row(data: Dataset, item: str, facts: Sequence[Fact]) -> pl.DataFrame | None:

@@ -28,7 +28,7 @@ class People:
     def of(cls, store: Store, data: Dataset, made: float) -> "People":
         """With no feedback yet, for the data of a model that was `made` at this time."""
         since = data.folded.get(store.identity, 0)
-        return cls(store, since, Coverage() if since else Coverage.of(data, made), Feedback())
+        return cls(store, since, Coverage.of(data, 0 if since else made), Feedback())
 
     def events(self, user: str, wait: bool = True) -> list[Event] | None:
         return self.store.events_of(user, self.since, wait)

@@ -11,7 +11,7 @@ from fuzzrec.models.copies import changed, revised, with_items
 from fuzzrec.models.neighbors import UserNeighbors
 from fuzzrec.service.feedback import Fact, Feedback
 from fuzzrec.service.folding import without
-from fuzzrec.service.items import item_row, item_table
+from fuzzrec.service.items import item_row, item_table, standing
 from fuzzrec.service.people import People
 from fuzzrec.service.snapshot import Snapshot
 from fuzzrec.service.store import Store
@@ -36,6 +36,7 @@ class State(NamedTuple):
     def of(cls, model: Model, made: float, store: Store) -> "State":
         """Ready to answer. This is slow."""
         (revision, facts), people = store.about(model.data), People.of(store, model.data, made)
+        facts = facts if people.since else standing(model.data, facts, model.data.export.catalog_written)
         (snapshot := Snapshot(model, people, frozenset(model.data.withdrawn))).warm()
         # This copy has all that warming learned, but none of the tables that the snapshot's model derived.
         state = cls(snapshot, revised(model, model.data), made, 0, {}).told(revision, facts)

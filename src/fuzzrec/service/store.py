@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from os import PathLike
 from typing import Any
 
+from fuzzrec.data.actions import family
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, needs_extra
 from fuzzrec.service.database import Database, UnavailableError
@@ -265,8 +266,8 @@ def _row(id: str | None, event: Event, revision: int) -> dict[str, Any]:
         "count": count,
         "time": time,
         "basket": basket,
-        # The item is part of it, or an order's number given as the id would lose all its lines but one.
-        "digest": id and digest(f"{id}\0{item}")[:32],
+        # With only the id, an order's number would keep one of its lines, and none of its returns.
+        "digest": id and digest(f"{id}\0{item}\0{family(kind or '')}")[:32],
     }
 
 

@@ -95,7 +95,7 @@ class StoredBatch(Stored):
 async def post_events(request: Request, live: Service, body: NewEvents) -> Any:
     """Store all of these events or none. `stored` leaves out those whose id had come before."""
     data = live.snapshot.data
-    events = _events(data, body.events)
+    events = _events(data, body.events, live.snapshot.people.coverage.start > time.time())
     new = [event for (_, event), is_new in zip(events, await live.append(events), strict=True) if is_new]
     kinds = (event.kind or ("rating" if event.rating is not None else data.weights.plain) for event in new)
     request.app.state.metrics.stored(kinds)
@@ -103,7 +103,8 @@ async def post_events(request: Request, live: Service, body: NewEvents) -> Any:
     return {"stored": len(new), "unknown_items": absent}
 
 
-def _events(data: Dataset, given: list[NewEvent]) -> list[Sent]:
+def _events(data: Dataset, given: list[NewEvent], is_ahead: bool) -> list[Sent]:
+    """`is_ahead` says that all the data lies in the future, as simulated data may."""
     now, events = time.time(), []
     moments: dict[object, int] = {}
     for row, each in enumerate(given):
@@ -117,7 +118,7 @@ def _events(data: Dataset, given: list[NewEvent]) -> list[Sent]:
         if each.time:
             stated = (each.time if each.time.tzinfo else each.time.replace(tzinfo=UTC)).timestamp()
             # One wrong clock would otherwise move the present for everyone at the next refit.
-            when = stated if stated < now + 60 or data.now > now else when
+            when = stated if stated < now + 60 or is_ahead else when
         events.append((each.id, Event(user, item, kind, each.rating, each.count, when, each.basket)))
     return events
 

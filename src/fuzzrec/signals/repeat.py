@@ -42,7 +42,7 @@ class HabitsAt:
     """The time of the latest event in training. A person's own later events move it on."""
 
     def __call__(self, query: Query) -> Habits:
-        liking, history = liked(query.likings), query.history
+        liking, history = liked(query.likings), query.purchases or query.history
         once, never = np.ones(len(liking)), np.zeros(len(liking))
         habits = Habits(liking, once, once, once, never, never, never)
         if history:
@@ -59,6 +59,7 @@ class HabitsAt:
             age, first, last = (now[events.row] - history.time) / DAY, never.copy(), never + np.inf
             np.maximum.at(first, entries, age)
             np.minimum.at(last, entries, age)
+            last[habits.times == 0] = 0
             interval = (first - last) / np.maximum(habits.times - 1, 1)
             waited = last / (interval + 1)
             due = np.minimum(waited, 1) * 2 / np.maximum(waited, 2) * (interval >= 1)

@@ -1,6 +1,7 @@
 """From a table of ratings or events to a data set."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats
 from fuzzrec.compute import run
-from fuzzrec.data.actions import with_dislikes
+from fuzzrec.data.actions import browsing, with_dislikes
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.origin import Export
 from fuzzrec.data.roles import ROLES, key
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.scale import Scale
@@ -70,7 +72,8 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
 
     set_aside(read["user"].missing(), "with no user")
     set_aside(read["item"].missing(), "with no item")
-    for marked in orders.called_off(table, found, rules.chosen, rules.events):
+    called_off = list(orders.called_off(table, found, rules.chosen, rules.events))
+    for marked in called_off:
         set_aside(marked, "whose status is cancelled, refunded or failed")
     count, weight, scale = read.get("count"), None, None
     if rating is None:
@@ -99,6 +102,9 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         table.remark(unrated & keep, "counted as seen but unrated")
         rating[unrated] = np.nan
     time, step = (_filled(table, read.get(role), keep, role) for role in ("time", "step"))
+    export = Export(
+        until=None if time is None or keep.all() else float(time.max()), refunds=any(map(np.any, called_off))
+    )
 
     def placed(role: str) -> tuple[Ids, Any]:
         return _placed(table, read.get(role), keep, catalog if role == "item" else None)
@@ -106,8 +112,14 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
     columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
     log = with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True)))
+    if (
+        weight is not None
+        and log.kind is not None
+        and 0 < (looks := browsing(kinds.texts.to_list())).sum() < len(looks)
+    ):
+        log = replace(log, browsed=looks[log.kind])
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"], keep)).aligned(items)
-    data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets)
+    data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets, export=export)
     if len(data.merged) < len(log):
         repeated = np.zeros(len(table), bool)
         repeated[keep] = log.latest != np.arange(len(log), dtype=np.int32)
