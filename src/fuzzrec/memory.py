@@ -9,6 +9,8 @@ import psutil
 
 MEMBERSHIPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 # By controller, for cgroups v2 and v1: the files of the limit and the usage, and how the statistics start.
 _LAYOUTS = {
     "": ("memory.max", "memory.current", ""),
@@ -23,7 +25,11 @@ def free_bytes() -> int:
 def give_back() -> None:
     """Return freed memory to the system. glibc would keep it, for each thread that has ever used some."""
     with suppress(AttributeError, OSError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
+        library = ctypes.CDLL(None)
+        library.malloc_trim(0)
+        # That leaves up to 64 MB at the end of each thread's heap, unless these two limits are set.
+        for limit in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            library.mallopt(limit, 2**22)
 
 
 def _left_in_cgroups() -> Iterator[int]:

@@ -470,8 +470,8 @@ def test_the_later_of_a_rating_and_a_dislike_stands_after_a_refit(file, clock):
         send(client, *({"user": "ann", "item": item, "event": "dislike"} for item in (1, 2)))
         client.put("/users/ann/ratings/2", json={"rating": 1})
         assert ratings_of(client, "ann") == {"1": 0, "2": 1}
-    own = fold_in(model.data, file).frame().filter(user="ann")
-    assert dict(own["item", "rating"].rows()) == {1: 0, 2: 1}
+    with serving(fuzzrec.Popular().fit(fold_in(model.data, file)), file) as client:
+        assert ratings_of(client, "ann") == {"1": 0, "2": 1}
 
 
 def test_a_refit_keeps_no_order_number_of_a_forgotten_user(file):

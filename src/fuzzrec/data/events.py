@@ -116,7 +116,7 @@ class Events:
     def unordered_steps(self) -> Floats:
         """Where there is no order, numbers that still tell baskets apart, or failing those, events."""
         own = np.arange(len(self), dtype=float)
-        return own if self.basket is None else np.where(self.basket < 0, -1 - own, self.basket)
+        return own if self.basket is None else np.where(self.basket < 0, own - len(self), self.basket)
 
     @cached_property
     def baskets(self) -> Ints:
