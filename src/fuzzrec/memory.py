@@ -9,7 +9,7 @@ import psutil
 
 MEMBERSHIPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_ARENA_MAX = -8
 
 # By controller, for cgroups v2 and v1: the files of the limit and the usage, and how the statistics start.
 _LAYOUTS = {
@@ -22,14 +22,16 @@ def free_bytes() -> int:
     return max(min([int(psutil.virtual_memory().available), *_left_in_cgroups()]), 0)
 
 
+def use_one_heap() -> None:
+    """For a process that lives long. glibc would give each thread a heap, and all of them would fragment."""
+    with suppress(AttributeError, OSError, TypeError):  # Other systems have no such call.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def give_back() -> None:
-    """Return freed memory to the system. glibc would keep it, for each thread that has ever used some."""
+    """Return freed memory to the system, which glibc does not do by itself."""
     with suppress(AttributeError, OSError, TypeError):
-        library = ctypes.CDLL(None)
-        library.malloc_trim(0)
-        # That leaves up to 64 MB at the end of each thread's heap, unless these two limits are set.
-        for limit in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            library.mallopt(limit, 2**22)
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _left_in_cgroups() -> Iterator[int]:

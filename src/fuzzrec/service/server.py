@@ -19,6 +19,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.memory import use_one_heap
 from fuzzrec.models.base import Model
 from fuzzrec.service.access import is_loopback
 from fuzzrec.service.app import create_app
@@ -69,6 +70,7 @@ def serve(
     schedule: Schedule | None = None,
 ) -> None:
     """Answer requests until interrupted. A model given as a file is replaced when the file is."""
+    use_one_heap()
     # The number of workers is always given, or Uvicorn would take it from WEB_CONCURRENCY.
     options: dict[str, Any] = UVICORN | {"host": host, "port": port, "workers": workers}
 
@@ -105,6 +107,7 @@ def serve(
 
 
 def worker() -> ASGIApp:
+    use_one_heap()
     path, store, spare = json.loads(os.environ[_WORKER_VARIABLE])
     threading.Thread(target=_stop_with_parent, args=[Path(spare).parent], daemon=True).start()
     return _app(Live(Path(path), Store(store), Path(spare)))
