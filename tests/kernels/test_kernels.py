@@ -1,5 +1,8 @@
 """Each kernel against plain NumPy. The model tests hold the neighbor search and votes to the formulas."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -81,6 +84,27 @@ def test_best_lists(random, n, allow_seen, with_ties):
         assert lists.column[lists.span(row)].tolist() == expected
         assert lists.value[lists.span(row)].tolist() == own[expected].tolist()
         assert peaks[row] == own[seen[row] == 0].max(initial=0)
+
+
+INTERRUPTED = """
+import signal, numpy as np
+from fuzzrec.arrays import Rows
+from fuzzrec.kernels.neighbors import pruned
+rows = Rows.dense(np.random.default_rng(0).random((1000, 1000), np.float32))
+pruned(rows, rows.value, 5)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(5):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        while True:
+            pruned(rows, rows.value, 5)
+    except KeyboardInterrupt:
+        pass
+"""
+
+
+def test_ctrl_c_during_a_kernel_is_an_exception_and_no_crash():
+    subprocess.run([sys.executable, "-c", INTERRUPTED], check=True)
 
 
 def test_later_counts_in_short_rows_and_long():

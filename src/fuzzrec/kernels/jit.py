@@ -7,16 +7,22 @@ from its own, and the two instructions here, `multiply_add` and `prefetch`.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core import event
+from numba.core import event, serialize
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# To hand a result back, Numba looks its class up through this Python function. A Ctrl-C that came during
+# the kernel is raised in there, and Numba then crashes the process. A cache answers without running Python.
+with suppress(AttributeError):
+    serialize._numba_unpickle = cache(serialize._numba_unpickle)
 
 
 def kernel(function: Function) -> Function:
