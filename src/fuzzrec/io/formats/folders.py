@@ -75,7 +75,7 @@ def read_files(name: str, paths: list[Path], read: Callable[[Path], Table]) -> T
     for done, table in zip(sizes, run(table_of, paths, "Reading", local=True), strict=True):
         if table:
             tables.append(table)
-            _check_columns(tables[0], table)
+            _match_columns(tables[0], table)
             cells += len(table) * len(table.columns)
         # A packed file's size says little, so those read so far stand for the rest.
         require_memory(BYTES_PER_CELL * cells * (sizes[-1] / done - 1), purpose)
@@ -96,7 +96,10 @@ def _with_folder_columns(table: Table, path: Path) -> Table:
     return table
 
 
-def _check_columns(first: Table, other: Table) -> None:
+def _match_columns(first: Table, other: Table) -> None:
+    """Give `other` the first table's capitals, and refuse any further difference."""
+    spelling = {name.casefold(): name for name in first.columns.keys() - other.columns.keys()}
+    other.columns = {spelling.pop(name.casefold(), name): cells for name, cells in other.columns.items()}
     if first.columns.keys() != other.columns.keys():
         raise FuzzrecError(
             f"The files must have the same columns, but {_differing(first, other)} and "
