@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import fuzzrec
 from fuzzrec.rating import blend
-from fuzzrec.signals import relation
+from fuzzrec.signals import relation, timeline
 from fuzzrec.similarity import attributes
 from tests.reference import generated
 
@@ -75,6 +75,16 @@ def test_a_bot_relates_only_its_most_rated_items(monkeypatch):
     monkeypatch.setattr(relation, "LONGEST", 60)
     ranked = RATINGS["item"].value_counts().sort("count", "item", descending=[True, False])["item"]
     assert all(map(np.allclose, links(ranked), links(ranked[:60])))
+
+
+def test_a_bots_basket_links_only_its_first_items(monkeypatch):
+    monkeypatch.setattr(timeline, "LONGEST", 3)
+    rows = [(0, item, 0, 1) for item in range(6)] + [(1, 6, 1, 1), (1, 7, 1, 1), (1, 8, 2, 2)]
+    log = pl.DataFrame(rows, ["user", "item", "basket", "step"], orient="row")
+    model = fuzzrec.Hybrid(learn_rules=False).fit(log)
+    for goal, name in (("cart", "is often in one basket"), ("next", "comes near")):
+        [links] = (each.links for each in model.fitted.ranker(goal).signals if each.name.startswith(name))
+        assert links.sizes[:6].tolist() == [2, 2, 2, 0, 0, 0]
 
 
 def test_fitting_on_a_share_predicts_nearly_as_well(monkeypatch):

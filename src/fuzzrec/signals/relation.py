@@ -20,7 +20,7 @@ from fuzzrec.kernels.scoring import spread
 from fuzzrec.kernels.singular import leading_eigenvectors
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked
-from fuzzrec.signals.training import Appeal, Training, Unit, ages, everyone, most_rated, only
+from fuzzrec.signals.training import LONGEST, Appeal, Training, Unit, ages, everyone, most_rated, only
 from fuzzrec.similarity.ratings import WORK_AT_ONCE
 
 DENSE_ITEMS = 4096
@@ -33,8 +33,6 @@ SITTING = 16
 DIRECTIONS, BROAD = 96, 0.35
 """The most directions of taste, and how much they add."""
 STRONGEST = 50
-LONGEST = 10_000
-"""A longer history, such as a bot's, relates only this many of its items: the most rated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +85,7 @@ def hedged(links: Rows, power: float) -> Rows:
 
 def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
     """X: a row of memberships per user, and with an order one more per sitting."""
-    if people.ratings.sizes.max(initial=0) > LONGEST:
+    if people.ratings.sizes.max(initial=0) > LONGEST:  # Such a history keeps its most-rated items.
         raters = np.bincount(people.ratings.column)[people.ratings.column]
         people = only(people, neighbors.survivors(people.ratings, raters, LONGEST))
     sizes = people.ratings.sizes

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
 from fuzzrec.kernels import sequences
 from fuzzrec.kernels.neighbors import pruned
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked
-from fuzzrec.signals.training import Appeal, Training, everyone
+from fuzzrec.signals.training import LONGEST, Appeal, Training, everyone
 
 LONGEST_GAP = 64
 LINKS = 150
@@ -111,10 +111,18 @@ def timeline(training: Training) -> Timeline:
         weight = Recent.of(training, LATEST).appeal(people).value[entries]
         starts = np.cumsum([first, *(events.peaks().astype(int) + 2 * LONGEST_GAP)])
         moment, kept, first = starts[events.row] + events.value.astype(int), weight > 0, starts[-1]
+        kept &= not_overlong(moment)
         parts.append((people.ratings.column[entries[kept]], weight[kept], moment[kept]))
     item, weight, moment = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
     return Timeline.of(item, weight, moment, len(training.data.items))
+
+
+def not_overlong(moments: Ints) -> Bools:
+    """Which of these sorted events are among the first `LONGEST` of their moment. No person has more."""
+    kept = np.ones(len(moments), bool)
+    kept[LONGEST:] = moments[LONGEST:] != moments[:-LONGEST]
+    return kept
 
 
 def most_links(width: int) -> int:

@@ -9,7 +9,16 @@ from fuzzrec.arrays import Ints, Rows
 from fuzzrec.ranking.query import Query
 from fuzzrec.signals.peers import Peers
 from fuzzrec.signals.relation import related
-from fuzzrec.signals.timeline import LATEST, LONGEST_GAP, NONE, FromRecent, Recent, Timeline, most_links
+from fuzzrec.signals.timeline import (
+    LATEST,
+    LONGEST_GAP,
+    NONE,
+    FromRecent,
+    Recent,
+    Timeline,
+    most_links,
+    not_overlong,
+)
 from fuzzrec.signals.training import Training
 
 FEWEST_EVENTS = 2000
@@ -58,7 +67,7 @@ def liked_baskets(training: Training) -> Rows:
     rows = Rows.group(
         log.baskets, log.item, np.ones(len(log)), (log.baskets.max(initial=0) + 1, len(data.items))
     )
-    weights = np.ones(rows.height)
+    rows, weights = rows.where(not_overlong(rows.row)), np.ones(rows.height)
     if data.has_clock and log.time is not None and len(log) > FEWEST_EVENTS:
         # What goes together changes with the season, so the latest third of the events count most.
         age = data.now - log.time

@@ -16,6 +16,8 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 
 ESTABLISHED = 20
 """With this many ratings, a user or an item no longer has a cold start."""
+LONGEST = 10_000
+"""A longer history or basket, such as a bot's, relates only this many of its items."""
 SPARSE = 10_000
 """Below this many co-ratings for a typical user, the relation alone misses much that other signals find."""
 
