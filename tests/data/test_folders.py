@@ -52,7 +52,11 @@ def test_cuts_formats_and_orders_change_nothing(write, seed):
     for first, last, name in zip(cuts, cuts[1:], rng.permutation(7), strict=False):
         part = rows[first:last].select(rng.permutation(rows.columns).tolist())
         typed = part if last == 60 else part.cast({"user": pl.Int32})
-        forms = typed, part.rename(str.upper).write_csv(separator=";"), gzip.compress(part.write_csv().encode())
+        forms = (
+            typed,
+            part.rename(str.upper).write_csv(separator=";"),
+            gzip.compress(part.write_csv().encode()),
+        )
         write({f"parts/{name % 2}/{name}": forms[rng.integers(3)]})
     assert_same("parts", "all.csv")
     assert_same("parts/**", "all.csv")
