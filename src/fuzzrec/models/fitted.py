@@ -201,7 +201,7 @@ class Fitted:
         ranker = self.ranker(goal)
         if selection.rules:  # To say at the top of a list what holds an item back would give its pin away.
             items = items.with_values(np.where(selection.pinned(items), items.value.clip(0), items.value))
-        evidence = ranker.evidence(query, items.column, against=bool((items.value < 0).any()))
+        evidence = ranker.evidence(query, items.column, against=items.value < 0)
         to = _listener(query, own=goal not in ("similar", "cart"))
         return self.known.narrator.reasons(evidence, to, items, ranker.rule, ranker.fallback)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.explain.evidence import Evidence, Rule
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.fuzzy.rules import RuleBase
@@ -70,10 +70,11 @@ class Ranker:
         ties = self.ties._joined(query) if self.ties else NO_TIES
         return selection.best(scores, ties, self.popularity, seen)
 
-    def evidence(self, query: Query, targets: Ints, against: bool = True) -> list[Evidence]:
+    def evidence(self, query: Query, targets: Ints, against: Bools | None = None) -> list[Evidence]:
         """Shares that add up to one person's score for each of these items.
 
-        Unless `against`, the signals that only subtract are left out, as they are no reason for a pick.
+        Given `against`, the signals that only subtract count only for the items that it marks. They are no
+        reason for a pick.
         """
         found = self._evidence(query, targets, against)
         if self.again and (had := np.isin(targets, query.seen.column)[:, None]).any():
@@ -91,10 +92,10 @@ class Ranker:
             found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
         return found
 
-    def _evidence(self, query: Query, targets: Ints, against: bool) -> list[Evidence]:
+    def _evidence(self, query: Query, targets: Ints, against: Bools | None) -> list[Evidence]:
         found, (places, firing) = [], query.once(self._firing)
         for number, signal, _ in firing:
-            if signal.sign < 0 and not against:
+            if (wanted := against if signal.sign < 0 else None) is not None and not wanted.any():
                 continue
             kind, shares, texts, sources = signal.evidence(query, targets)
             if self.rules:
@@ -102,7 +103,9 @@ class Ranker:
                 shares = share_effects(
                     shares, places[0], self.rules.corners[number], self.rules.bends[number]
                 )
-            found.append(Evidence(kind, shares, texts, sources))
+            found.append(
+                Evidence(kind, shares if wanted is None else shares * wanted[:, None], texts, sources)
+            )
         return found
 
     def _promoted(self, query: Query, had: bool = True) -> Floats:
