@@ -119,7 +119,7 @@ def test_what_is_no_table_says_what_was_expected(file, refusal, content, words):
 
 
 def test_a_folder_a_missing_file_and_an_address(tmp_path, refusal):
-    assert "ratings.csv" in refusal(read, tmp_path)
+    assert "no files with data" in refusal(read, tmp_path)
     assert "no file" in refusal(read, tmp_path / "absent.csv")
     assert "secret" not in refusal(read, "postgresql://ann:secret@127.0.0.1/shop")
 
