@@ -84,6 +84,7 @@ def test_folding_equals_replaying_and_can_be_repeated(steps):
 
 def test_a_failed_write_stores_nothing(store):
     with closing(Store(store)) as opened:
+        assert opened.revision() == 0  # A read outside a transaction must leave its connection as it was.
         with pytest.raises(UnavailableError):
             opened.write([Fact("rating", "ann", "1", 4), Fact(None, "ann", "2", 4)])
         assert opened.read() == (0, [])

@@ -75,16 +75,22 @@ class Database:
     def rows(self, query: str, values: Mapping[str, Any]) -> list[Any]:
         if (rows := self.rows_at_once(query, values)) is not None:
             return rows
-        with self.transaction() as connection:
+        # One statement needs no transaction around it, which would take three more trips to the server.
+        with self._turn, self._reporting(), self._engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
             return list(connection.execute(sql.text(query), values))
 
     @contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
+        with self._turn, self._reporting(), self._engine.begin() as connection:
+            if not self.file:
+                connection.exec_driver_sql(_POSTGRESQL_SETTINGS)
+            yield connection
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            with self._turn, self._engine.begin() as connection:
-                if not self.file:
-                    connection.exec_driver_sql(_POSTGRESQL_SETTINGS)
-                yield connection
+            yield
         except sql.exc.SQLAlchemyError as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise UnavailableError(f"Cannot use the store {self.name}: {cause}.") from error

@@ -105,6 +105,8 @@ class Store:
 
     def read(self, since: int = 0) -> tuple[int, list[Fact]]:
         """The revision of the latest facts, and those written after revision `since`, oldest first."""
+        if since and self._database.rows("SELECT revision FROM fuzzrec_store", {})[0][0] == since:
+            return since, []
         with self._database.transaction() as connection:
             revision, rows = _rows(connection, since)
         facts = [decoded(row) for row in rows]
