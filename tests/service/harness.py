@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import httpx
@@ -25,6 +26,18 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def kill_amid(process, write, writers, enough):
+    """`kill -9` a server once its concurrent writers have done `enough`."""
+    with ThreadPoolExecutor(writers) as pool:
+        running = [pool.submit(write) for _ in range(writers)]
+        try:
+            eventually(enough)
+        finally:
+            process.kill()
+        for writer in running:
+            writer.result()
 
 
 def connect(url):

@@ -6,7 +6,7 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, partial
 
 import httpx
 import polars as pl
@@ -18,7 +18,7 @@ from fuzzrec.service.events import Event
 from fuzzrec.service.folding import fold_in
 from fuzzrec.service.store import Store
 from tests.reference.shop import COFFEE, DAY, NEW_HIT, OPENING, WEEKS, orders
-from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
+from tests.service.harness import command, connect, eventually, ids, kill_amid, ratings_of, serving
 from tests.service.test_routes import LIST, same
 
 LATER = OPENING + 7 * DAY * WEEKS
@@ -332,17 +332,13 @@ def test_repeated_kill_9_loses_and_doubles_no_event(store, tmp_path):
     fuzzrec.Popular().fit(shop().data).save(saved := tmp_path / "shop.fuzzrec")
     numbers, tried, acknowledged = itertools.count(), set(), set()
     for goal in (50, 150, 300):
-        with command(saved, "--store", store) as (process, client), ThreadPoolExecutor(8) as pool:
+        with command(saved, "--store", store) as (process, client):
             for number in tried - acknowledged:  # As a client would, since it cannot know what arrived.
                 assert send(client, *batch(number))["stored"] in (0, 3)
                 acknowledged.add(number)
-            writers = [pool.submit(write, client.base_url) for _ in range(8)]
-            try:
-                eventually(lambda goal=goal: len(acknowledged) >= goal)
-            finally:
-                process.kill()
-            for writer in writers:
-                writer.result()
+            kill_amid(
+                process, partial(write, client.base_url), 8, lambda goal=goal: len(acknowledged) >= goal
+            )
         found = stored()
         assert acknowledged <= set(found) <= tried
         assert sorted(found) == sorted([*set(found)] * 3)

@@ -7,6 +7,7 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import polars as pl
@@ -16,7 +17,7 @@ import pytest
 import fuzzrec
 from fuzzrec.cli import main
 from fuzzrec.models.fitted import Fitted
-from tests.service.harness import command, connect, eventually, ids, ratings_of, serving
+from tests.service.harness import command, connect, eventually, ids, kill_amid, ratings_of, serving
 
 
 @pytest.fixture
@@ -84,14 +85,10 @@ def test_kill_9_loses_no_acknowledged_rating(saved, store):
 
     users, tried, acknowledged = itertools.count(), [], []
     for goal in (40, 120):
-        with command(saved, "--store", store) as (process, client), ThreadPoolExecutor(6) as pool:
-            writers = [pool.submit(write, client.base_url) for _ in range(6)]
-            try:
-                eventually(lambda goal=goal: len(acknowledged) >= goal)
-            finally:
-                process.kill()
-            for writer in writers:
-                writer.result()
+        with command(saved, "--store", store) as (process, client):
+            kill_amid(
+                process, partial(write, client.base_url), 6, lambda goal=goal: len(acknowledged) >= goal
+            )
     with serving(saved, store) as client:
         for user in tried:
             found = ratings_of(client, f"u{user}")

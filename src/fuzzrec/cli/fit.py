@@ -58,7 +58,8 @@ def fit(
             stores = [] if store == NO_STORE else [store]
         # A refit keeps all that the old file held, so it alone may replace its input.
         check_target(output, [*stores, *([] if saved else reading.inputs(source))])
-        model, target = choice.unfitted(saved), Target(output, stores, began)
+        model = choice.unfitted(saved)
+        target = Target(output, stores, began, saved if source == output else None)
         data = target.renewed(saved.data if saved else reading.read(source), source, named=store is not None)
         keep = target.check(data, force, needs_store=store is None and not stores)
         target.save(model.fit(data), keep)
@@ -89,6 +90,8 @@ class Target:
     stores: list[str]
     began: float
     """When the work began. It becomes the file's time, so that an export from meanwhile counts as newer."""
+    loaded: "fuzzrec.Model | None" = None
+    """The model that is in the file now, if it has been loaded already."""
 
     @property
     def path(self) -> Path:
@@ -117,7 +120,7 @@ class Target:
     def old(self) -> "fuzzrec.Model | None":
         from fuzzrec.models.versions import in_place
 
-        return in_place(self.path)
+        return self.loaded or in_place(self.path)
 
     def check(self, data: "fuzzrec.Dataset", force: bool = False, needs_store: bool = False) -> bool:
         """Refuse data that should not replace the model's. Returns whether there is a model to keep."""

@@ -35,6 +35,7 @@ def renew(target: Target, export: str | None, reading: DataOptions) -> None:
     from fuzzrec.models.versions import previous
 
     version, saved = _version(target.path), fuzzrec.load(target.path)
+    target = replace(target, loaded=saved)
     # After a rollback the kept model is the later one, and the export behind it must not come back.
     made = max(written(target.name), written(str(previous(target.path))))
     changed = [

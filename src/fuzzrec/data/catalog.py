@@ -88,9 +88,7 @@ class Catalog:
         """With another catalog's values of these attributes, wherever this one has none."""
         table, known = self.table, {each.name: each for each in self.attributes}
         for each in attributes:
-            theirs = table.select("item").join(other.table, on="item", how="left", maintain_order="left")[
-                each.name
-            ]
+            theirs = other.aligned(Ids(table["item"])).table[each.name]
             table = table.with_columns(pl.coalesce(each.name, theirs) if each.name in known else theirs)
             known.setdefault(each.name, each)
         return replace(self, table=table, attributes=tuple(known.values()))

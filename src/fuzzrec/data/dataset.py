@@ -246,6 +246,11 @@ class Dataset:
         kept: Bools = self.spread(liking(self.rating, self.scale) >= DISLIKED, False)
         return kept & (self.log.worth > 0)
 
+    def events_of(self, user: int, item: int | None = None) -> Ints:
+        """The places in the log of a user's events, or of those with one item."""
+        own = self.events_by_user.column[self.events_by_user.span(user)]
+        return own if item is None else own[self.log.item[own] == item]
+
     def with_events(self, keep: Bools | Ints | slice) -> "Dataset":
         """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""
         return replace(self, log=self.log.take(keep))

@@ -180,8 +180,7 @@ class Narrator:
         live = to.did.get(item)
         if to.user < 0 or live == data.verb != verbs.CHOSE or (log.kind is None and data.verb == verbs.CHOSE):
             return live or verbs.CHOSE
-        own = data.events_by_user.column[data.events_by_user.span(to.user)]
-        if not len(own := own[log.item[own] == item]):
+        if not len(own := data.events_of(to.user, item)):
             return live or verbs.CHOSE
         if log.kind is None or (kind := int(log.kind[own[log.take(own).worth.argmax()]])) < 0:
             return data.verb

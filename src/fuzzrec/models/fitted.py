@@ -83,8 +83,9 @@ class Known:
         if ratings is None and not (history or cart or person.events):
             return self.everyone.take(np.array([person.user]))
         session, basket = ([position(self.data, item) for item in items] for items in (history, cart))
-        person = person._replace(ratings=ratings, history=session, cart=basket)
-        return Query.of_people(self.data, [person._replace(in_order=in_order or user is not None)])
+        in_order = in_order or user is not None
+        person = person._replace(ratings=ratings, history=session, cart=basket, in_order=in_order)
+        return Query.of_people(self.data, [person])
 
 
 @dataclass(frozen=True, eq=False)

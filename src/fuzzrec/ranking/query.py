@@ -73,7 +73,7 @@ class Person(NamedTuple):
         """The places in the log of their events there, less those of the ratings that they take back."""
         if self.user < 0:
             return np.empty(0, np.int32)
-        own = data.events_by_user.column[data.events_by_user.span(self.user)]
+        own = data.events_of(self.user)
         taken_back = [position(data, item) for item, rating in (self.ratings or {}).items() if rating is None]
         return own[~np.isin(data.log.item[own], taken_back)] if taken_back else own
 

@@ -77,9 +77,8 @@ async def _watch(live: Live, counted: Metrics) -> None:
     tidied = None
     while True:
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
-        if (
-            tidied is None or tidied() is not live.snapshot.indexed
-        ):  # The model before it has been freed by now.
+        # The model before the one that is served has been freed by now.
+        if tidied is None or tidied() is not live.snapshot.indexed:
             tidied = weakref.ref(live.snapshot.indexed)
             await asyncio.to_thread(give_back)
         await asyncio.to_thread(live.reload)

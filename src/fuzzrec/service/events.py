@@ -74,8 +74,7 @@ class Coverage:
         basket = data.baskets.find(event.basket) if event.basket else -1
         if (basket < 0 and event.time > data.now) or (user := data.users.find(event.user)) < 0:
             return False
-        own = data.events_by_user.column[data.events_by_user.span(user)]
-        for row in own[log.item[own] == data.items.find(event.item)].tolist():
+        for row in data.events_of(user, data.items.find(event.item)).tolist():
             named = (
                 data.weights.plain
                 if log.kind is None or log.kind[row] < 0

@@ -36,17 +36,12 @@ async def _user(live: Service, user: PathId) -> str:
 User = Annotated[str, Depends(_user)]
 Listing = TypeVar("Listing", bound=schemas.Listing)
 
-
-def new_router() -> APIRouter:
-    return APIRouter(
-        responses={
-            "4XX": {"model": schemas.Problem, "description": "The request is refused; `detail` says why."},
-            503: {"model": schemas.Problem, "description": "The store is unavailable. Try again."},
-        }
-    )
-
-
-router = new_router()
+router = APIRouter(
+    responses={
+        "4XX": {"model": schemas.Problem, "description": "The request is refused; `detail` says why."},
+        503: {"model": schemas.Problem, "description": "The store is unavailable. Try again."},
+    }
+)
 
 
 def _picks(table: pl.DataFrame) -> dict[str, Any]:
@@ -125,7 +120,7 @@ def recommend_to_visitor(request: Request, live: Service, visitor: schemas.Visit
 
 
 @router.get("/users/{user}/taste", response_model=schemas.Taste)
-def get_taste(live: Service, user: User, n: Annotated[schemas.Length, Query()] = 10) -> Any:
+def get_taste(live: Service, user: PathId, n: Annotated[schemas.Length, Query()] = 10) -> Any:
     """What sets a user apart: n values of each attribute, from the best liked down."""
     snapshot = live.snapshot
     person: Any = snapshot.person(user)
@@ -133,7 +128,7 @@ def get_taste(live: Service, user: User, n: Annotated[schemas.Length, Query()] =
 
 
 @router.get("/users/{user}/explanations/{item}", response_model=schemas.Explanation)
-def explain(live: Service, user: User, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
+def explain(live: Service, user: PathId, item: PathId, occasion: Annotated[schemas.Occasion, Query()]) -> Any:
     """Why an item has its score for a user."""
     snapshot = live.snapshot
     asking = _asked(snapshot, occasion)[0] | {"user": snapshot.person(user)}

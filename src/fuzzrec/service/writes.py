@@ -1,23 +1,25 @@
 """The routes that store something, and what they take."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from pydantic import AfterValidator, BaseModel, Field
 
 from fuzzrec.data.actions import family
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
 from fuzzrec.ranking.query import checked, position
-from fuzzrec.service import items, schemas
+from fuzzrec.service import items, routes, schemas
 from fuzzrec.service.events import Event, Sent
 from fuzzrec.service.feedback import Fact
-from fuzzrec.service.routes import Service, User, new_router
+from fuzzrec.service.routes import Service, User
 from fuzzrec.service.schemas import LARGEST_BATCH, Id, Number, PathId, Text, Value
 
-router = new_router()
+router = APIRouter(responses=routes.router.responses)
 
 
 def _storable(id: str) -> str:
@@ -91,6 +93,15 @@ class StoredBatch(Stored):
     unknown_items: list[str] = Field(description="The items that the catalog does not have.")
 
 
+@contextmanager
+def _all_or_none(field: str, row: int) -> Iterator[None]:
+    """Name the row that sinks a batch."""
+    try:
+        yield
+    except FuzzrecError as error:
+        raise FuzzrecError(f"{field}.{row}: {error} Nothing was stored.") from None
+
+
 @router.post("/events", response_model=StoredBatch)
 async def post_events(request: Request, live: Service, body: NewEvents) -> Any:
     """Store all of these events or none. `stored` leaves out those whose id had come before."""
@@ -108,10 +119,8 @@ def _events(data: Dataset, given: list[NewEvent], is_ahead: bool) -> list[Sent]:
     now, events = time.time(), []
     moments: dict[object, int] = {}
     for row, each in enumerate(given):
-        try:
+        with _all_or_none("events", row):
             _check(data, kind := (each.event or "").strip() or None, each)
-        except FuzzrecError as error:
-            raise FuzzrecError(f"events.{row}: {error} Nothing was stored.") from None
         user, item = data.users.spelled(each.user), data.items.spelled(each.item)
         # Events with no time follow one another, unless they share a basket.
         when = now + moments.setdefault((user, each.basket or row), row) / 1e6
@@ -163,10 +172,8 @@ def patch_items(live: Service, body: Changes) -> Any:
     """Change many items, all or none. Those that the catalog does not have are skipped."""
     data, facts, absent = live.snapshot.data, [], []
     for row, each in enumerate(body.items):
-        try:
+        with _all_or_none("items", row):
             own = items.patched(data.catalog, each.item, each.changes)
-        except FuzzrecError as error:
-            raise FuzzrecError(f"items.{row}: {error} Nothing was stored.") from None
         if data.items.find(each.item) < 0:
             absent.append(each.item)
         else:
@@ -196,10 +203,8 @@ def post_ratings(live: Service, body: Ratings) -> Any:
     """Store all of these ratings or none. Of two for the same user and item, the later counts."""
     snapshot = live.snapshot
     for row, each in enumerate(body.ratings):
-        try:
+        with _all_or_none("ratings", row):
             snapshot.check(each.item, each.rating)
-        except FuzzrecError as error:
-            raise FuzzrecError(f"ratings.{row}: {error} Nothing was stored.") from None
     live.store.write(
         [
             Fact("rating", snapshot.data.users.spelled(each.user), each.item, each.rating)
