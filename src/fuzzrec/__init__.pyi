@@ -20,7 +20,7 @@ from .models.popular import Frequent as Frequent
 from .models.popular import Popular as Popular
 from .models.popular import Trending as Trending
 from .models.presets import model as model
-from .similarity.ratings import CoRatings as CoRatings
+from .similarity.co_ratings import CoRatings as CoRatings
 from .similarity.sets import SetPairs as SetPairs
 
 __version__: str

@@ -9,12 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
 
-from fuzzrec import Scale
 from fuzzrec.arrays import Rows
-from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.kernels import neighbors, scoring, sets
 from fuzzrec.kernels.regression import regress_locally
-from tests.reference import formulas
 
 randoms = st.integers(0, 10_000).map(np.random.default_rng)
 
@@ -28,14 +25,6 @@ def table(random, height, width, low=-3, dtype=np.float32):
 
 def sparse(dense):
     return Rows.dense(dense).where(dense.ravel() != 0)
-
-
-@given(randoms, st.sampled_from(list(PARTITIONS.values())))
-def test_fuzzy_weights(random, partition):
-    a, b = np.round(random.uniform(-4, 5, (2, 50)), 1)
-    p, q = (partition.position(x, Scale(1, 5)).astype(np.float32) for x in (a, b))
-    expected = [formulas.fuzzy_weight(partition.cores, *pair) for pair in zip(a, b, strict=True)]
-    assert neighbors.fuzzy_weights(p, q) == pytest.approx(expected, abs=2e-6)
 
 
 @given(randoms, st.integers(1, 45))

@@ -66,8 +66,13 @@ def partition_memberships(cores, value):
     return grades
 
 
-def fuzzy_weight(cores, a, b):
-    return 1 - math.dist(partition_memberships(cores, a), partition_memberships(cores, b)) / math.sqrt(2)
+def fuzzy_weight(cores, a, b, distance="euclidean"):
+    a, b = np.array(partition_memberships(cores, a)), np.array(partition_memberships(cores, b))
+    return {
+        "euclidean": lambda: 1 - math.dist(a, b) / math.sqrt(2),
+        "manhattan": lambda: 1 - abs(a - b).sum() / 2,
+        "chebyshev": lambda: 1 - abs(a - b).max(),
+    }.get(distance, lambda: set_similarity(distance, a, b))()
 
 
 FIVE_TRAPEZOIDS = [(-4, -3.5), (-2.5, -1.5), (-0.5, 0.5), (1.5, 2.5), (3.5, 4)]

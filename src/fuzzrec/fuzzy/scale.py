@@ -47,5 +47,9 @@ class Scale:
     def span(self) -> float:
         return self.high - self.low
 
+    @property
+    def middle(self) -> float:
+        return self.low + self.span / 2
+
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}"

@@ -1,6 +1,8 @@
 """Finding each row's most similar rows, and pooling their votes."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -8,167 +10,127 @@ from numba import types
 from numba.extending import intrinsic
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
+from fuzzrec.kernels.compiler import compiled
 from fuzzrec.kernels.jit import kernel, prefetch
+from fuzzrec.kernels.tracing import Per, Step, Symbol, Trace
 
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-NOISE = np.float32(1e-6)
-"""A similarity this small is what rounding leaves of 0."""
+Result = TypeVar("Result")
+NOTHING = np.empty(0, np.float32)
+NOISE = 1e-6
+"""A cosine or a mean this small is what rounding leaves of 0."""
 
-UNWEIGHTED, FUZZY_INSIDE, FUZZY_OUTSIDE, DIFFERENCE_TABLE = range(4)
 
+class Search(NamedTuple):
+    """A compiled formula and its inputs, to compare `query` with the rows that `columns` lists."""
 
-class Operand(NamedTuple):
-    """Ratings as a measure sees them: the values to multiply, and the positions to weigh them by."""
-
-    values: Rows
-    position: Floats
+    add: int
+    finish: int
+    arrays: Ints
+    """The addresses of the formula's constants and inputs."""
+    query: Rows
+    columns: Rows
+    own: Ints
+    """For each query row, the row that it is not compared with, or -1."""
+    width: int
+    sums: Floats
 
 
 class Formula(NamedTuple):
-    """sum(w * a * b) / sqrt(sum(a ** 2) * sum(b ** 2)) * n / (n + shrinkage), over n common columns.
+    """A traced similarity: inputs that are worked out beforehand, sums over common columns, and a result."""
 
-    Pearson has deviations for values, cosine has ratings, and with values of 1 this is mean(w).
-    Under FUZZY_OUTSIDE, w leaves the sum and mean(w) ** 2 becomes a factor.
-    """
+    steps: tuple[Step, ...]
+    result: int
+    constants: Floats
+    inputs: tuple[tuple[Hashable, Per], ...]
 
-    weighting: int
-    table: Floats
-    min_overlap: int
-    shrinkage: float
+    @classmethod
+    def of(cls, result: Symbol) -> "Formula":
+        """The result must be 0 or more, and never NaN."""
+        trace = result.trace
+        return cls(
+            tuple(trace.steps), result.number, np.array(trace.constants, np.float32), tuple(trace.inputs)
+        )
+
+    def run(
+        self,
+        search: Callable[[Search, int], Result],
+        read: Callable[[Any, Per], Floats],
+        query: Rows,
+        index: Rows,
+        own: Ints,
+        width: int,
+        argument: int,
+    ) -> Result:
+        """Calls `nearest` or `table`. `read` gives each input, by its name."""
+        # These two names keep the code and the arrays alive for as long as their addresses are in use.
+        loops = compiled(self.steps, self.result)
+        arrays = [self.constants, *(np.ascontiguousarray(read(*each), np.float32) for each in self.inputs)]
+        addresses = np.array([array.ctypes.data for array in arrays], np.uint64)
+        rows, sums = (
+            (cells(query), cells(index), own.astype(np.int32)),
+            np.zeros(loops.sums * width, np.float32),
+        )
+        return search(Search(loops.add, loops.finish, addresses, *rows, int(width), sums), int(argument))
 
 
-Sums = tuple[Floats, Floats, Floats]
-"""Four sums for each other row, its total of fuzzy weights, and room for the weights of one column."""
-Norms = tuple[Floats, Floats]
+def cells(rows: Rows) -> Rows:
+    """Without their values, whose type would else be a reason to compile a kernel again."""
+    return Rows(rows.start, rows.column, NOTHING)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _add_four(context: Any, sums: Any, row: Any, terms: Any) -> Any:
-    """sums[row, :4] += terms, as one vector instruction, which Numba does not find by itself."""
+def _call(context: Any, address: Any, arrays: Any, ids: Any, sums: Any, out: Any, numbers: Any) -> Any:
+    """Calls the loop at an address, with the compiler's `ARGUMENTS`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        four = ir.VectorType(ir.FloatType(), 4)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        cell = builder.gep(builder.bitcast(data, four.as_pointer()), [arguments[1]])
-        vector = ir.Constant(four, ir.Undefined)
-        for lane in range(4):
-            term = builder.extract_value(arguments[2], lane)
-            vector = builder.insert_element(vector, term, ir.Constant(ir.IntType(32), lane))
-        builder.store(builder.fadd(builder.load(cell, align=4), vector), cell, align=4)
+        given = zip(signature.args[1:5], arguments[1:5], strict=True)
+        values = [context.make_array(kind)(context, builder, array).data for kind, array in given]
+        values += [builder.extract_value(arguments[5], place) for place in range(7)]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), values)
 
-    return types.void(sums, types.intp, types.UniTuple(types.float32, 4)), emit
+    return types.void(types.int64, arrays, ids, sums, out, types.UniTuple(types.int64, 7)), emit
 
 
 @kernel
-def fuzzy_weight(p: Any, q: Any) -> Any:
-    """1 - distance / sqrt(2), between the membership vectors at two positions in a partition.
+def _accumulate(search: Search, row: int, begin: Ints, done: Any) -> Any:
+    """Add one row's co-ratings to the other rows' sums, reading each column from its entry in `begin`.
 
-    Al-Shamri and Al-Ashwal (2014). A position lies in at most two adjacent sets, so the distance
-    needs only p's two sets and whatever q has outside them.
+    Returns the count of co-ratings so far, of which `done` came before this row.
     """
-    first = np.floor(p)
-    share, offset, own_share = p - first, q - first, q - np.floor(q)
-    in_first = ONE - share - max(ONE - abs(offset), ZERO)
-    in_second = share - max(ONE - abs(offset - ONE), ZERO)
-    beyond = max(max(-offset, offset - ONE), ZERO)
-    apart = own_share * own_share + (ONE - own_share) * (ONE - own_share)
-    outside = beyond * beyond if beyond < ONE else apart
-    return ONE - np.sqrt((in_first * in_first + in_second * in_second + outside) * HALF)
-
-
-@kernel
-def fuzzy_weights(p: Floats, q: Floats) -> Floats:
-    weights = np.empty(len(p), np.float32)
-    for t in range(len(p)):
-        weights[t] = fuzzy_weight(p[t], q[t])
-    return weights
-
-
-@kernel
-def _accumulate(query: Operand, row: int, index: Operand, begin: Ints, formula: Formula, into: Sums) -> None:
-    """Add one row's co-ratings to other rows' n, sum(w * a * b), sum(a ** 2) and sum(b ** 2).
-
-    Each column of `index` is read from its entry in `begin`.
-    """
-    start, other, value = index.values
-    sums, agreement, w = into
-    position, table = index.position, formula.table
-    for entry in range(query.values.start[row], query.values.start[row + 1]):
-        column, a = query.values.column[entry], query.values.value[entry]
-        # Unsigned offsets spare each access a test for a negative index, which would block SIMD.
-        first, size = np.uint64(begin[column]), np.uint64(start[column + 1] - begin[column])
-        if formula.weighting == DIFFERENCE_TABLE:
-            p = query.position[entry]
-            for t in range(size):
-                w[t] = table[0]
-            for step in range(len(table) - 1):
-                rise, foot = table[step + 1] - table[step], np.float32(step)
-                for t in range(size):
-                    w[t] += rise * min(max(abs(p - position[first + t]) - foot, ZERO), ONE)
-        elif formula.weighting != UNWEIGHTED:
-            p = query.position[entry]
-            for t in range(size):
-                w[t] = fuzzy_weight(p, position[first + t])
+    query, (start, other, _), sums = search.query, search.columns, search.sums
+    for entry in range(query.start[row], query.start[row + 1]):
         # The next column lies anywhere in memory, so its start is fetched while this one is added.
-        following = query.values.column[min(entry + 1, len(query.values.column) - 1)]
-        for ahead in range(begin[following], min(start[following + 1], begin[following] + 64), 16):
-            prefetch(other, ahead)
-            prefetch(value, ahead)
-            prefetch(position, ahead)
-        if formula.weighting == FUZZY_OUTSIDE:
-            for t in range(size):
-                y, b = np.uint32(other[first + t]), value[first + t]
-                _add_four(sums, y, (ONE, a * b, a * a, b * b))
-                agreement[y] += w[t]
-        elif formula.weighting == UNWEIGHTED:
-            for t in range(size):
-                b = value[first + t]
-                _add_four(sums, np.uint32(other[first + t]), (ONE, a * b, a * a, b * b))
-        else:
-            for t in range(size):
-                b = value[first + t]
-                _add_four(sums, np.uint32(other[first + t]), (ONE, w[t] * a * b, a * a, b * b))
+        following = query.column[min(entry + 1, len(query.column) - 1)]
+        prefetch(other, begin[following])
+        column = np.int64(query.column[entry])
+        numbers = search.width, row, entry, column, done - start[column], begin[column], start[column + 1]
+        _call(search.add, search.arrays, other, sums, sums, numbers)
+        done += start[column + 1] - start[column]
+    return done
 
 
 @kernel
-def _similarity(n: Any, product: Any, squares: Any, agreement: Any, min_overlap: Any, shrinkage: Any) -> Any:
-    plain = product / np.sqrt(max(squares, np.float32(1e-30)))
-    n_or_one = max(n, ONE)
-    factor = agreement / n_or_one
-    shrunk = plain * (n_or_one / (n_or_one + shrinkage)) * (factor * factor)
-    return shrunk if (n >= min_overlap) & (plain > NOISE) else ZERO
+def _finish(search: Search, row: int, ids: Ints, out: Floats) -> None:
+    """Put the similarities of the rows `ids` in `out`, and clear their sums."""
+    _call(search.finish, search.arrays, ids, search.sums, out, (search.width, row, 0, 0, 0, 0, len(ids)))
 
 
 @kernel
-def _finish_all(
-    formula: Formula, norm: Any, norms: Floats, sums: Floats, agreement: Floats, out: Floats
-) -> None:
-    """Turn every row's sums into its similarity, and clear them."""
-    least, shrinkage = np.float32(formula.min_overlap), np.float32(formula.shrinkage)
-    outside, whole = formula.weighting == FUZZY_OUTSIDE, len(norms) > 0
-    for y in range(len(out)):
-        n, squares = sums[4 * y], norm * norms[y] if whole else sums[4 * y + 2] * sums[4 * y + 3]
-        out[y] = _similarity(n, sums[4 * y + 1], squares, agreement[y] if outside else n, least, shrinkage)
-    sums[:] = 0
-    agreement[:] = 0
-
-
-@kernel
-def onward(query: Operand, first: int, index: Operand, width: int, formula: Formula, norms: Floats) -> Floats:
-    """The similarities of a run of rows, which begins at row `first`, to every row from `first` on."""
-    start, other = index.values.start, index.values.column
-    begin = start[:-1].copy()
-    for column in range(len(begin)):
+def table(search: Search, first: int) -> Floats:
+    """The similarity of each query row to every row from `first` on."""
+    start, other, _ = search.columns
+    begin = start.copy()
+    for column in range(len(start) - 1 if first else 0):
         begin[column] += np.searchsorted(other[start[column] : start[column + 1]], first)
-    table = np.empty((len(query.values.start) - 1, width - first), np.float32)
-    sums, agreement = np.zeros(4 * width, np.float32), np.zeros(width, np.float32)
-    w = np.ones(width, np.float32)
-    for row in range(len(table)):
-        _accumulate(query, row, index, begin, formula, (sums, agreement, w))
-        norm = norms[first + row] if len(norms) else ZERO
-        _finish_all(formula, norm, norms[first:], sums[4 * first :], agreement[first:], table[row])
-        table[row, row] = 0
-    return table
+    found, done = np.empty((len(search.own), search.width - first), np.float32), np.int64(0)
+    ids = np.arange(first, search.width).astype(np.int32)
+    for row in range(len(found)):
+        done = _accumulate(search, row, begin, done)
+        _finish(search, row, ids, found[row])
+        if search.own[row] >= first:
+            found[row, search.own[row] - first] = 0
+    return found
 
 
 @kernel
@@ -212,57 +174,41 @@ def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> An
 
 
 @kernel
-def nearest(
-    query: Operand, own: Ints, index: Operand, width: int, formula: Formula, norms: Norms, k: int
-) -> Rows:
-    """For each query row, the k most similar of `width` rows that `index` lists by column, leaving out `own`.
-
-    Where `norms` holds the query's and the other rows' sums of squares, they stand in for the
-    sums over common columns.
-    """
-    start, other = index.values.start, index.values.column
-    height, longest, room = len(own), 0, 0
+def nearest(search: Search, k: int) -> Rows:
+    """For each query row, the k most similar other rows."""
+    query, (start, other, _), width = search.query, search.columns, search.width
+    height, room, done = len(search.own), 0, np.int64(0)
     work = np.zeros(height, np.int64)
     for row in range(height):
-        for entry in range(query.values.start[row], query.values.start[row + 1]):
-            size = start[query.values.column[entry] + 1] - start[query.values.column[entry]]
-            work[row] += size
-            longest = max(longest, size)
+        for entry in range(query.start[row], query.start[row + 1]):
+            work[row] += start[query.column[entry] + 1] - start[query.column[entry]]
         room += min(work[row], k, width)
     found = Rows(np.zeros(height + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
-    sums, agreement = np.zeros(4 * width, np.float32), np.zeros(width, np.float32)
-    w, similarity = np.ones(longest, np.float32), np.empty(width, np.float32)
-    touched, chosen = np.empty(width, np.int32), np.empty(width + 1, np.int32)
+    similarity, met = np.empty(width, np.float32), np.zeros(width, np.bool_)
+    touched, chosen = np.empty(width + 1, np.int32), np.empty(width + 1, np.int32)
     everyone = np.empty(0, np.int32)
-    least, shrinkage = np.float32(formula.min_overlap), np.float32(formula.shrinkage)
-    outside, whole, other_norms = formula.weighting == FUZZY_OUTSIDE, len(norms[1]) > 0, norms[1]
-
     for row in range(height):
-        _accumulate(query, row, index, start, formula, (sums, agreement, w))
-        if own[row] >= 0:
-            sums[4 * own[row] + 1] = 0
-        norm = norms[0][row] if whole else ZERO
-        if work[row] > width // 4:
+        done = _accumulate(search, row, start, done)
+        if work[row] > width // 2:
             if len(everyone) == 0:
                 everyone = np.arange(width).astype(np.int32)
-            ids, size = everyone, width
-            _finish_all(formula, norm, other_norms, sums, agreement, similarity)
+            ids = everyone
         else:
             # Walking the few co-ratings again keeps the time from growing with rows squared.
-            ids, size = touched, np.int64(0)
-            for entry in range(query.values.start[row], query.values.start[row + 1]):
-                column = query.values.column[entry]
-                for t in range(start[column], start[column + 1]):
-                    y = other[t]
-                    n = sums[4 * y]
-                    if n > 0:
-                        squares = norm * other_norms[y] if whole else sums[4 * y + 2] * sums[4 * y + 3]
-                        agreed = agreement[y] if outside else n
-                        similarity[size] = _similarity(n, sums[4 * y + 1], squares, agreed, least, shrinkage)
-                        touched[size] = y
-                        size += 1
-                        sums[4 * y] = sums[4 * y + 1] = sums[4 * y + 2] = sums[4 * y + 3] = agreement[y] = 0
-        _append(found, row, similarity, ids, chosen, _strongest(similarity, ids, size, k, chosen))
+            size = np.uint64(0)
+            for column in query.column[query.start[row] : query.start[row + 1]]:
+                for y in other[start[column] : start[column + 1]]:
+                    touched[size] = y
+                    size += np.uint64(not met[np.uint32(y)])
+                    met[np.uint32(y)] = True
+            ids = touched[:size]
+            for y in ids:
+                met[np.uint32(y)] = False
+        _finish(search, row, ids, similarity)
+        own = search.own[row]
+        for t in range(len(ids)):
+            similarity[t] = np.float32(0) if ids[t] == own else similarity[t]
+        _append(found, row, similarity, ids, chosen, _strongest(similarity, ids, len(ids), k, chosen))
     return Rows(found.start, found.column[: found.start[-1]], found.value[: found.start[-1]])
 
 
@@ -292,30 +238,47 @@ def pruned(rows: Rows, strength: Floats, k: int) -> Rows:
 
 
 @kernel
-def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> tuple[Floats, Floats]:
-    """sum(similarity * vote) and sum(similarity), for each entry of `asked`.
+def _poll(similarity: Floats, asked: Ints, voters: Rows, k: int, scratch: Any, votes: Floats) -> None:
+    strengths, chosen = scratch
+    for entry, target in enumerate(asked):
+        first, last = voters.start[target], voters.start[target + 1]
+        ids, values = voters.column[first:last], voters.value[first:last]
+        for t in range(len(ids)):
+            strengths[t] = similarity[np.uint32(ids[t])]
+        total = weight = 0.0
+        for place in chosen[: _strongest(strengths, ids, len(ids), k, chosen)]:
+            total += float(strengths[np.uint32(place)]) * values[np.uint32(place)]
+            weight += strengths[np.uint32(place)]
+        votes[entry, 0], votes[entry, 1] = total, weight
+
+
+@kernel
+def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> Floats:
+    """Two rows, sum(similarity * vote) and sum(similarity), with a column for each entry of `asked`.
 
     Row r of `asked` names rows of `voters`; of each, the k most similar to r have a say.
     """
-    totals, weights = np.zeros(len(asked.column)), np.zeros(len(asked.column))
-    similarity, strengths = np.zeros(width, np.float32), np.empty(width, np.float32)
-    chosen = np.empty(width + 1, np.int32)
+    votes, similarity = np.zeros((len(asked.column), 2)), np.zeros(width, np.float32)
+    scratch = np.empty(width, np.float32), np.empty(width + 1, np.int32)
     for row in range(len(asked.start) - 1):
         for t in range(np.uint64(neighbors.start[row]), np.uint64(neighbors.start[row + 1])):
             similarity[np.uint32(neighbors.column[t])] = neighbors.value[t]
-        for entry in range(asked.start[row], asked.start[row + 1]):
-            first, last = voters.start[asked.column[entry]], voters.start[asked.column[entry] + 1]
-            ids = voters.column[first:last]
-            for t in range(len(ids)):
-                strengths[t] = similarity[np.uint32(ids[t])]
-            total = weight = 0.0
-            for t in range(_strongest(strengths, ids, len(ids), k, chosen)):
-                total += float(strengths[chosen[t]]) * voters.value[first + chosen[t]]
-                weight += strengths[chosen[t]]
-            totals[entry], weights[entry] = total, weight
+        first, last = asked.start[row], asked.start[row + 1]
+        _poll(similarity, asked.column[first:last], voters, k, scratch, votes[first:last])
         for t in range(np.uint64(neighbors.start[row]), np.uint64(neighbors.start[row + 1])):
             similarity[np.uint32(neighbors.column[t])] = 0
-    return totals, weights
+    return votes.T
+
+
+@kernel
+def vote_by_table(similarities: Floats, asked: Rows, voters: Rows, k: int) -> Floats:
+    """`vote`, given each row's similarity to everyone."""
+    votes, width = np.zeros((len(asked.column), 2)), similarities.shape[1]
+    scratch = np.empty(width, np.float32), np.empty(width + 1, np.int32)
+    for row in range(len(similarities)):
+        first, last = asked.start[row], asked.start[row + 1]
+        _poll(similarities[row], asked.column[first:last], voters, k, scratch, votes[first:last])
+    return votes.T
 
 
 def survivors(rows: Rows, strength: Floats | Ints, k: int) -> Bools:
@@ -326,10 +289,21 @@ def survivors(rows: Rows, strength: Floats | Ints, k: int) -> Bools:
     return kept
 
 
+def strongest(similarities: Floats, k: int) -> Rows:
+    """The k largest positive entries in each row of a table."""
+    rows = Rows.dense(similarities)
+    return pruned(rows, rows.value, k)
+
+
 def nearest_by_cosine(rows: Rows, own: Ints, columns: Rows, squares: Floats, others: Floats, k: int) -> Rows:
     """`nearest` by the plain cosine, given the sums of squares of these rows and of all the others."""
-    none = np.empty(0, np.float32)
-    formula = Formula(UNWEIGHTED, none, 1, 0.0)
-    return nearest(
-        Operand(rows, none), own, Operand(columns, none), len(others), formula, (squares, others), k
-    )
+    inputs = {Per.X_RATING: rows.value, Per.Y_RATING: columns.value, Per.X: squares, Per.Y: others}
+    return _cosine().run(nearest, lambda _, per: inputs[per], rows, columns, own, len(others), k)
+
+
+@cache
+def _cosine() -> Formula:
+    trace = Trace()
+    a, b, squares, others = (trace.input("", per) for per in (Per.X_RATING, Per.Y_RATING, Per.X, Per.Y))
+    cosine: Any = trace.sum(a * b) / np.sqrt(np.maximum(squares * others, 1e-30))
+    return Formula.of(np.where(cosine > NOISE, cosine, 0))  # type: ignore[arg-type]

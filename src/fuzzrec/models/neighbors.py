@@ -10,6 +10,7 @@ from fuzzrec.arrays import Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, Ids
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.fuzzy.distance import DISTANCES
 from fuzzrec.fuzzy.partition import PARTITIONS, Partition
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.base import Learned, Model, Parts
@@ -20,9 +21,8 @@ from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.votes import NeighborVotes
 from fuzzrec.signals.neighbors import AllNearItems, NearestItems, NearestUsers
 from fuzzrec.similarity.attributes import AttributeSimilarity
-from fuzzrec.similarity.ratings import COMPARISONS, Measure, RatingSimilarity, ordered
-
-MEASURES = ("auto", "pearson", "cosine", "mean-weight", "difference", "liking")
+from fuzzrec.similarity.measures import COMPARISONS, MEASURES, TABLE, Measure, RatingSimilarity
+from fuzzrec.similarity.ratings import ordered
 
 
 def _numbers(value: Any) -> Any:
@@ -37,13 +37,15 @@ class Neighbors(Model[Learned]):
     """Predicts center + sum(similarity * deviation) / (sum(similarity) + damping), after Resnick."""
 
     k: Count = 40
-    similarity: Annotated[str | RatingSimilarity, one_of("similarity", MEASURES)] = "auto"
+    similarity: Annotated[str | RatingSimilarity, one_of("similarity", ("auto", *MEASURES))] = "auto"
     """A name, or your own function of `CoRatings`. "auto" is "pearson" for ratings and "liking" for lists."""
     partition: Annotated[str | Partition | None, one_of("partition", PARTITIONS)] = "deviation-narrow"
     """The fuzzy sets behind the weight of each common item. None leaves the measure unweighted."""
+    distance: Annotated[str, one_of("distance", DISTANCES)] = "euclidean"
+    """The weight is 1 less this distance between the two ratings' membership vectors."""
     weighting: Annotated[str, one_of("weighting", ("numerator", "factor"))] = "factor"
     """The paper puts each weight in the numerator; "factor" multiplies by their mean, squared."""
-    table: Table = (0.8, 0.4, 0, -0.4, -0.8)
+    table: Table = TABLE
     """For the "difference" similarity: the worth of each gap between two ratings, from none to the widest."""
     min_overlap: Count = 1
     shrinkage: NotNegative = 100
@@ -70,7 +72,7 @@ class Neighbors(Model[Learned]):
             # A cosine of whole sets is already small where little is common, so it needs less shrinking.
             similarity, shrinkage = ("liking", shrinkage / 10) if for_lists else ("pearson", shrinkage)
         rest = self.weighting, self.min_overlap, shrinkage, self.power, self.table, self.comparisons
-        return Measure(similarity, partition, *rest)
+        return Measure(similarity, partition, *rest, self.distance)
 
     def _residuals(self, data: Dataset, of_users: bool) -> Residuals:
         if not len(data):

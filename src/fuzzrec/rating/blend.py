@@ -18,7 +18,7 @@ from fuzzrec.rating.factors import Factors
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.rating.votes import ContentVotes, NeighborVotes
 from fuzzrec.similarity.attributes import LONGEST, AttributeSimilarity
-from fuzzrec.similarity.ratings import Measure
+from fuzzrec.similarity.measures import Measure
 
 USUAL_WEIGHTS = {
     "items rated alike": 0.3,

@@ -9,7 +9,9 @@ from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.lazy import Lazy
 from fuzzrec.ranking.query import Query
-from fuzzrec.similarity.ratings import Measure, Neighborhood, Rated
+from fuzzrec.similarity.co_ratings import Rated
+from fuzzrec.similarity.measures import Measure
+from fuzzrec.similarity.ratings import Neighborhood
 
 DAMPING = 5.0
 """A bias counts as if this many more ratings had shown none."""
@@ -104,4 +106,4 @@ def _by_item(by_user: Lazy[Rated], data: Dataset) -> Rated:
 
 
 def _mean(data: Dataset) -> float:
-    return float(data.by_user.value.mean()) if len(data) else data.scale.low + data.scale.span / 2
+    return float(data.by_user.value.mean()) if len(data) else data.scale.middle

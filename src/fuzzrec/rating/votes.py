@@ -28,12 +28,17 @@ class NeighborVotes(Predictor):
     damping: float
 
     def adjustments(self, query: Query, row: Ints, item: Ints) -> dict[str, Floats]:
-        people, items = query.once(self.residuals.of_query), self.residuals.by_item()
-        if self.of_users:
-            question = people, query.user, row, items.deviations, item
+        residuals, search, rest = self.residuals, self.neighborhood(), (self.k, self.per_target)
+        if not self.of_users:
+            deviations = query.once(residuals.of_query).deviations
+            votes = search.votes(residuals.by_item(), None, item, deviations, row, *rest)
+        elif _as_trained(query, residuals.data.by_user):
+            votes = search.votes(
+                residuals.by_user(), None, query.user[row], residuals.deviations()[1], item, *rest
+            )
         else:
-            question = items, np.arange(items.ratings.height), item, people.deviations, row
-        votes = self.neighborhood().votes(*question, self.k, self.per_target)
+            people = query.once(residuals.of_query)
+            votes = search.votes(people, query.user, row, residuals.deviations()[1], item, *rest)
         return {"neighbors": damped_mean(*votes, self.damping)}
 
 
@@ -56,6 +61,13 @@ class ContentVotes(Predictor):
         job, votes = partial(_votes, self.similarity, deviations, asked), np.empty((2, len(row)))
         votes[:, order] = np.hstack(list(run(job, parts, "Predicting")))
         return {"content": damped_mean(votes[0], votes[1], self.damping)}
+
+
+def _as_trained(query: Query, trained: Rows) -> bool:
+    """Whether the query is most of the training users, unchanged. Each pair of them is then compared once."""
+    if 2 * query.height < trained.height or query.user.min() < 0 or query.user.max() >= trained.height:
+        return False
+    return all(np.array_equal(*pair) for pair in zip(query.ratings, trained.take(query.user), strict=True))  # type: ignore[arg-type]
 
 
 def _votes(similarity: AttributeSimilarity, deviations: Rows, asked: Rows, block: Ints) -> Floats:

@@ -12,7 +12,8 @@ from fuzzrec.lazy import Lazy
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked, Signal
 from fuzzrec.rating.center import Residuals
-from fuzzrec.similarity.ratings import Neighborhood, Rated
+from fuzzrec.similarity.co_ratings import Rated
+from fuzzrec.similarity.ratings import Neighborhood
 
 
 @dataclass(frozen=True, eq=False)

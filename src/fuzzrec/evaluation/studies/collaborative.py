@@ -176,7 +176,7 @@ def predictions(
     expected = residuals.center().expected(known, test.row, test.column)
     for k in ks:
         votes = vote(found.where(place < k), width, test.with_values(test.value), raters.deviations, k)
-        shift = scale.span * damped_mean(*votes, model.damping)
+        shift = scale.span * damped_mean(votes[0], votes[1], model.damping)
         yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
 
 
