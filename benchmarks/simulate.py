@@ -10,6 +10,7 @@ from benchmarks.harness import Record
 
 GENRES = 20
 FACTORS = 4
+YEAR = 365 * 86_400
 
 
 def write(folder: str, ratings: int, users: int, items: int, text_ids: bool = False) -> Record:
@@ -38,6 +39,35 @@ def write(folder: str, ratings: int, users: int, items: int, text_ids: bool = Fa
     return {"co_ratings": int((counts * (counts - 1) // 2).sum())}
 
 
+def write_log(folder: str, events: int, users: int, items: int) -> Record:
+    """items.csv, and a folder `events` of Parquet files with a year of clicks, in which order matters.
+
+    Each file has a month's clicks by users from all over the range of ids, as a warehouse would export them.
+    """
+    rng, target = np.random.default_rng(0), Path(folder)
+    (target / "events").mkdir(parents=True, exist_ok=True)
+    ids, sequels = rng.permutation(items), (np.arange(items) + rng.integers(1, 400, (4, items))) % items
+    groups = np.array_split(rng.permutation(users), -(-events // 12_500_000))
+    for number, group in enumerate(groups):
+        count = events // len(groups) + (number < events % len(groups))
+        activity = rng.lognormal(0, 1.2, len(group)).clip(0.2, 100)
+        user = np.repeat(
+            np.arange(len(group)), 1 + rng.multinomial(count - len(group), activity / activity.sum())
+        )
+        item = _picks(rng, user, rng.integers(GENRES, size=(len(group), 2)), items)
+        # A third of the clicks go on from the one before.
+        onward = np.flatnonzero((rng.random(count) < 1 / 3) & (np.diff(user, prepend=-1) == 0))
+        way = rng.integers(len(sequels), size=len(onward))
+        for _ in range(4):
+            item[onward] = sequels[way, item[onward - 1]]
+        time = np.sort(user * YEAR + rng.integers(YEAR, size=count)) % YEAR
+        frame = pl.DataFrame({"user": group[user], "item": ids[item], "timestamp": 17 * 10**8 + time})
+        for month, rows in enumerate(frame.sort("timestamp").iter_slices(-(-count // 12))):
+            rows.write_parquet(target / "events" / f"month-{month + 1}-part-{number}.parquet")
+    _catalog(rng, ids).write_csv(target / "items.csv")
+    return {}
+
+
 def with_oddity(source: str, folder: str, oddity: str) -> Record:
     """A copy in which user 1 is a "bot" that rates every item, or a "guest" with 100,000 more events among
     them; or in which item 1 is "universal"."""
@@ -63,14 +93,9 @@ def _choices(rng, count: int, favorites: np.ndarray, items: int) -> tuple[np.nda
     """Distinct (user, item) pairs. An item's number is its rank; its genre is that modulo GENRES."""
     users = len(favorites)
     activity = rng.lognormal(0, 1.2, users).clip(0.2, 100)
-    # Popularity falls as (rank + knee) ** -2.6.
-    knee = max(min(700, items / 3), items / 80)
-    head, tail = knee**-1.6, (items + knee) ** -1.6
 
     def picks(user: np.ndarray) -> np.ndarray:
-        rank = ((head + rng.random(len(user)) * (tail - head)) ** (-1 / 1.6) - knee).astype(np.int64)
-        favorite = rank - rank % GENRES + favorites[user, rng.integers(2, size=len(user))]
-        return user * items + np.where((rng.random(len(user)) < 0.3) & (favorite < items), favorite, rank)
+        return user * items + _picks(rng, user, favorites, items)
 
     pairs = np.r_[picks(np.arange(users)), rng.integers(users, size=items) * items + np.arange(items)]
     while True:
@@ -80,6 +105,15 @@ def _choices(rng, count: int, favorites: np.ndarray, items: int) -> tuple[np.nda
             return np.divmod(pairs, items)
         more = rng.multinomial(count - len(pairs), activity / activity.sum())
         pairs = np.r_[pairs, picks(np.repeat(np.arange(users), more))]
+
+
+def _picks(rng, user: np.ndarray, favorites: np.ndarray, items: int) -> np.ndarray:
+    # Popularity falls as (rank + knee) ** -2.6.
+    knee = max(min(700, items / 3), items / 80)
+    head, tail = knee**-1.6, (items + knee) ** -1.6
+    rank = ((head + rng.random(len(user)) * (tail - head)) ** (-1 / 1.6) - knee).astype(np.int64)
+    favorite = rank - rank % GENRES + favorites[user, rng.integers(2, size=len(user))]
+    return np.where((rng.random(len(user)) < 0.3) & (favorite < items), favorite, rank)
 
 
 def _ratings(rng, user: np.ndarray, item: np.ndarray, favorites: np.ndarray, items: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import fuzzrec
+from fuzzrec.data import partitions
 from tests.reference import generated, shop
 
 pytest_plugins = ["tests.postgres"]
@@ -29,6 +31,20 @@ def real_data():
     if not (folder := os.environ.get("FUZZREC_TEST_DATA")):
         pytest.skip("set FUZZREC_TEST_DATA to a folder with the real data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def on_disk(tmp_path, monkeypatch):
+    """Inside `with on_disk():`, a few thousand events are more than fit in memory, in partitions of 2,000."""
+
+    def limited():
+        (folder := tmp_path / "scratch").mkdir(exist_ok=True)
+        monkeypatch.setenv("TMPDIR", str(folder))
+        monkeypatch.setattr(tempfile, "tempdir", str(folder))
+        monkeypatch.setattr(partitions, "EVENTS", 2000)
+        return fuzzrec.using(memory="1MB")
+
+    return limited
 
 
 @pytest.fixture(scope="session")

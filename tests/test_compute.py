@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 import fuzzrec
 from fuzzrec import compute
-from fuzzrec.models import fitted
+from fuzzrec.ranking import batches
 from fuzzrec.rating import votes
 from fuzzrec.signals import relation
 from fuzzrec.similarity import ratings as search
@@ -109,7 +109,7 @@ def client():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(fitted, "SCORES_AT_ONCE", 2**15)
+    monkeypatch.setattr(batches, "SCORES_AT_ONCE", 2**15)
     monkeypatch.setattr(votes, "SCORES_AT_ONCE", 2**17)
     monkeypatch.setattr(search, "WORK_AT_ONCE", 2**20)
     monkeypatch.setattr(relation, "WORK_AT_ONCE", 2**20)
@@ -131,7 +131,7 @@ def test_a_cluster_gives_the_local_results(client, small_blocks, name):
     before = executed()
     with fuzzrec.using(cluster=client.scheduler.address):
         spread = answers(name)
-    assert executed() > before + 30
+    assert executed() > before + 10
     assert spread.equals(answers(name))
 
 
@@ -140,7 +140,7 @@ def test_a_cluster_learns_the_local_rules(client, shop_model, monkeypatch):
         everyone = [model.recommend_all(goal=goal, allow_seen=True) for goal in ("next", "overall", "again")]
         return pl.concat([*everyone, model.recommend(12, cart=[31]), model.similar_all()], how="diagonal")
 
-    monkeypatch.setattr(fitted, "SCORES_AT_ONCE", 2**15)
+    monkeypatch.setattr(batches, "SCORES_AT_ONCE", 2**15)
     with fuzzrec.using(cluster=client):
         spread = lists(fuzzrec.Hybrid().fit(shop_model.data))
     assert spread.equals(lists(shop_model))

@@ -1,7 +1,6 @@
 """Array types, and the sparse table that every layer shares."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-
-PART = 2**21
-"""Long tables are worked through about this many entries at a time, to keep temporary arrays small."""
 
 
 class Rows(NamedTuple):
@@ -124,11 +120,6 @@ class Rows(NamedTuple):
             return Rows(start - span.start, self.column[span], self.value[span])
         entries, sizes = self.entries(rows), self.start[rows + 1] - self.start[rows]
         return Rows.of_sizes(sizes, self.column[entries], self.value[entries])
-
-    def runs(self) -> Iterator[Ints]:
-        """All the rows, in runs of about `PART` entries."""
-        cuts = np.searchsorted(self.start, np.arange(PART, self.start[-1], PART)).tolist()
-        return (np.arange(*ends) for ends in pairwise([0, *sorted({*cuts, self.height})]))
 
     def where(self, keep: Bools) -> "Rows":
         """The same rows with only the entries that `keep` marks."""

@@ -19,6 +19,10 @@ class Lazy(Generic[Value]):
     def __init__(self, make: Callable[..., Value], *arguments: Any) -> None:
         self._state: partial[Value] | tuple[Value] = partial(make, *arguments)
 
+    @property
+    def made(self) -> bool:
+        return isinstance(self._state, tuple)
+
     def __call__(self) -> Value:
         if isinstance(state := self._state, partial):
             state = self._state = (state(),)

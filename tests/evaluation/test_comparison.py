@@ -42,7 +42,7 @@ def test_test_ratings_reach_no_model(data):
     folds = fuzzrec.split(data)
     rating = data.rating.copy()
     rating[(folds.fold == 0) & (rating >= 4)] = 100
-    wild = replace(data, log=replace(data.log, rating=rating))
+    wild = replace(data, held=replace(data.log, rating=rating))
     assert fuzzrec.split(wild)[0].train.scale == data.scale
     plain, moved = (fuzzrec.evaluate(each, only="lists").results for each in (data, wild))
     assert_frame_equal(plain.select(FIGURES), moved.select(FIGURES))

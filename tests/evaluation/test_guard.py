@@ -28,7 +28,7 @@ def damaged(data, how):
         "renumbered users": {"user": shuffled(len(data.users))[log.user]},
         "inverted stars": {"rating": None if data.implicit else 6 - log.rating},
     }
-    return replace(data, log=replace(log, **columns[how]))
+    return replace(data, held=replace(log, **columns[how]))
 
 
 def test_validation_is_how_often_two_hidden_likes_go_to_their_owners():

@@ -21,7 +21,7 @@ def test_a_small_grid_is_tried_whole_and_the_winner_is_tested(data):
 )
 def test_the_search_never_sees_the_test_part(data, method):
     held = fuzzrec.split(data, method).fold == 0
-    flipped = replace(data, log=replace(data.log, rating=np.where(held, 6 - data.rating, data.rating)))
+    flipped = replace(data, held=replace(data.log, rating=np.where(held, 6 - data.rating, data.rating)))
     one, other = (fuzzrec.tune(each, "content", {"alpha": [2, 9]}, split=method) for each in (data, flipped))
     assert one.trials.equals(other.trials)
     assert one.results["ndcg"][0] != other.results["ndcg"][0]

@@ -1,15 +1,11 @@
 """Under learned rules, every goal finds what was planted, and every way of asking agrees with the others."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import fuzzrec
-from fuzzrec import arrays
-from fuzzrec.ranking import history
 from fuzzrec.ranking.learning import LENGTHS
 from tests.reference import generated, shop
 from tests.reference.shop import COFFEE, MILK, NEW_HIT, OLD_HIT
@@ -258,14 +254,3 @@ def test_a_bestseller_that_was_returned_is_not_offered_again(shop_model):
 def test_only_the_carts_own_items_are_left_out(shop_model):
     found = shop_model.recommend(n=EVERY, history=[31], cart=[32], allow_seen=True)["item"]
     assert set(CATALOG["item"]) - set(found) == {32}
-
-
-def test_working_through_the_data_in_parts_changes_no_list(shop_model, monkeypatch):
-    for module in (arrays, history):
-        monkeypatch.setattr(module, "PART", 1000)
-    whole, parted = (
-        shop_model.recommend_all(3),
-        fuzzrec.Hybrid().fit(replace(shop_model.data)).recommend_all(3),
-    )
-    assert (whole["item"] == parted["item"]).mean() > 0.99
-    assert whole["score"].to_numpy() == pytest.approx(parted["score"].to_numpy(), rel=0.02)

@@ -6,11 +6,13 @@ import pytest
 
 import fuzzrec
 from fuzzrec.arrays import Rows
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.fuzzy.rules import SETS
 from fuzzrec.ranking import learning
 from fuzzrec.ranking.candidates import Candidates
+from fuzzrec.ranking.query import Query
 from fuzzrec.signals import SIGNALS, embedding, relation, repeat, sequence, taste, timeline, together, trend
-from fuzzrec.signals.training import Appeal, Recipe, Training, everyone
+from fuzzrec.signals.training import Appeal, Recipe, Training
 from tests.reference import default_model, shop, signals
 
 WIDTH = 14
@@ -63,7 +65,7 @@ def test_what_follows_what_is_counted_and_followed_from_recent_items(moments):
     low, span = content.data.scale.low, content.data.scale.span
     people = histories(table, lambda rating: ((rating - low) / span) ** 0.5)
     recent = np.array([signals.recent(history, WIDTH, 1.5) for history in people])
-    assert values(follows, everyone(content)) == pytest.approx(recent @ expected, abs=1e-5)
+    assert values(follows, Query.everyone(content.data)) == pytest.approx(recent @ expected, abs=1e-5)
 
 
 def test_the_regression_solves_an_explicit_design_matrix():
@@ -84,7 +86,7 @@ def test_together_counts_the_liked_items_of_each_basket():
 def test_the_figures_of_a_habit():
     table = shop.orders(12).filter(quantity=1)
     data = fuzzrec.read(table)
-    people = everyone(training(table))
+    people = Query.everyone(training(table).data)
     habits, days = repeat.HabitsAt(data.now)(people), table.with_columns(pl.col("time") / shop.DAY)
     users, items = data.users.take(people.ratings.row), data.items.take(people.ratings.column)
     for entry, (user, item) in enumerate(zip(users, items, strict=True)):
@@ -97,7 +99,7 @@ def test_the_figures_of_a_habit():
 def test_a_trend_is_a_fading_share_of_the_likes():
     own = training(table := reviews(300))
     events = table.select("item", (pl.col("rating") - 1) / 4, "time").rows()
-    found = trend.trend("now", own.data, everyone(own), 0.4)
+    found = trend.latest(own.data, [0.4])[0]
     assert found.shares == pytest.approx(signals.trend(events, WIDTH, 0.4), abs=1e-6)
 
 
@@ -122,7 +124,7 @@ def test_broad_taste_is_a_cosine_in_a_truncated_svd(monkeypatch):
     user, item = (likes := eight_tastes(60)).nonzero()
     own = training({"user": [*user, 200], "item": [*item, 0], "rating": [*(1 + 4 * likes[user, item]), 1]})
     monkeypatch.setattr(taste, "affordable_rank", lambda _: 8)
-    found = values(next(taste.fit(own)), everyone(own), 60)
+    found = values(next(taste.fit(own)), Query.everyone(own.data), 60)
     assert found[:200] == pytest.approx(signals.broad_taste(likes, 8), abs=0.01)
     assert not found[200].any()
 
@@ -132,7 +134,7 @@ def test_the_broad_directions_are_the_eigenvectors_beyond_the_penalty(width):
     user, item = (likes := eight_tastes(width)).nonzero()
     rows, ridge = Rows.group(user, item, likes[user, item].astype(np.float32), likes.shape), width / 18
     plain, broad = (
-        dense(relation.related(rows, np.bincount(item), ridge, 0, width, each).weights, width)
+        dense(relation.related(Partitioned.of(rows), np.bincount(item), ridge, 0, width, each).weights, width)
         for each in (False, True)
     )
     expected = signals.broad_directions(likes, ridge * np.sqrt((likes**2).sum(axis=0) + 1))
@@ -146,7 +148,7 @@ def test_trained_vectors_learn_which_way_a_sequence_runs():
     starts = random.integers(width, size=1500)
     rows = [(user, (first + step) % width, step) for user, first in enumerate(starts) for step in range(6)]
     own = training(pl.DataFrame(np.array(rows), ["user", "item", "step"], orient="row"))
-    found, users = values(next(embedding.fit(own)), everyone(own), width), np.arange(len(starts))
+    found, users = values(next(embedding.fit(own)), Query.everyone(own.data), width), np.arange(len(starts))
     assert (found[users, (starts + 6) % width] > found[users, (starts + 3) % width]).mean() > 0.9
     assert (found[users, (starts + 6) % width] > found[users, (starts + 20) % width]).all()
 
@@ -158,7 +160,7 @@ def test_signals_do_not_grow_with_the_data(goal):
     copies = [table.with_columns(pl.col("user", "basket") + copy * 100_000) for copy in range(3)]
     sizes = []
     for own in (training(table, goal), training(pl.concat(copies), goal)):
-        people, width = everyone(own).take(np.arange(151)), len(own.data.items)
+        people, width = Query.everyone(own.data).take(np.arange(151)), len(own.data.items)
         sizes.append({s.name: np.abs(values(s, people, width)).mean() for fit in SIGNALS for s in fit(own)})
     growth = {name: sizes[1][name] / size for name, size in sizes[0].items() if size and name in sizes[1]}
     assert len(growth) > 8

@@ -54,7 +54,7 @@ def test_a_change_to_any_byte_is_noticed(saved):
         (lambda whole: whole[:-1], "damaged"),
         (lambda whole: b"", "not a fuzzrec model"),
         (lambda whole: b"%PDF-1.7" + whole, "not a fuzzrec model"),
-        (lambda whole: whole[:8] + b"\3" + whole[9:], "Upgrade"),
+        (lambda whole: whole[:8] + b"\4" + whole[9:], "Upgrade"),
     ],
 )
 def test_a_bad_file_names_its_cause(saved, change, message):

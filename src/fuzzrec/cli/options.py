@@ -189,10 +189,19 @@ class WorkOptions:
 
     threads: Threads = None
     cluster: Annotated[Text, option(WORK, "--cluster ADDRESS", "Spread the work over a Dask cluster.")] = None
+    memory: Annotated[
+        Text,
+        option(
+            WORK,
+            "--memory SIZE",
+            "How much to plan for, such as 8GB. Larger data is worked through from disk. By default 4GB, or "
+            "half of what is free.",
+        ),
+    ] = None
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Inside this, the library works as asked, with progress bars on a terminal."""
         progress = terminal.progress if sys.stderr.isatty() else None
-        with stopping.promptly(), fuzzrec.using(self.threads, self.cluster, progress):
+        with stopping.promptly(), fuzzrec.using(self.threads, self.cluster, progress, memory=self.memory):
             yield

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ class Stopped(KeyboardInterrupt):
 def stop(number: int) -> NoReturn:
     """Exit as that signal asks. A normal exit would wait for the working threads."""
     terminal.hide_progress()
+    if scratch := sys.modules.get("fuzzrec.scratch"):
+        scratch.remove_all()
     os._exit(128 + number)
 
 

@@ -48,11 +48,9 @@ def usual_weight(kind: str) -> float:
     return _FAMILIES.get(family(kind), (np.nan,))[0]
 
 
-def usual_kind(log: Events, kinds: Sequence[str], verb: str) -> str:
-    """The commonest, or in an export with no kinds the one that the verb for its columns suggests."""
-    if log.kind is None or not log.names_kinds:
-        return _BY_VERB.get(verb, "buy")
-    return kinds[int(np.bincount(log.kind[log.kind >= 0]).argmax())]
+def usual_kind(verb: str) -> str:
+    """For an export with no kinds, the one that the verb for its columns suggests."""
+    return _BY_VERB.get(verb, "buy")
 
 
 def browsing(kinds: Sequence[str]) -> Bools:

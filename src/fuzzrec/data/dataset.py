@@ -1,39 +1,52 @@
 """Events and a catalog, and the ratings that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.data import verbs
+from fuzzrec.data import partitions, totals, verbs
 from fuzzrec.data.actions import Weights, usual_kind
 from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.disk import DiskEvents
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
 from fuzzrec.data.origin import Export, Origin
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.data.summary import Summary, described, headline, histogram, period
 from fuzzrec.forks import refuses_if_forked
-from fuzzrec.fuzzy.membership import DISLIKED, liked, liking
+from fuzzrec.fuzzy.membership import DISLIKED, liking
 from fuzzrec.fuzzy.scale import Scale
 
 ID_TABLES = {"user": "users", "item": "items", "kind": "kinds", "basket": "baskets"}
 """The columns of events that hold positions, and the field of a data set that has the ids for them."""
 _OF_EVENTS = ("merged", "pairs", "by_user", "likings", "events_by_user", "in_favor", "shared")
 """The cached tables that are as large as the data, and that no change to the items touches."""
+SAMPLE = 2_000_000
+"""Beyond this many events, whatever is no sum over users is learned from a sample of them."""
+
+Total = TypeVar("Total")
+Change = Callable[[Events, Ints], Events]
+"""Takes all the events of some users, and those users' positions."""
 
 
 @refuses_if_forked
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Every event in the order read, with a catalog row for every item. `fuzzrec.read` makes one."""
+    """Every event, with a catalog row for every item. `fuzzrec.read` makes one.
+
+    Events that do not fit in memory are held on disk. `log`, `pairs` and the tables by user or by item then
+    load them all, so work that is to scale goes through `partitions`, `total`, `of_users` or `sample`.
+    """
 
     users: Ids
     items: Ids
-    log: Events
+    held: Events | DiskEvents
     catalog: Catalog
     declared_scale: Scale | None = None
     implicit: bool = False
@@ -67,7 +80,7 @@ class Dataset:
         return cls(users, items, log, catalog.aligned(items), **facts)
 
     def __len__(self) -> int:
-        return len(self.pairs)
+        return self.total(totals.ratings)
 
     def __repr__(self) -> str:
         return f"<Dataset: {headline(len(self), *self.shape, self.implicit)}>"
@@ -76,7 +89,7 @@ class Dataset:
         return self.summary()._repr_html_()
 
     def events(self) -> pl.DataFrame:
-        """Every event in the order read, repeats and returns included.
+        """Every event in the order read, repeats and returns included. From disk, they come user by user.
 
         Returns:
             `user`, `item`, and those that the data has of `rating`, `event` (the kind), `count`, `time`
@@ -114,21 +127,99 @@ class Dataset:
         return Summary(
             len(self),
             *self.shape,
-            events=len(self.log),
+            events=len(self.held),
             implicit=self.implicit,
             scale=(self.scale.low, self.scale.high),
             scale_declared=self.declared_scale is not None and not self.implicit,
-            unrated=len(self.merged) - len(self),
+            unrated=self.total(totals.pairs_had) - len(self),
             withdrawn=len(self.withdrawn),
             items_without_ratings=int((self.item_counts == 0).sum()),
             items_without_attributes=len(self.items) - int(np.count_nonzero(sum(valued))),
-            period=period(self.log.time),
-            histogram=histogram(self.rating),
+            period=period(self.total(totals.times).ends),
+            histogram=histogram(self.total(totals.rating_values)),
             attributes=[described(catalog, attribute) for attribute in catalog.attributes],
             traits=[{"name": trait.name, "kind": trait.kind} for trait in self.traits.attributes],
             tables=[origin.plain() for origin in self.origins],
             notes=[note for note in self.notes if not (self.origins and note.startswith("Left out of"))],
         )
+
+    @property
+    def on_disk(self) -> bool:
+        return isinstance(self.held, DiskEvents)
+
+    @property
+    def in_one_piece(self) -> bool:
+        """Whether it is its own single partition, so that what is derived from it can be kept with it."""
+        return not self.on_disk and len(self.held) <= partitions.EVENTS
+
+    @property
+    def log(self) -> Events:
+        """All the events, in memory."""
+        return self.held if isinstance(self.held, Events) else self.held.whole
+
+    @cached_property
+    def event_counts(self) -> Ints:
+        """How many events each user has."""
+        if isinstance(self.held, Events):
+            return np.bincount(self.held.user, minlength=len(self.users))
+        return np.pad(np.diff(self.held.start), (0, len(self.users) + 1 - len(self.held.start)))
+
+    @property
+    def partitions(self) -> Partitioned["Dataset"]:
+        """As `of_users` gives them."""
+        if self.in_one_piece:
+            return Partitioned.of(self)
+        return Partitioned(self.of_users, partitions.cut(self.event_counts), self.on_disk)
+
+    def of_users(self, users: Ints) -> "Dataset":
+        """Only these users, numbered from 0 in the order given. Their ids there are their positions here."""
+        return replace(self, users=Ids(pl.Series(users)), held=self.log_of(users), declared_scale=self.scale)
+
+    def log_of(self, users: Ints) -> Events:
+        """The events of these users, numbered from 0 in the order given. -1 is someone with none."""
+        if isinstance(self.held, DiskEvents):
+            return self.held.of_users(users)
+        if not len(known := np.flatnonzero(users >= 0).astype(np.int32)):
+            return self.held.take(slice(0))
+        own = self.events_by_user.take(users[known])
+        return replace(self.held.take(own.column), user=known.repeat(own.sizes))
+
+    def events_of(self, user: int, item: int | None = None) -> Events:
+        """One user's events, or those with one item."""
+        log = self.log_of(np.array([user]))
+        return log if item is None else log.take(log.item == item)
+
+    def sample(self) -> "Dataset":
+        """The data, or of much data the events of some users, in memory. Every position stays as it is."""
+        if self.in_one_piece and len(self.held) <= SAMPLE:
+            return self
+        lots = np.random.default_rng(0).random(len(self.users))
+        log = self._numbered(
+            np.flatnonzero(lots <= max(SAMPLE / max(len(self.held), 1), lots.min(initial=1)))
+        )
+        return replace(self, held=log, declared_scale=self.scale)
+
+    def total(self, measure: Callable[["Dataset"], Total]) -> Total:
+        """One of the measures in `totals`, for all the events."""
+        if isinstance(self.held, Events):
+            return measure(self)
+        if measure.__name__ not in (known := self.held.totals):
+            # To find the scale, any scale will do.
+            usual = measure in totals.ALL
+            data = self if usual else replace(self, declared_scale=Scale(0, 1))
+            missing = [each for each in totals.ALL if each.__name__ not in known] if usual else [measure]
+            found = data.partitions.each(partial(_measured, missing), "Counting")
+            sums = next(found)
+            for more in found:
+                sums = {name: sums[name] + more[name] for name in sums}
+            known.update(sums)
+        total: Total = known[measure.__name__]
+        return total
+
+    def by_items(self, measure: Callable[["Dataset"], NDArray[Any]]) -> NDArray[Any]:
+        """`total`, for a measure by item. Items that were added since the events were summed have 0."""
+        total = self.total(measure)
+        return np.pad(total, (0, len(self.items) - len(total)))
 
     @cached_property
     def merged(self) -> Events:
@@ -149,22 +240,26 @@ class Dataset:
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale(0, 1) if self.implicit else self.declared_scale or Scale.holding(self.rating)
+        return (
+            Scale(0, 1)
+            if self.implicit
+            else self.declared_scale or Scale.holding(self.total(totals.rating_span).ends)
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
-    @property
+    @cached_property
     def ordered(self) -> bool:
-        return self.log.order is not None
+        return self.has_clock or self.total(totals.steps).varies
 
     @cached_property
     def verb(self) -> str:
         """What people did, in the past tense. Where the export has several things, they "chose"."""
         if not self.implicit:
             return "liked"
-        if not self.log.names_kinds:
+        if not self.held.names_kinds:
             return verbs.verb(self.headings)
         done = {verbs.of_kind(kind, self.headings) for kind in self.kinds.texts}
         return done.pop() if len(done) == 1 else verbs.CHOSE
@@ -172,46 +267,50 @@ class Dataset:
     @cached_property
     def weights(self) -> Weights:
         given, lowest = self.options.get("events", {}), None if self.implicit else self.scale.low
-        kinds = self.kinds.texts.to_list() if self.log.names_kinds else []
-        plain = self.export.usual_kind or usual_kind(self.log, kinds, verbs.verb(self.headings))
+        kinds = self.kinds.texts.to_list() if self.held.names_kinds else []
+        if not (plain := self.export.usual_kind):
+            tally = self.total(totals.kinds)
+            plain = (
+                kinds[int(tally.values[tally.counts.argmax()])]
+                if kinds
+                else usual_kind(verbs.verb(self.headings))
+            )
         return Weights.of(kinds, given, plain, lowest)
 
     @cached_property
     def has_clock(self) -> bool:
-        return self.log.time is not None and len(self.log) > 0 and bool(np.ptp(self.log.time))
+        return self.total(totals.times).varies
 
     @cached_property
     def now(self) -> float:
         """The time of the latest event, or 0."""
-        return 0.0 if self.log.time is None else float(self.log.time.max(initial=0))
+        return float(self.total(totals.times).ends.max(initial=0))
 
     @cached_property
     def repeats(self) -> bool:
         """Whether people go back to items, in at least one event of a hundred."""
-        return self.implicit and int((self.log.worth > 0).sum()) * 0.99 > len(self.merged)
+        return self.implicit and self.total(totals.positive_events) * 0.99 > self.total(totals.pairs_had)
 
     @cached_property
     def has_baskets(self) -> bool:
-        """Whether items are chosen several at a time. Ratings that were given in one second are no basket."""
-        named = self.log.basket is not None
-        grouped = named or self.log.step is not None or (self.implicit and self.ordered)
+        """Whether items are chosen several at a time."""
+        named = "basket" in self.held.names
+        grouped = named or "step" in self.held.names or (self.implicit and self.ordered)
         # Named baskets count even if most hold one item. Times and steps can coincide by chance.
-        return grouped and int(self.log.baskets.max(initial=0)) + 1 < (1 if named else 0.8) * len(self.log)
+        return grouped and self.total(totals.baskets) < (1 if named else 0.8) * len(self.held)
 
     @cached_property
     def item_counts(self) -> Ints:
         """How many ratings each item has."""
-        return np.bincount(self.pairs.item, minlength=len(self.items))
+        return self.by_items(totals.ratings_by_item)
 
     @cached_property
     def popularity(self) -> Floats:
         """For each item, the share of users who like it, each counted by how much."""
-        rows = self.by_user
-        total = np.bincount(rows.column, liked(liking(rows.value, self.scale)), len(self.items))
         # A training part also holds the ids of users who came later, and they must not change it.
-        present = np.zeros(len(self.users), bool)
-        present[self.log.user] = True
-        return (total / max(int(present.sum()), 1)).astype(np.float32)
+        users = max(self.total(totals.active_users), 1)
+        shares: Floats = (self.by_items(totals.likes_by_item) / users).astype(np.float32)
+        return shares
 
     @cached_property
     def by_user(self) -> Rows:
@@ -246,14 +345,29 @@ class Dataset:
         kept: Bools = self.spread(liking(self.rating, self.scale) >= DISLIKED, False)
         return kept & (self.log.worth > 0)
 
-    def events_of(self, user: int, item: int | None = None) -> Ints:
-        """The places in the log of a user's events, or of those with one item."""
-        own = self.events_by_user.column[self.events_by_user.span(user)]
-        return own if item is None else own[self.log.item[own] == item]
-
     def with_events(self, keep: Bools | Ints | slice) -> "Dataset":
         """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""
-        return replace(self, log=self.log.take(keep))
+        return replace(self, held=self.log.take(keep))
+
+    def changed(self, change: Change, order: Ints | None = None) -> "Dataset":
+        """With other events in place of each user's. On disk they are written anew, a partition at a time.
+
+        A change that gives users other positions must say in which `order` today's positions will then be.
+        """
+        order = np.arange(len(self.users)) if order is None else order
+        if isinstance(self.held, Events):
+            return replace(self, held=change(self.held, order))
+        parts = [order[part] for part in partitions.cut(self.event_counts[order])]
+        return replace(
+            self, held=DiskEvents.written(partial(self._changed, change), parts, self.held.names_kinds)
+        )
+
+    def _changed(self, change: Change, users: Ints) -> Events:
+        return change(self._numbered(users), users)
+
+    def _numbered(self, users: Ints) -> Events:
+        """`log_of`, with the users' positions here."""
+        return replace(log := self.log_of(users), user=users.astype(np.int32)[log.user])
 
     def spread(self, values: NDArray[Any], otherwise: int) -> NDArray[Any]:
         """For each event, the value of its pair, given one for each of `pairs`."""
@@ -279,7 +393,7 @@ class Dataset:
         if (self.users.find_all(ids) >= 0).all():
             return self
         target = replace(self, users=Ids.sorted(pl.concat([self.users.texts, ids])))
-        return replace(target, log=self._renumbered(target))
+        return self.renumbered(target)
 
     def updated(self, newer: "Dataset") -> "Dataset":
         """With later events. New ids come last, so that every position stays valid."""
@@ -292,28 +406,34 @@ class Dataset:
             for name in ("users", "kinds", "baskets")
         }
         grown = replace(grown, **tables)
-        later = self.weights.weighed(newer._renumbered(grown), grown.kinds.texts.to_list())
-        return replace(grown, log=self.weights.joined(self.log, later))
+        later = self.weights.weighed(newer.renumbered(grown).log, grown.kinds.texts.to_list())
+        if later.time is None and "time" in self.held.names:  # They follow everyone's events.
+            latest = Events(np.zeros(1, int), np.zeros(1, int), time=np.array([self.now]))
+            later = replace(later, time=np.asarray(latest.then(later).time)[1:])
+        return grown.changed(partial(_followed, self.weights, later))
 
     def sorted(self) -> "Dataset":
         """As if read from one file: with ids in rising order, and no user with neither events nor traits."""
-        active = self.users.texts.gather(np.unique(self.log.user))
+        active = self.users.texts.gather(np.flatnonzero(self.event_counts))
         users, items = (
             Ids.sorted(pl.concat([active, self.traits.table["item"]])),
             Ids.sorted(self.items.values),
         )
         target = replace(self, users=users, items=items, catalog=self.catalog.aligned(items))
-        if (basket := self.log.basket) is not None:  # The number of an order could name a forgotten user.
-            target = replace(target, baskets=Ids.sorted(self.baskets.take(np.unique(basket[basket >= 0]))))
-        return replace(target, log=self._renumbered(target))
+        if "basket" in self.held.names:  # The number of an order could name a forgotten user.
+            used = np.unique(np.concatenate(list(self.partitions.each(_baskets_used))))
+            target = replace(target, baskets=Ids.sorted(self.baskets.take(used)))
+        return self.renumbered(target)
 
-    def _renumbered(self, target: "Dataset") -> Events:
-        """The log with positions among another data set's ids."""
-        columns = self.log.columns()
-        for name in columns.keys() & ID_TABLES.keys():
-            own, theirs = (getattr(data, ID_TABLES[name]) for data in (self, target))
-            columns[name] = np.append(theirs.find_all(own.values), np.int32(-1))[columns[name]]
-        return Events(**columns)
+    def renumbered(self, target: "Dataset") -> "Dataset":
+        """These events in another data set, whose ids include all that they name."""
+        places = {
+            name: getattr(target, ids).find_all(getattr(self, ids).values)
+            for name, ids in ID_TABLES.items()
+            if name in self.held.names
+        }
+        order = np.argsort(places["user"], kind="stable")
+        return replace(target, held=self.changed(partial(_renumbered, places), order).held)
 
     def table(self, events: Events) -> pl.DataFrame:
         """Events of this data set with the users' own ids."""
@@ -323,3 +443,20 @@ class Dataset:
             for name in ID_TABLES
             if name in table
         )
+
+
+def _measured(measures: list[Callable[[Dataset], Any]], part: Dataset) -> dict[str, Any]:
+    return {measure.__name__: measure(part) for measure in measures}
+
+
+def _followed(weights: Weights, later: Events, log: Events, users: Ints) -> Events:
+    return weights.joined(log, later.take(np.isin(later.user, users)))
+
+
+def _renumbered(places: dict[str, Ints], log: Events, users: Ints) -> Events:
+    return log.renumbered(places)
+
+
+def _baskets_used(part: Dataset) -> Ints:
+    basket = np.asarray(part.log.basket)
+    return np.unique(basket[basket >= 0])

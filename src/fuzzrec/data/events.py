@@ -1,6 +1,6 @@
 """What people did, as it was read. Ratings per user and item are derived from this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -55,8 +55,18 @@ class Events:
         """Those that there are, by name."""
         return {name: c for name in self.__dataclass_fields__ if (c := getattr(self, name)) is not None}
 
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.columns())
+
     def take(self, rows: Bools | Ints | slice) -> "Events":
         return Events(**{name: column[rows] for name, column in self.columns().items()})
+
+    def renumbered(self, places: Mapping[str, Ints]) -> "Events":
+        """Given, for some columns of positions, what each position becomes. -1 stays."""
+        own = self.columns()
+        moved = {name: np.append(new, np.int32(-1))[own[name]] for name, new in places.items() if name in own}
+        return Events(**own | moved)
 
     def then(self, newer: "Events") -> "Events":
         """These events and then the newer ones, which follow in their own order unless they give times."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from fuzzrec.arrays import Floats
 from fuzzrec.data.catalog import Attribute, Catalog
+from fuzzrec.data.totals import Tally
 from fuzzrec.data.words import terms
 from fuzzrec.text import counted, printable
 
@@ -132,8 +133,8 @@ def period(time: Floats | None) -> tuple[str, str] | None:
     return first, last
 
 
-def histogram(ratings: Floats) -> dict[str, int]:
-    values, counts = np.unique(ratings, return_counts=True)
+def histogram(ratings: Tally) -> dict[str, int]:
+    values, counts = ratings.values, ratings.counts
     if len(values) <= 12 or np.isclose(values[0], values[-1]):
         labels = [f"{value:.4g}" for value in values]
     else:

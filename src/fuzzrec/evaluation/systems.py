@@ -136,7 +136,8 @@ def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> M
 
 
 def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:
-    table = model.fitted.predictions(model.fitted.known.everyone, test.pairs.user, test.pairs.item)
+    users, row = np.unique(test.pairs.user, return_inverse=True)
+    table = model.fitted.predictions(model.fitted.known.everyone.take(users), row, test.pairs.item)
     return table["prediction"].to_numpy(), (table["source"] == model.name).to_numpy()
 
 

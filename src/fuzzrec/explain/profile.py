@@ -7,6 +7,7 @@ import polars as pl
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.totals import likings_by_item
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.membership import label, liked, liking
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -66,10 +67,8 @@ def _degrees(data: Dataset, sets: Rows, group: Ints, size: int, ratings: Rows) -
     # Passing something over says less than choosing it.
     degrees, had = 0.7 * np.where(choice < 0, choice / 2, choice), totals(np.ones(len(likings)))
     if not data.implicit and len(likings):
-        everyones = liking(data.rating, data.scale)
-        sums = np.bincount(data.pairs.item, everyones, len(group)) + DAMPING * (
-            everyones.mean() if len(data) else 0.5
-        )
+        sums = data.by_items(likings_by_item)
+        sums = sums + DAMPING * (sums.sum() / len(data) if len(data) else 0.5)
         above = likings - (sums / (data.item_counts + DAMPING))[ratings.column]
         degrees += 4 * totals(above - above.sum() / (len(above) + DAMPING)) / (had + DAMPING)
     # Whatever others do, a dislike takes ratings that are no better than middling, and a like no worse.

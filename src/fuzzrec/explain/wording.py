@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzrec.arrays import Floats, Rows
-from fuzzrec.data import verbs
+from fuzzrec.data import totals, verbs
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.explain.common import Comparer
 from fuzzrec.explain.evidence import RATED, SIMILAR, Evidence, Rule
@@ -56,8 +56,8 @@ class Narrator:
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
         self._browsed: list[bool] | None = None
         """By item, whether people mostly look at it, so that it would be false to say that they buy it."""
-        if (browsed := data.log.browsed) is not None:
-            self._browsed = (np.bincount(data.log.item, browsed - 1 / 3, len(data.items)) > 0).tolist()
+        if "browsed" in data.held.names:
+            self._browsed = (data.by_items(totals.browsing_by_item) > 0).tolist()
         charges = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
         self._charges = charges if data.verb in ("bought", verbs.CHOSE) and charges.any() else None
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
@@ -165,7 +165,7 @@ class Narrator:
                 self._did(to, source) if self.data.implicit and felt in ("liked", "strongly liked") else felt
             )
         verb = self._verb(source, target)
-        if source == target and (to.did or self.data.log.kind is not None) and self.data.implicit:
+        if source == target and (to.did or "kind" in self.data.held.names) and self.data.implicit:
             # Someone who has only looked at an item must not hear that they have bought it before.
             verb = self.data.verb if self._did(to, source) == self.data.verb else verbs.CHOSE
         return self._phrase(verb, text, source, target, felt)
@@ -176,13 +176,13 @@ class Narrator:
 
     def _did(self, to: Listener, item: int) -> str:
         """What they did with an item: the data's own verb if they ever did that, else the weightiest kind."""
-        data, log = self.data, self.data.log
-        live = to.did.get(item)
-        if to.user < 0 or live == data.verb != verbs.CHOSE or (log.kind is None and data.verb == verbs.CHOSE):
+        data, live = self.data, to.did.get(item)
+        unnamed = data.verb == verbs.CHOSE and "kind" not in data.held.names
+        if to.user < 0 or live == data.verb != verbs.CHOSE or unnamed:
             return live or verbs.CHOSE
         if not len(own := data.events_of(to.user, item)):
             return live or verbs.CHOSE
-        if log.kind is None or (kind := int(log.kind[own[log.take(own).worth.argmax()]])) < 0:
+        if own.kind is None or (kind := int(own.kind[own.worth.argmax()])) < 0:
             return data.verb
         return verbs.of_kind(data.kinds.texts[kind])
 

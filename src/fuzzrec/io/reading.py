@@ -30,6 +30,7 @@ from fuzzrec.io.inference.nested import flattened
 from fuzzrec.io.inference.options import Assignments
 from fuzzrec.io.inference.traits import with_traits
 from fuzzrec.io.layouts import LAYOUTS, open_newer, open_ratings, shaped
+from fuzzrec.io.regrouping import LargeSource
 from fuzzrec.io.table import DamagedError, EmptyError, Table
 from fuzzrec.io.writing import written
 from fuzzrec.text import counted
@@ -65,7 +66,8 @@ def read(
     """Read ratings, a catalog, or both. With neither, read the bundled sample.
 
     A table is a path, a folder or a pattern of files with the same columns, "-" for standard input, an open
-    file, a data frame or a SciPy sparse matrix.
+    file, a data frame or a SciPy sparse matrix. Files with more events than fit in memory are regrouped on
+    disk; see `using`.
 
     Args:
         source: A table of ratings or events, a MovieLens zip, folder or name, or a database.
@@ -103,7 +105,9 @@ def read(
         return None if given is None else open_table(given, part, chosen, encoding, skips=skips)
 
     notes = []
-    ratings, listed, tagged = table(source, "ratings"), table(items, "items"), table(tags, "tags")
+    large = None if query else LargeSource.of(source, rules, encoding)
+    ratings = large.opening() if large else table(source, "ratings")
+    listed, tagged = table(items, "items"), table(tags, "tags")
     if not (ratings or listed or tagged):
         from fuzzrec.io.sample import tables
 
@@ -123,7 +127,7 @@ def read(
     elif wishes:
         raise FuzzrecError("--attribute names a column of the catalog. Give one with --items.")
     if ratings:
-        data = read_events(ratings, found, rules, catalog)
+        data = large.read(ratings, found, catalog) if large else read_events(ratings, found, rules, catalog)
         notes += ratings.notes
         if not found.keys() & {"rating", "count", "event"} and "not used" in ratings.origin.columns.values():
             notes.append(f"{ratings.name} has no rating column, so each row counts as a purchase or a play.")

@@ -13,8 +13,10 @@ from typing_extensions import TypeVar
 
 from fuzzrec.arrays import Ints, Rows
 from fuzzrec.compute import require_memory
+from fuzzrec.data import totals
 from fuzzrec.data.catalog import Catalog, Conditions
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.disk import DiskEvents
 from fuzzrec.data.ids import Id, narrowed, texts
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.explain import rules
@@ -52,6 +54,8 @@ class Model(Settings, ABC, Generic[Learned]):
     """
 
     kind: ClassVar[str]
+    by_partitions: ClassVar[bool] = True
+    """Whether its lists can do without all the events in memory at once."""
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Learned | None:
         """What is slow to learn, and so is saved."""
@@ -65,6 +69,10 @@ class Model(Settings, ABC, Generic[Learned]):
         self, learned: Learned, data: Dataset, similarity: AttributeSimilarity, changed: Ints
     ) -> Learned:
         """What was learned, for a catalog in which these items are new or are described anew."""
+        return learned
+
+    def _to_save(self, learned: Learned) -> Learned:
+        """What was learned, less any part that is too slow to learn unless someone asks for it."""
         return learned
 
     def _similarity(self, catalog: Catalog) -> AttributeSimilarity:
@@ -160,9 +168,12 @@ class Model(Settings, ABC, Generic[Learned]):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     fuzzrec.Popular().fit(fuzzrec.read()).save(f"{folder}/films.fuzzrec")
         """
-        fitted = self.fitted
-        stored = self.kind, self.name, self.settings, replace(self.data, origins=()), len(fitted.training.log)
-        model_file.write(path, model_file.Stored(*stored), fitted.learned, fitted.known.similarity)
+        fitted, data, training = self.fitted, replace(self.data, origins=()), self.fitted.training.held
+        for each in (data, fitted.training):
+            each.total(totals.ratings)  # Sums over events on disk are saved with them.
+        earlier = training if isinstance(training, DiskEvents) and training is not data.held else None
+        stored = model_file.Stored(self.kind, self.name, self.settings, data, len(training), earlier)
+        model_file.write(path, stored, self._to_save(fitted.learned), fitted.known.similarity)
 
     def recommend(
         self,

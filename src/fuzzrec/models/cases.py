@@ -14,8 +14,6 @@ from fuzzrec.ranking.candidates import Cases
 from fuzzrec.ranking.query import Query
 from fuzzrec.signals.trend import after_a_date
 
-MOST_EVENTS = 2_000_000
-"""Beyond this, settings are chosen and rules are learned on a sample of the users."""
 MOST_CASES = 12_000
 MOST_SCORES = 3e8
 """Cases times items."""
@@ -31,22 +29,14 @@ Hidden = tuple[Dataset, list[Cases]]
 """What signals may be fitted on, and the cases that they have not seen the answers to."""
 
 
-def sampled(data: Dataset) -> Dataset:
-    """The data, or of much data the events of some of its users."""
-    if len(data.log) <= MOST_EVENTS:
-        return data
-    chosen = np.random.default_rng(0).random(len(data.users)) < MOST_EVENTS / len(data.log)
-    return replace(data, log=data.log.take(chosen[data.log.user]), declared_scale=data.scale)
-
-
 def hide(data: Dataset, goal: str) -> Hidden:
-    random, data = np.random.default_rng(0), sampled(data)
+    random, data = np.random.default_rng(0), data.sample()
     log = data.log if data.implicit else data.pairs
     # In a fixed order, so that the order of the file's rows changes nothing that is drawn at random.
     log = log.take(
         sorting(log.user, np.zeros(len(log)) if log.order is None else log.order, log.item, log.worth)
     )
-    data = replace(data, log=log, declared_scale=data.scale)
+    data = replace(data, held=log, declared_scale=data.scale)
     return _WAYS[goal](data, int(min(MOST_CASES, MOST_SCORES / len(data.items))), random)
 
 
@@ -102,7 +92,7 @@ def _in_baskets(data: Dataset, budget: int, random: Random) -> Hidden:
     # A cart is its buyer's latest moment.
     order, cases = log.unordered_steps if log.order is None else log.order, []
     time = None if log.time is None else np.where(hidden, log.time[~hidden].max(initial=0) + 1, log.time)
-    carts = replace(data, log=replace(log, time=time, step=np.where(hidden, order.max() + 1, order)))
+    carts = replace(data, held=replace(log, time=time, step=np.where(hidden, order.max() + 1, order)))
     for number in range(4):
         basket = (
             (turn == number // 2)[log.baskets]

@@ -39,7 +39,10 @@ def assembled(
 
 def trained(model: Made, data: Dataset) -> Made:
     """A fitted copy, in which each goal's rules wait until a question needs them."""
-    require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
+    if data.on_disk and not model.by_partitions:
+        data = replace(data, held=data.log)
+    if not model.by_partitions:
+        require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
     similarity = model._similarity(data.catalog)
     return assembled(model, data, data, similarity, model._learn(data, similarity))
 
@@ -48,16 +51,11 @@ def revised(model: Made, data: Dataset, described: Ints | None = None) -> Made:
     """A copy for data that has more events, users or items than the model's, or items `described` anew."""
     training, learned, similarity = model.fitted.training, model.fitted.learned, model.fitted.known.similarity
     items = np.arange(len(training.items), len(data.items))
-    training = training_part(data, len(training.log))
+    training = data if training.held is data.held else replace(data, held=training.held)
     if len(items := items if described is None else np.union1d(items, described)):
         similarity = model._similarity(data.catalog)
         learned = model._with_items(learned, training, similarity, items)
     return assembled(model, training, data, similarity, learned)
-
-
-def training_part(data: Dataset, events: int) -> Dataset:
-    """The data as it was before any update."""
-    return data if events == len(data.log) else replace(data, log=data.log.take(slice(events)))
 
 
 def with_items(model: Made, table: pl.DataFrame) -> Made:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.compute import blocks, run
+from fuzzrec.compute import run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.errors import FuzzrecError, NotFoundError, unknown
@@ -19,8 +19,9 @@ from fuzzrec.explain.wording import Listener, Narrator
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.effects import with_rules
 from fuzzrec.ranking import audience
-from fuzzrec.ranking.query import Person, Query, Ratings, position
-from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
+from fuzzrec.ranking.batches import People, batches, scored_at_once
+from fuzzrec.ranking.query import Everyone, Person, Query, Ratings, position
+from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.ranking.selection import (
     EVERYTHING,
     FALLBACK,
@@ -36,6 +37,7 @@ from fuzzrec.similarity.sets import jaccard
 
 VALUES_SHOWN = 30
 """How many of an attribute's values or words an explanation holds."""
+ROWS_PER_TABLE = 2**18
 GOALS = ("next", "overall", "again")
 _STAND_INS = {"next": "overall", "cart": "similar"}
 """What serves a goal that the model or its data has nothing special for."""
@@ -49,8 +51,8 @@ class Known:
     similarity: AttributeSimilarity
 
     @cached_property
-    def everyone(self) -> Query:
-        return Query.everyone(self.data)
+    def everyone(self) -> Everyone:
+        return Everyone(self.data)
 
     @cached_property
     def narrator(self) -> Narrator:
@@ -58,7 +60,7 @@ class Known:
 
     @cached_property
     def _audiences(self) -> SetSimilarities:
-        likings = self.data.likings.transposed(len(self.data.items))
+        likings = self.data.sample().likings.transposed(len(self.data.items))
         return SetSimilarities(likings.where(likings.value > 0), jaccard)
 
     def similarities(self, left: Ints, right: Ints) -> Floats:
@@ -131,27 +133,33 @@ class Fitted:
         )
 
     def tables(
-        self, goal: str, queries: Query, rows: Ints, ids: pl.Series, selection: Selection, reasons: bool
+        self, goal: str, people: People, rows: Ints, ids: pl.Series, selection: Selection, reasons: bool
     ) -> Iterator[pl.DataFrame]:
         """The lists of these rows, after a column of their ids, in tables of a size that fits in memory."""
-        parts = blocks(np.full(len(rows), len(self.known.data.items) + 256), SCORES_AT_ONCE)
-        job = partial(_lists, self.ranker(goal), queries, selection)
+        # A cluster's workers are sent only what this goal needs.
+        job = partial(
+            replace(self, learned=None, rankers={goal: self.ranker(goal)})._batch, goal, people, selection
+        )
         # What the signals put off is derived once, here, rather than in each thread or worker.
-        job(rows[:32])
-        results = run(job, [rows[part] for part in parts], "Recommending")
-        done, per_table = 0, max(2**19 // (selection.n * max(len(parts[0]), 1)), 1)
-        while batch := list(islice(results, per_table)):
-            lists = Lists.stack(batch)
-            table = self.table(
-                goal,
-                queries.take(rows[done : done + lists.items.height]) if reasons else None,
-                lists,
-                selection,
-            )
-            yield table.rename({"item": "similar"} if ids.name == "item" else {}).insert_column(
-                0, ids.gather(done + lists.items.row)
-            )
-            done += lists.items.height
+        job(False, (rows[:32], ids[:32]))
+        parts = [(rows[at], ids.gather(at)) for at in batches(people, rows, len(self.known.data.items))]
+        waiting, size = [], 0
+        for done, table in enumerate(run(partial(job, reasons), parts, "Recommending"), 1):
+            waiting.append(table)
+            if (size := size + len(table)) >= ROWS_PER_TABLE or done == len(parts):
+                yield pl.concat(waiting)
+                waiting, size = [], 0
+
+    def _batch(
+        self, goal: str, people: People, selection: Selection, reasons: bool, part: tuple[Ints, pl.Series]
+    ) -> pl.DataFrame:
+        query, ids, ranker = people.take(part[0]), part[1], self.ranker(goal)
+        lists = Lists.stack(
+            [ranker.lists(each, selection) for each in scored_at_once(query, len(ranker.popularity))]
+        )
+        table = self.table(goal, query if reasons else None, lists, selection)
+        table = table.rename({"item": "similar"} if ids.name == "item" else {})
+        return table.insert_column(0, ids.gather(lists.items.row))
 
     def top(self, goal: str, query: Query, selection: Selection, reasons: bool) -> pl.DataFrame:
         lists = self.ranker(goal).lists(query, selection)
@@ -189,7 +197,7 @@ class Fitted:
             {name: dict(islice(grades.items(), VALUES_SHOWN)) for name, grades in memberships.items()},
         )
 
-    def interest(self, goal: str | None, people: Query, rows: Ints, item: Id) -> Floats:
+    def interest(self, goal: str | None, people: People, rows: Ints, item: Id) -> Floats:
         """How good a choice each of these people is to tell about an item."""
         if (goal := self.goal(goal)) == "again":
             raise FuzzrecError("An audience has not had the item, so its goal cannot be 'again'.")
@@ -209,7 +217,3 @@ class Fitted:
 
 def _listener(query: Query, own: bool = True) -> Listener:
     return Listener(query.user.item(0), query.stated, query.did, own)
-
-
-def _lists(ranker: Ranker, everyone: Query, selection: Selection, users: Ints) -> Lists:
-    return ranker.lists(everyone.take(users), selection)

@@ -17,8 +17,8 @@ from fuzzrec.signals import SIGNALS
 from fuzzrec.signals.attributes import Attributes
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.relative import closest_relatives
-from fuzzrec.signals.training import ESTABLISHED, Training, everyone
-from fuzzrec.signals.trend import selling_now
+from fuzzrec.signals.training import ESTABLISHED, Training
+from fuzzrec.signals.trend import trends
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 FEWEST_USERS = 200
@@ -103,7 +103,7 @@ def _similar(training: Training) -> GoalFit:
 
 def _fallback(training: Training) -> Popularity:
     if training.goal == "next" and training.data.has_clock:
-        return selling_now(training.data, training.once(everyone))
+        return training.for_all_goals(trends).now
     return Popularity("popular", training.data.popularity)
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from fuzzrec.arrays import Ints
 from fuzzrec.compute import require_memory
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.partitions import BYTES_AT_WORK, EVENTS
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.base import Model, Parts
 from fuzzrec.models.goals import GoalFit, fit_goal
@@ -25,7 +26,8 @@ class HybridFit(NamedTuple):
     recipe: Recipe
     goals: dict[str, Lazy[GoalFit]]
     """Only the data's own goal is fitted at once. The others, and the blend, wait until asked for."""
-    blend: Lazy[BlendFit]
+    blend: Lazy[BlendFit] | None
+    """None in a file whose maker left it for whoever first asks for a rating."""
 
 
 @dataclass(kw_only=True, eq=False, frozen=True)
@@ -82,10 +84,8 @@ class Hybrid(Model[HybridFit]):
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> HybridFit:
         dense = min(len(data.items), DENSE_ITEMS)
-        require_memory(
-            150 * len(data) + 6000 * len(data.items) + 10 * dense**2 + self.content * similarity.bytes_needed,
-            f"Fitting {len(data):,} ratings",
-        )
+        tables = 6000 * len(data.items) + 10 * dense**2 + self.content * similarity.bytes_needed
+        require_memory(tables + BYTES_AT_WORK * min(len(data.held), EVENTS), f"Fitting {len(data):,} ratings")
         given = {name: value for name in Recipe._fields if (value := getattr(self, name)) is not None}
         training = self._training(data, similarity, recipe := choose(data, given, self.graded, self.dislikes))
         names = ["similar", "overall", *["next"] * data.ordered, *["cart"] * data.has_baskets]
@@ -103,9 +103,15 @@ class Hybrid(Model[HybridFit]):
     def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: HybridFit) -> Parts:
         rankers = {goal: Lazy(_ranker, fit, goal) for goal, fit in learned.goals.items()}
         rankers["again"] = Lazy(_ranker, learned.goals.get("next", learned.goals["overall"]), "again")
-        return rankers, Blend.of(
-            data, similarity if self.content else None, self.fuzzy_weights, learned.blend
-        )
+        attributes = similarity if self.content and similarity else None
+        blend = learned.blend or Lazy(fit_blend, data, attributes, self.fuzzy_weights)
+        return rankers, Blend.of(data, attributes, self.fuzzy_weights, blend)
+
+    def _to_save(self, learned: HybridFit) -> HybridFit:
+        # On much data the blend takes longer than the lists, and many people never ask for a rating.
+        data = self.fitted.training
+        quick = data.in_one_piece or data.implicit
+        return learned if quick or (learned.blend and learned.blend.made) else learned._replace(blend=None)
 
 
 def _with_items(fit: Lazy[GoalFit], data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> GoalFit:

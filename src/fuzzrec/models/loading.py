@@ -13,9 +13,11 @@ import polars as pl
 from fuzzrec.arrays import Rows
 from fuzzrec.data.catalog import Attribute, Catalog
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.disk import DiskEvents, Segment
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
 from fuzzrec.data.origin import Export
+from fuzzrec.data.totals import Span, Tally
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.fuzzy.partition import Partition
@@ -26,7 +28,7 @@ from fuzzrec.io.model_file import Stored
 from fuzzrec.lazy import Lazy
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
-from fuzzrec.models.copies import assembled, changed, training_part
+from fuzzrec.models.copies import assembled, changed
 from fuzzrec.models.goals import GoalFit, fit_goal
 from fuzzrec.models.hybrid import Hybrid, HybridFit
 from fuzzrec.ranking.promotion import Promotion
@@ -40,6 +42,7 @@ from fuzzrec.signals.training import Appeal, Recipe
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 _DATA: tuple[type, ...] = Stored, Dataset, Export, Events, Ids, Catalog, Attribute, Scale, Partition
+_DATA += DiskEvents, Segment, Span, Tally
 _LEARNED: tuple[type, ...] = (
     Rows,
     HybridFit,
@@ -74,15 +77,16 @@ def load(path: str | PathLike[str]) -> Model:
     'popular'
     """
     refuse_if_forked()
-    types = {each.__name__: each for each in _DATA + _LEARNED + tuple(_subclasses(Signal))}
+    types: dict[str, Any] = {each.__name__: each for each in _DATA + _LEARNED + tuple(_subclasses(Signal))}
     try:
-        version, arrays = model_file.read(path)
+        version, arrays, _ = contents = model_file.read(path)
+        types |= {"Dataset": _dataset_2} if version == 2 else {}
         header = json.loads(arrays["header"].tobytes())
-        unpacked = partial(model_file.unpacked, arrays=arrays, types=types)
+        unpacked = partial(model_file.unpacked, contents=contents, types=types)
         stored = _stored_1(header, arrays) if version == 1 else unpacked(header["model"])
         settings = _BEFORE_THE_SETTING.get(stored.kind, {}) | stored.settings
         model = changed(presets.model(stored.kind, **settings), stored.name)
-        training = training_part(stored.data, stored.trained_on)
+        training = _training(stored)
         similarity = model._similarity(stored.data.catalog)
         if version == 1:
             learned = _learned_1(model, training, similarity, arrays)
@@ -93,6 +97,18 @@ def load(path: str | PathLike[str]) -> Model:
     except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
         raise FuzzrecError(f"{path} is not a model that fuzzrec wrote: {error!r}.") from error
     return assembled(model, training, stored.data, similarity, learned)
+
+
+def _training(stored: Stored) -> Dataset:
+    """The data as it was before any update."""
+    data = stored.data
+    if stored.trained_on == len(data.held):
+        return data
+    return replace(data, held=stored.training or data.log.take(slice(stored.trained_on)))
+
+
+def _dataset_2(log: Events, **others: Any) -> Dataset:
+    return Dataset(held=log, **others)
 
 
 def _subclasses(cls: type) -> Iterator[type]:

@@ -36,6 +36,8 @@ Table = Annotated[tuple[FiniteFloat, ...], Field(min_length=2), BeforeValidator(
 class Neighbors(Model[Learned]):
     """Predicts center + sum(similarity * deviation) / (sum(similarity) + damping), after Resnick."""
 
+    by_partitions = False
+
     k: Count = 40
     similarity: Annotated[str | RatingSimilarity, one_of("similarity", ("auto", *MEASURES))] = "auto"
     """A name, or your own function of `CoRatings`. "auto" is "pearson" for ratings and "liking" for lists."""

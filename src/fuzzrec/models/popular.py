@@ -6,13 +6,12 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.base import Model, Parts
-from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.repeat import HabitsAt, Repeat
-from fuzzrec.signals.trend import selling_now
+from fuzzrec.signals.trend import Trends
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 
@@ -55,7 +54,7 @@ class Trending(Popular):
 
     @staticmethod
     def _ranker(data: Dataset) -> Ranker:
-        now = selling_now(data, Query.everyone(data))
+        now = Trends.of(data).now
         return Ranker((now,), now.shares, fallback=now.name)
 
 

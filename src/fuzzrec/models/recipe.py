@@ -8,8 +8,8 @@ import numpy as np
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.compute import blocks, run
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.totals import Tally
 from fuzzrec.kernels.inverse import inverse
-from fuzzrec.models.cases import sampled
 from fuzzrec.ranking.accuracy import accuracy, top_quarter
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import Ranker
@@ -33,13 +33,13 @@ LADDERS: dict[str, tuple[float, ...]] = {
 def choose(data: Dataset, given: dict[str, float], graded: bool, dislikes: bool) -> Recipe:
     """Walk each setting that is not `given` along its ladder, while held-out lists clearly improve."""
     # What people rate next is less often liked than what they rated before, which calls for sharper likes.
-    ordered = data.pairs.order is not None
+    ordered = (some := data.sample()).pairs.order is not None
     recipe = Recipe(sharpness=1.5 if ordered else 1)._replace(**given)
-    idle = {"half_life": not ordered, "sharpness": not graded or len(data) == 0 or np.ptp(data.rating) == 0}
+    idle = {"half_life": not ordered, "sharpness": not graded or len(some) == 0 or np.ptp(some.rating) == 0}
     free = [name for name in LADDERS if name not in given and not idle.get(name)]
     if not free or len(data.users) < FEWEST_TESTED:
         return recipe
-    validation = Validation(sampled(data), graded, dislikes)
+    validation = Validation(some, graded, dislikes)
     if validation.tested.height < FEWEST_TESTED or not len(validation.core):
         return recipe
     best = validation.gains(recipe)
@@ -81,6 +81,7 @@ class Validation:
         kept[entries[np.any(held, axis=0)]] = False
         self.train = only(everyone, kept)
         counts = np.bincount(self.train.ratings.column, minlength=self.width)
+        self.raters, self.typical = counts, relation.typical_length(Tally.of(self.train.ratings.sizes))
         self.core = most_rated(counts, relation.CORE_ITEMS)
         self.counts = counts[self.core]
         tested = self.train.take(users)
@@ -96,8 +97,8 @@ class Validation:
 
     def _relation(self, appeal: Appeal, ridge: float) -> Floats:
         if (sharpness := appeal.sharpness) not in self._grams:
-            rows = relation.training_rows(self.train, appeal, self.width)
-            self._grams[sharpness] = relation.gram(rows, self.core, self.width)
+            rows = relation.training_rows(appeal, self.raters, self.typical, self.train)
+            self._grams[sharpness] = relation.gram(self.core, self.width, rows)
         if (sharpness, ridge) not in self._relations:
             table = self._grams[sharpness]
             precision = inverse(table, relation.penalties(np.diag(table), ridge))

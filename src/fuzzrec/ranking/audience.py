@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Floats, Ints
-from fuzzrec.compute import blocks, run
+from fuzzrec.compute import run
 from fuzzrec.fuzzy.membership import liked
+from fuzzrec.ranking.batches import People, batches, scored_at_once
 from fuzzrec.ranking.query import Query
-from fuzzrec.ranking.ranker import SCORES_AT_ONCE, Ranker
+from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.ranking.selection import confidence
 
 ACTIVITY = 0.75
@@ -18,18 +19,22 @@ FIRST_PLACES = 20
 """Among about this many places at the top of a list, the rank matters little."""
 
 
-def interest(ranker: Ranker, people: Query, rows: Ints, item: int) -> Floats:
+def interest(ranker: Ranker, people: People, rows: Ints, item: int) -> Floats:
     """For these people, (likes + 1) ** 0.75 * confidence / sqrt(rank + 20); NaN if they have had the item.
 
     The item's confidence and rank in someone's own list say how much they want it beside other things.
     """
-    parts = [rows[part] for part in blocks(np.full(len(rows), len(ranker.popularity) + 256), SCORES_AT_ONCE)]
-    job = partial(_interest, ranker, people, item)
+    parts = [rows[part] for part in batches(people, rows, len(ranker.popularity))]
+    job = partial(_of_batch, ranker, people, item)
     return np.concatenate(list(run(job, parts, "Finding the audience"))) if len(rows) else np.empty(0)
 
 
-def _interest(ranker: Ranker, everyone: Query, item: int, rows: Ints) -> Floats:
-    people = everyone.take(rows)
+def _of_batch(ranker: Ranker, people: People, item: int, rows: Ints) -> Floats:
+    parts = scored_at_once(people.take(rows), len(ranker.popularity))
+    return np.concatenate([_interest(ranker, part, item) for part in parts])
+
+
+def _interest(ranker: Ranker, people: Query, item: int) -> Floats:
     scores = ranker.scores(people, had=False)
     scores[people.seen.row, people.seen.column] = -np.inf
     own, likes = scores[:, item], people.ratings.sums((liked(people.likings) > 0) * 1.0)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import PART, Floats, Ints, Rows, sorting
+from fuzzrec.arrays import Floats, Ints, Rows, sorting
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.ranking.accuracy import cells
 
@@ -28,22 +28,7 @@ class History(NamedTuple):
         if not browsing and log.browsed is not None:
             log = log.take(~log.browsed)
         order = log.unordered_steps if not ordered else np.zeros(len(log)) if log.order is None else log.order
-        if len(log) <= PART:
-            return cls._of_users(log.user, log.item, order, log.time, ratings)
-        parts = []
-        for users in ratings.runs():
-            rows = np.flatnonzero((log.user >= users[0]) & (log.user <= users[-1]))
-            own = log.user[rows] - users[0], log.item[rows], order[rows]
-            parts.append(
-                cls._of_users(*own, None if log.time is None else log.time[rows], ratings.take(users))
-            )
-        times = [part.time for part in parts if part.time is not None]
-        return cls(Rows.stack([part.events for part in parts]), np.concatenate(times) if times else None)
-
-    @classmethod
-    def _of_users(
-        cls, user: Ints, item: Ints, order: Floats, time: Floats | None, ratings: Rows
-    ) -> "History":
+        user, item, time = log.user, log.item, log.time
         rows = sorting(user, -order, item)
         user, item, order = user[rows], item[rows], order[rows]
         begins, distinct = np.ones((2, len(rows)), bool)

@@ -1,7 +1,8 @@
 """The people that a model is asked about: known users and visitors alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.fuzzy.scale import Scale
@@ -61,7 +63,7 @@ class Person(NamedTuple):
         ]
         chosen = [*enumerate(self.history), *((len(self.history), item) for item in self.cart)]
         if chosen and not data.implicit:  # On a scale of ratings, a choice is a like unless they rated it.
-            own = data.by_user.take(np.array([self.user])) if self.user >= 0 else Rows.empty(1)
+            own = Everyone(data).take(np.array([self.user])).ratings if self.user >= 0 else Rows.empty(1)
             rated = dict(zip(own.column.tolist(), own.value.tolist(), strict=True)) | {
                 i: r for i, r, _ in events
             }
@@ -69,13 +71,11 @@ class Person(NamedTuple):
             return events + [(item, rated.get(item, like), len(stated) + at) for at, item in chosen]
         return events + [(item, np.nan, len(stated) + at) for at, item in chosen]
 
-    def earlier(self, data: Dataset) -> Ints:
-        """The places in the log of their events there, less those of the ratings that they take back."""
-        if self.user < 0:
-            return np.empty(0, np.int32)
+    def earlier(self, data: Dataset) -> Events:
+        """Their events there, less those of the ratings that they take back."""
         own = data.events_of(self.user)
         taken_back = [position(data, item) for item, rating in (self.ratings or {}).items() if rating is None]
-        return own[~np.isin(data.log.item[own], taken_back)] if taken_back else own
+        return own.take(~np.isin(own.item, taken_back)) if taken_back and len(own) else own
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +135,7 @@ class Query(Shared):
     def of_people(cls, data: Dataset, people: Sequence[Person]) -> "Query":
         """Their new events follow their own in the data, as the events of `Model.updated` do."""
         later = [(row, *event) for row, person in enumerate(people) for event in person.later(data)]
-        earlier = [person.earlier(data) for person in people]
-        places, sizes = np.concatenate(earlier), list(map(len, earlier))
-        log = replace(data.log.take(places), user=np.arange(len(people), dtype=np.int32).repeat(sizes))
+        log = Events.stack([_of_row(person.earlier(data), row) for row, person in enumerate(people)])
         if not data.ordered:
             log = replace(log, time=None, step=log.unordered_steps if _has_history(data) else None)
         if live := [_of_row(person.events, row) for row, person in enumerate(people) if person.events]:
@@ -149,7 +147,7 @@ class Query(Shared):
                 Events(row.astype(np.int32), item.astype(np.int32), rating, time=time, step=moment)
             )
         ids = _SOMEONE if len(people) == 1 else Ids(pl.int_range(len(people), eager=True))
-        query = cls.everyone(replace(data, users=ids, log=log, declared_scale=data.scale), data)
+        query = cls.everyone(replace(data, users=ids, held=log, declared_scale=data.scale), data)
         users = np.array([person.user for person in people], np.int32)
         chosen = (*people[0].history, *people[0].cart)
         return replace(query.take(np.arange(len(people))), user=users, chosen=chosen, did=people[0].did)
@@ -180,10 +178,6 @@ class Query(Shared):
             else ratings
         )
 
-    def parts(self) -> Iterator["Query"]:
-        """All the people, a run at a time."""
-        return map(self.take, self.ratings.runs())
-
     def take(self, rows: Ints) -> "Query":
         rows = rows % self.height
         ratings = self.ratings.take(rows)
@@ -200,6 +194,28 @@ class Query(Shared):
             traits=self.traits,
             purchases=self.purchases and self.purchases.take(rows),
         )
+
+
+class Everyone:
+    """The users of a data set. Those of a large one are derived when they are asked about, and not kept."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        self._all = Query.everyone(data) if data.in_one_piece else None
+
+    def take(self, users: Ints) -> Query:
+        """-1 is someone about whom nothing is known."""
+        if self._all:
+            return self._all.take(users)
+        query = Query.everyone(self.data.of_users(users), self.data).take(np.arange(len(users)))
+        return replace(query, user=users.astype(np.int32))
+
+    @property
+    def partitions(self) -> Partitioned[Query]:
+        """For sums over users, since each partition numbers its own from 0."""
+        if self._all:
+            return Partitioned.of(self._all)
+        return self.data.partitions.through(partial(Query.everyone, whole=self.data))
 
 
 def _has_history(data: Dataset) -> bool:

@@ -87,7 +87,7 @@ def fit_blend(data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool
     rank = places(np.zeros(len(data.items), int), -data.item_counts)
     held &= (rank * share % 1 < share)[data.by_user.column]
     ratings = Events(data.by_user.row, data.by_user.column, data.by_user.value)
-    rest, test = replace(data, log=ratings.take(~held), declared_scale=data.scale), ratings.take(held)
+    rest, test = replace(data, held=ratings.take(~held), declared_scale=data.scale), ratings.take(held)
     trial = Blend.of(rest, similarity, fuzzy, Lazy(BlendFit, usual))
     deviations = trial.residuals.deviations()
     users, items = factors.start(*deviations)

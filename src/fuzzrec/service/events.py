@@ -70,11 +70,11 @@ class Coverage:
 
     def _has_row(self, event: Event, kind: str) -> bool:
         """Whether the same user did the same with the item at that very time, or in that basket."""
-        data, log = self.data, self.data.log
+        data = self.data
         basket = data.baskets.find(event.basket) if event.basket else -1
         if (basket < 0 and event.time > data.now) or (user := data.users.find(event.user)) < 0:
             return False
-        for row in data.events_of(user, data.items.find(event.item)).tolist():
+        for row in range(len(log := data.events_of(user, data.items.find(event.item)))):
             named = (
                 data.weights.plain
                 if log.kind is None or log.kind[row] < 0
@@ -119,4 +119,4 @@ def weighed(data: Dataset, events: Sequence[Event]) -> tuple[Events, dict[int, s
 
 def _verb(data: Dataset, kind: str | None) -> str:
     usual = kind is None or family(kind) == family(data.weights.plain)
-    return data.verb if usual and not data.log.names_kinds else verbs.of_kind(kind or data.weights.plain)
+    return data.verb if usual and not data.held.names_kinds else verbs.of_kind(kind or data.weights.plain)

@@ -68,7 +68,7 @@ class People:
     def history(self, data: Dataset, user: str, n: int) -> dict[str, Any]:
         """Their n latest events, and how many there are."""
         stored, names = self.events(user), ("item", "kind", "rating", "count", "time", "basket")
-        log = data.log.take(self.person(data, user, stored).earlier(data))
+        log = self.person(data, user, stored).earlier(data)
         table = data.table(log if log.order is None else log.take(log.order.argsort(kind="stable")))
         rows = table.tail(n).with_columns(
             pl.selectors.by_name("item", "kind", "basket", require_all=False).cast(pl.String)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fuzzrec.kernels.softmax import predicting_vectors
+from fuzzrec.ranking.query import Query
 from fuzzrec.signals.taste import BroadTaste, affordable_rank, vectors_in_time
-from fuzzrec.signals.timeline import Recent, timeline
-from fuzzrec.signals.training import Training
+from fuzzrec.signals.timeline import LATEST, Line, Recent, timeline
+from fuzzrec.signals.training import Training, sample
 
 RANK, TAU, REACH = 96, 3, 8
 PASSES, MOST_EXAMPLES = 6, 1_000_000
@@ -18,12 +19,13 @@ def fit(training: Training) -> Iterator[BroadTaste]:
     name = "continues their recent items"
     if training.goal != "next" or training.fixed or not training.sparse or not training.wants(name):
         return
-    line = training.once(timeline)
-    if not line.one_by_one or not affordable_rank(training):
+    if not training.once(timeline).one_by_one or not affordable_rank(training):
         return
     from scipy.sparse import csr_array
 
-    # The timeline runs from the latest back, so the events before one are those that follow it there.
+    people = Query.everyone(training.once(sample))
+    line = Line.of_people(Recent.of(training, LATEST).appeal, len(training.data.items), people)
+    # The line runs from the latest back, so the events before one are those that follow it there.
     events = np.arange(0, len(line.item), len(line.item) // MOST_EXAMPLES + 1)[:, None]
     earlier = np.minimum(events + 1 + np.arange(REACH), len(line.item) - 1)
     gap = line.moment[earlier] - line.moment[events]

@@ -15,7 +15,7 @@ from fuzzrec.kernels.scoring import contributions, spread
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals.timeline import Recent
-from fuzzrec.signals.training import Appeal, Training, Unit, everyone
+from fuzzrec.signals.training import Appeal, Training, Unit, sample
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 PEERS = 300
@@ -84,5 +84,5 @@ def fit(training: Training) -> Iterator[Peers]:
         and not training.fixed
         and training.wants(name := "is liked by people with similar taste")
     ):
-        likes = training.once(everyone).once(training.appeal)
+        likes = training.appeal(Query.everyone(training.once(sample)))
         yield Peers.of(name, likes, len(training.data.items), training.appeal)

@@ -11,16 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.compute import blocks, one_blas_thread, run
+from fuzzrec.data.partitions import Partitioned
+from fuzzrec.data.totals import Tally, history_lengths
 from fuzzrec.kernels import neighbors
 from fuzzrec.kernels.inverse import inverse
+from fuzzrec.kernels.pairs import product
 from fuzzrec.kernels.regression import regress_locally
 from fuzzrec.kernels.scoring import spread
 from fuzzrec.kernels.singular import leading_eigenvectors
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Linked
-from fuzzrec.signals.training import LONGEST, Appeal, Training, Unit, ages, everyone, most_rated, only
+from fuzzrec.signals.links import summed
+from fuzzrec.signals.training import LONGEST, Appeal, Training, Unit, ages, most_rated, only
 from fuzzrec.similarity.ratings import WORK_AT_ONCE
 
 DENSE_ITEMS = 4096
@@ -83,25 +87,25 @@ def hedged(links: Rows, power: float) -> Rows:
     return links.with_values(np.sign(links.value) * np.abs(links.value) ** np.float32(power))
 
 
-def training_rows(people: Query, appeal: Appeal, width: int) -> Rows:
-    """X: a row of memberships per user, and with an order one more per sitting."""
+def typical_length(lengths: Tally) -> float:
+    """How long the history is that a typical rating belongs to."""
+    sizes = np.minimum(lengths.values, LONGEST)
+    return float((lengths.counts @ sizes**2) / max(lengths.counts @ sizes, 1)) or 1
+
+
+def training_rows(appeal: Appeal, raters: Ints, typical: float, people: Query) -> Rows:
+    """X: a row of memberships per user, and with an order one more per sitting. `raters` is by item."""
     if people.ratings.sizes.max(initial=0) > LONGEST:  # Such a history keeps its most-rated items.
-        raters = np.bincount(people.ratings.column)[people.ratings.column]
-        people = only(people, neighbors.survivors(people.ratings, raters, LONGEST))
-    sizes = people.ratings.sizes
-    typical, whole, sittings = (sizes @ sizes) / max(sizes.sum(), 1) or 1, [], []
-    for part in people.parts():
-        likings, later, sizes = part.ratings, ages(part), part.ratings.sizes
-        grades = appeal.memberships(part.likings).astype(np.float32)
-        # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
-        rows = likings.with_values(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))
-        whole.append(rows.where(rows.value > 0))
-        if later is not None:
-            counts = sizes // SITTING + 1
-            sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (later // SITTING).astype(np.int32)
-            rows = Rows.group(sitting, likings.column, grades, (counts.sum(), width))
-            sittings.append(rows.where(rows.value > 0))
-    return Rows.stack(whole + sittings)
+        people = only(people, neighbors.survivors(people.ratings, raters[people.ratings.column], LONGEST))
+    likings, later, sizes = people.ratings, ages(people), people.ratings.sizes
+    grades = appeal.memberships(people.likings).astype(np.float32)
+    # Pairs grow with the square of a history, so heavy raters would otherwise drown the rest.
+    tables = [likings.with_values(grades * np.repeat((np.maximum(sizes, 1) / typical) ** -0.15, sizes))]
+    if later is not None:
+        counts = sizes // SITTING + 1
+        sitting = np.repeat(np.cumsum(counts) - counts, sizes) + (later // SITTING).astype(np.int32)
+        tables.append(Rows.group(sitting, likings.column, grades, (counts.sum(), len(raters))))
+    return Rows.stack([rows.where(rows.value > 0) for rows in tables])
 
 
 def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
@@ -112,15 +116,15 @@ def restricted(rows: Rows, columns: Ints, width: int) -> Rows:
     return Rows(rows.start, column, rows.value).where(column >= 0)
 
 
-def gram(rows: Rows, items: Ints, width: int) -> Floats:
+def gram(items: Ints, width: int, rows: Rows) -> Floats:
     """X'X among these items."""
-    table = np.zeros((size := len(items), size), np.float32)
-    for users in rows.runs():
-        columns = (own := restricted(rows.take(users), items, width)).transposed(size)
-        parts = blocks(columns.sums(own.sizes[columns.column].astype(float)) + 16 * size, WORK_AT_ONCE)
-        found = run(partial(_gram_rows, columns, own), parts, "Relating items")
-        for part, block in zip(parts, found, strict=True):
-            table[part[0] : part[-1] + 1] += block
+    table = np.empty((size := len(items), size), np.float32)
+    columns = (own := restricted(rows, items, width)).transposed(size)
+    parts = blocks(columns.sums(own.sizes[columns.column].astype(float)) + 16 * size, WORK_AT_ONCE)
+    for part, block in zip(
+        parts, run(partial(_gram_rows, columns, own), parts, "Relating items"), strict=True
+    ):
+        table[part[0] : part[-1] + 1] = block
     return table
 
 
@@ -163,22 +167,22 @@ def lifts(counts: Ints, novelty: float) -> Floats:
 
 def relate(training: Training) -> Related:
     data, recipe = training.data, training.recipe
-    rows = training_rows(training.once(everyone), training.appeal, len(data.items))
+    typical = typical_length(data.total(history_lengths))
+    rows = training.people.through(partial(training_rows, training.appeal, data.item_counts, typical))
+    rows = rows.kept("Weighing histories")
     return related(rows, data.item_counts, recipe.ridge, recipe.novelty, training.links, not training.sparse)
 
 
 def related(
-    rows: Rows, counts: Ints, ridge: float, novelty: float, links: int, broad: bool = False
+    rows: Partitioned[Rows], counts: Ints, ridge: float, novelty: float, links: int, broad: bool = False
 ) -> Related:
     """From the rows of X, and each item's number of ratings. `broad` adds the broad directions."""
     width = len(counts)
-    squares = np.zeros(width)
-    for part in map(rows.take, rows.runs()):
-        squares += np.bincount(part.column, part.value**2, width)
+    squares = rows.sum(partial(_squares, width))
     head, lift = most_rated(counts * (squares > 0), DENSE_ITEMS), lifts(counts, novelty)
     if not len(head):
         return Related(Rows.empty(width), Rows.empty(width))
-    table = gram(rows, head, width)
+    table = rows.sum(partial(gram, head, width), "Relating items")
     precision = inverse(table, penalty := penalties(squares[head], ridge))
     left, right = broad_directions(table, penalty) if broad else (table[:, :0], table[:0])
     # Damped, so that sharing their only two raters does not make two items similar.
@@ -204,17 +208,18 @@ def related(
     return Related(found, nearest.with_values((nearest.value / nearest.peaks()[nearest.row]) ** 2))
 
 
+def _squares(width: int, rows: Rows) -> Floats:
+    return np.bincount(rows.column, rows.value**2, width).astype(float)
+
+
 def _regress_tail(
-    rows: Rows, diagonal: Floats, tail: Ints, head: Ints, table: Floats, head_precision: Floats
+    rows: Partitioned[Rows], diagonal: Floats, tail: Ints, head: Ints, table: Floats, head_precision: Floats
 ) -> tuple[Rows, Rows]:
     """For the items outside the dense solve: their largest entries of X'X, and the links to and from them."""
     width = len(diagonal)
-    rare = np.isin(np.arange(width), tail)
-    columns = Rows.stack([(own := rows.take(users)).where(rare[own.column]) for users in rows.runs()])
-    columns = columns.transposed(width)
-    work = columns.sums(rows.sizes[columns.column].astype(float)) + 64
-    parts = [tail[part] for part in blocks(work[tail], max(WORK_AT_ONCE, 16 * width))]
-    near = Rows.stack(list(run(partial(_co_rated, columns, rows, diagonal), parts, "Relating rare items")))
+    sides = rows.through(partial(_with_columns, np.isin(np.arange(width), tail))).kept()
+    prune, pairs = partial(_nearest, (diagonal**-0.5).astype(np.float32)), sides.sum(_pairs)[tail]
+    near = summed(sides, _co_rated, prune, tail, pairs, width, "Relating rare items")
     # One lookup for both: a head item's row in the table, or -1 less a tail item's row in `near`.
     place = np.zeros(width, np.int32)
     place[head], place[tail] = np.arange(len(head)), -1 - np.arange(len(tail))
@@ -229,8 +234,23 @@ def _regress_tail(
     return near.placed(tail, width), links
 
 
-def _co_rated(columns: Rows, rows: Rows, diagonal: Floats, items: Ints) -> Rows:
+def _with_columns(rare: Bools, rows: Rows) -> tuple[Rows, Rows]:
+    """The rare items' columns of X, and the rows that have any of them."""
+    rows = rows.take(np.flatnonzero(rows.where(rare[rows.column]).sizes))
+    return rows.where(rare[rows.column]).transposed(len(rare)), rows
+
+
+def _pairs(sides: tuple[Rows, Rows]) -> Floats:
+    columns, rows = sides
+    return columns.sums(rows.sizes[columns.column].astype(float))
+
+
+def _co_rated(sides: tuple[Rows, Rows], items: Ints) -> Rows:
+    columns, rows = sides
+    return product(columns, items, rows, columns.height)
+
+
+def _nearest(inverse_norm: Floats, counts: Rows, items: Ints) -> Rows:
     """For each item, its entries of X'X with the items nearest by cosine."""
-    own = items.astype(np.int32)
-    near = neighbors.nearest_by_cosine(columns.take(items), own, rows, diagonal[items], diagonal, NEAREST)
-    return near.with_values(near.value * np.sqrt(diagonal[items][near.row] * diagonal[near.column]))
+    others = counts.column != items.astype(np.int32).repeat(counts.sizes)
+    return neighbors.pruned(counts, counts.value * inverse_norm[counts.column] * others, NEAREST)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fuzzrec.explain.evidence import Evidence
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
-from fuzzrec.signals.training import Training, everyone
+from fuzzrec.signals.training import Training
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 DAY = 86_400
@@ -112,8 +113,7 @@ def fit(training: Training) -> Iterator[Repeat]:
     if training.data.ordered:
         yield Repeat("was in their latest orders", habits, "fading")
     if training.data.repeats:
-        people = training.once(everyone)
-        again = np.bincount(people.ratings.column, people.once(habits).times > 1, len(training.data.items))
+        again = training.for_all_goals(_repeaters)
         yield Repeat("is one that they have had many times", habits, "times")
         yield Repeat("is in a large share of their orders", habits, "share")
         yield Repeat(
@@ -122,6 +122,16 @@ def fit(training: Training) -> Iterator[Repeat]:
     if training.data.repeats and training.data.has_clock:
         yield Repeat("is one that they had in the last months", habits, "lately")
         yield Repeat("is due again", habits, "due")
+
+
+def _repeaters(training: Training) -> Floats:
+    """By item, how many people have had it more than once."""
+    job = partial(_repeaters_among, HabitsAt(training.data.now), len(training.data.items))
+    return training.people.sum(job, "Counting repeats")
+
+
+def _repeaters_among(habits: HabitsAt, width: int, people: Query) -> Floats:
+    return _totals(people.ratings.column, (habits(people).times > 1) * 1.0, np.empty(width))
 
 
 def _habit(times: float, days: float) -> str:

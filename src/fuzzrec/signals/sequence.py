@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzzrec.arrays import Floats, Ints, Rows
+from fuzzrec.arrays import Ints, Rows
 from fuzzrec.compute import blocks, one_blas_thread, run
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.kernels.inverse import inverse
@@ -75,7 +75,7 @@ def fit(training: Training) -> Iterator[FromRecent]:
         and _dense(training.all_data)
         and training.wants(name := "is predicted by the recent items")
     ):
-        yield Agreed(name, _regression(line, _head(line.occurrences.sizes), 15, RIDGE), recent(15))
+        yield Agreed(name, _regression(line, _head(line.events), 15, RIDGE), recent(15))
 
 
 def _head(counts: Ints) -> Ints:
@@ -104,20 +104,10 @@ def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
 
     With weights that fall by one factor a moment, both sides of its normal equations are fading counts.
     """
-    fall, width = np.exp(-1 / tau), line.occurrences.height
-    parts = blocks(np.full(len(head), width), 2**20)
-
-    def dense(same: float, after: Floats) -> Floats:
-        def rows(part: Ints) -> Floats:
-            counts = restricted(line.counts(NONE, same, after, head[part]), head, width)
-            table = np.zeros((len(part), len(head)), np.float32)
-            table[counts.row, counts.column] = counts.value
-            return table
-
-        return np.vstack(list(run(rows, parts, local=True)))
-
+    fall, width = np.exp(-1 / tau), len(line.events)
     # Half of the pairs in one moment, so that adding the transpose counts each once.
-    onward = dense(0.5, fall ** np.arange(1, 4 * tau + 1))
+    counts = line.counts(NONE, 0.5, fall ** np.arange(1, 4 * tau + 1), head, partial(_among, head, width))
+    onward = counts.value.reshape(len(head), len(head))
     gram = (onward + onward.T) / np.float32(1 - fall**2)
     np.fill_diagonal(onward, onward.diagonal() - line.totals[head] / 2)
     precision = inverse(gram, penalties(np.diag(gram), ridge)).astype(np.float32)
@@ -127,5 +117,13 @@ def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
         weights[np.arange(len(part)), part] = 0
         return pruned(Rows.dense(weights, head), np.abs(weights).ravel(), 2 * LINKS)
 
+    parts = blocks(np.full(len(head), width), 2**20)
     with one_blas_thread():
         return Rows.stack(list(run(strongest, parts, local=True))).placed(head, width)
+
+
+def _among(head: Ints, width: int, counts: Rows, items: Ints) -> Rows:
+    """Every count with an item of the head, 0 included."""
+    counts, table = restricted(counts, head, width), np.zeros((len(items), len(head)), np.float32)
+    table[counts.row, counts.column] = counts.value
+    return Rows.dense(table)

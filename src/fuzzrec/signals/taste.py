@@ -16,12 +16,11 @@ from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals.sequence import nearby
 from fuzzrec.signals.timeline import Recent
-from fuzzrec.signals.training import Appeal, Training, everyone
+from fuzzrec.signals.training import Appeal, Training, sample
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 MOST_WORK = 4e11
 """Users times items times vectors: some seconds for everyone's lists."""
-MOST_ENTRIES = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +74,9 @@ def fit(training: Training) -> Iterator[BroadTaste]:
     if not affordable_rank(training) or training.fixed or training.goal == "cart" or not len(data):
         return
     if training.wants(name := "fits their broad taste"):
-        people = training.once(everyone)
+        people = Query.everyone(training.once(sample))
         likes = people.ratings.with_values(training.appeal.memberships(people.likings))
-        likes = likes.take(np.arange(0, likes.height, -(-len(data) // MOST_ENTRIES)))
+        likes = likes.take(np.flatnonzero(likes.sizes))
         vectors = singular_vectors(likes, likes.transposed(width), affordable_rank(training), 3)[1]
         yield (BroadTaste if training.sparse else FirstTaste).of(name, vectors, vectors, training.appeal)
     if training.goal == "next" and training.sparse and training.wants(name := "fits their recent taste"):

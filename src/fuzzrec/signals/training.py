@@ -8,10 +8,11 @@ import numpy as np
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.kernels.scoring import bend_below_half, later_counts, unit_rows
 from fuzzrec.lazy import Shared, Value
 from fuzzrec.ranking.accuracy import top_quarter
-from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.query import Everyone, Query
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 ESTABLISHED = 20
@@ -106,6 +107,11 @@ class Training(Shared):
         return self.data if self.whole is None else self.whole
 
     @property
+    def people(self) -> Partitioned[Query]:
+        """Every user. A signal takes what it needs from one partition at a time, and adds it up."""
+        return Everyone(self.data).partitions
+
+    @property
     def sparse(self) -> bool:
         counts = self.all_data.item_counts
         return bool(counts @ counts < SPARSE * len(self.all_data.users))
@@ -115,8 +121,9 @@ class Training(Shared):
         return self.only is None or name in self.only
 
 
-def everyone(training: Training) -> Query:
-    return Query.everyone(training.data)
+def sample(training: Training) -> Dataset:
+    """For a signal that is no sum over users. It is all of the data, unless that has millions of events."""
+    return training.data.sample()
 
 
 def ages(query: Query) -> Floats | None:

@@ -17,8 +17,8 @@ from fuzzrec.kernels.scoring import spread
 from fuzzrec.kernels.singular import singular_vectors
 from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.signal import Signal
-from fuzzrec.signals.training import Training, everyone
-from fuzzrec.signals.trend import selling_now
+from fuzzrec.signals.training import Training, sample
+from fuzzrec.signals.trend import trends
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 RIDGE = 30
@@ -71,7 +71,7 @@ def fit(training: Training) -> Iterator[Traits]:
             return
         sets, users, shares = fitted
         if training.goal == "next" and data.has_clock:  # Their traits then scale what is selling now.
-            now = selling_now(data, training.once(everyone)).shares
+            now = training.for_all_goals(trends).now.shares
             shares = shares * (
                 now / now.sum() * shares.sum(axis=1)[-1] / (data.popularity + 1 / len(data.users))
             )
@@ -81,7 +81,7 @@ def fit(training: Training) -> Iterator[Traits]:
 def _regressed(training: Training) -> tuple[pl.DataFrame, Rows, Floats] | None:
     from scipy.sparse import csr_array
 
-    data, likes = training.data, training.data.likings
+    data, likes = training.data, training.once(sample).likings
     likes = likes.with_values(liked(likes.value) > 0)
     traits = data.traits.aligned(data.users)
     active = np.flatnonzero(likes.sizes)

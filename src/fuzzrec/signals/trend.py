@@ -1,7 +1,9 @@
 """What is selling now: each item's share of the latest events."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +11,9 @@ from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.ranking.history import History
-from fuzzrec.ranking.query import Query
+from fuzzrec.ranking.query import Everyone, Query
 from fuzzrec.signals.popularity import Popularity
-from fuzzrec.signals.training import Training, everyone
+from fuzzrec.signals.training import Training
 
 FEWEST_EVENTS = 200
 """A half-life spans at least this many events, since fewer show no trend."""
@@ -20,6 +22,8 @@ FEWEST_RETURNING = 300
 MOMENTS = 1.5
 """The half-life where there is no clock."""
 _PERIODS = {"today": 1, "this week": 7, "this month": 31, "lately": np.inf}
+
+Halvings = Callable[[History], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,51 +55,87 @@ def after_a_date(data: Dataset) -> Bools | None:
     return later if np.count_nonzero(np.minimum(*sides)) >= FEWEST_RETURNING else None
 
 
-def fit(training: Training) -> Iterator[Trend]:
-    if training.goal != "overall" and training.data.has_clock:
-        data, people = training.data, training.once(everyone)
-        fast, slow = (
-            trend(name, data, people, share)
-            for name, share in (("is selling now", 0.02), ("has been selling lately", 0.08))
+class Trends(NamedTuple):
+    fast: Trend
+    slow: Trend
+    now: Trend
+    """The trend by itself, under its own words. All-time popularity orders what has not sold for long."""
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Trends":
+        fast, slow, now = latest(data, (0.02, 0.08, 0.04))
+        shares = now.shares + 0.02 * data.popularity / (data.popularity.sum() or 1)
+        names = replace(fast, name="is selling now"), replace(slow, name="has been selling lately")
+        return cls(*names, replace(now, shares=shares))
+
+
+class Fading(NamedTuple):
+    """How an event's weight halves as it ages. A long `silence` that ended at `resumed` does not count."""
+
+    now: float
+    half_life: float
+    resumed: float
+    silence: float
+
+    @classmethod
+    def of(cls, times: Floats, share: float) -> "Fading":
+        """With a half-life as long as that share of the latest events took, so that it suits any pace."""
+        now, window = times.max(initial=0), min(max(share, FEWEST_EVENTS / max(len(times), 1)), 1)
+        start = float(np.quantile(times, 1 - window)) if len(times) else now
+        resumed, silence = _silence(times[times >= start])
+        return cls(
+            now,
+            (now - start - silence) or now - times.max(initial=-np.inf, where=times < now),
+            resumed,
+            silence,
         )
+
+    def halvings(self, history: History) -> Floats:
+        assert history.time is not None
+        age = self.now - history.time - self.silence * (history.time < self.resumed)
+        halvings: Floats = np.maximum(age, 0) / self.half_life
+        return halvings
+
+
+def fit(training: Training) -> Iterator[Trend]:
+    data = training.data
+    if training.goal != "overall" and data.has_clock:
+        fast, slow, now = training.for_all_goals(trends)
         floor = np.float32(0.2 / len(data.items))
         # Most items sell steadily. Rules would read far too much into the noise of their ratios around 1.
         rise = np.maximum(fast.shares / (slow.shares + floor) - 1, 0)
         yield from (fast, slow, Trend("is selling faster than before", rise / 100, "on the rise"))
-        if training.goal == "next" and not training.fixed and after_a_date(training.all_data) is None:
-            now = selling_now(data, people)
+        if (
+            training.goal == "next"
+            and not training.fixed
+            and after_a_date(training.all_data.sample()) is None
+        ):
             yield Untaught("is in demand", np.sqrt(now.shares / (now.shares.max() or 1)), now.text)
-    elif training.goal == "next" and not training.fixed:
+    elif (
+        training.goal == "next"
+        and not training.fixed
+        and training.wants(name := "is among people's latest items")
+    ):
         # Steps cannot tell two users' events apart in time, but what ends many histories is likely recent.
-        people = training.once(everyone)
-        shares = _shares(people, lambda history: history.events.value / MOMENTS, len(training.data.items))
-        yield Trend("is among people's latest items", shares, "popular lately")
+        yield Trend(name, _shares(data, [_by_moments])[0], "popular lately")
 
 
-def selling_now(data: Dataset, people: Query) -> Trend:
-    """The trend by itself, under its own words. All-time popularity orders what has not sold for long."""
-    now = trend("", data, people, 0.04)
-    return Trend(now.text, now.shares + 0.02 * data.popularity / (data.popularity.sum() or 1), now.text)
+def trends(training: Training) -> Trends:
+    return Trends.of(training.data)
 
 
-def trend(name: str, data: Dataset, people: Query, share: float) -> Trend:
-    """With a half-life as long as that share of the latest events took, so that it suits any pace."""
-    assert people.history and people.history.time is not None  # noqa: PT018
-    times, now = people.history.time, people.history.time.max(initial=0)
-    window = min(max(share, FEWEST_EVENTS / max(len(times), 1)), 1)
-    start = float(np.quantile(times, 1 - window)) if len(times) else now
-    resumed, silence = _silence(times[times >= start])
-    half_life = now - start - silence
-    half_life = half_life or now - times.max(initial=-np.inf, where=times < now)
-    period = next(words for words, days in _PERIODS.items() if half_life <= days * 86_400)
-    text = f"{'selling fast' if data.verb == 'bought' else 'popular'} {period}"
-
-    def halvings(history: History) -> Floats:
-        assert history.time is not None
-        found: Floats = (now - history.time - silence * (history.time < resumed)) / half_life
-        return found
-
-    return Trend(name, _shares(people, halvings, len(data.items)), text)
+def latest(data: Dataset, shares: Sequence[float]) -> list[Trend]:
+    """A trend for each share of the latest events, named by its words."""
+    history = Query.everyone(some := data.sample()).history
+    assert history and history.time is not None  # noqa: PT018
+    times = history.time if len(some.held) == len(data.held) else np.append(history.time, data.now)
+    fadings, found = [Fading.of(times, share) for share in shares], []
+    for fading, own in zip(fadings, _shares(data, [each.halvings for each in fadings]), strict=True):
+        period = next(words for words, days in _PERIODS.items() if fading.half_life <= days * 86_400)
+        found.append(
+            Trend(text := f"{'selling fast' if data.verb == 'bought' else 'popular'} {period}", own, text)
+        )
+    return found
 
 
 def _silence(times: Floats) -> tuple[float, float]:
@@ -109,12 +149,18 @@ def _silence(times: Floats) -> tuple[float, float]:
     return float(times[gaps.argmax() + 1]), float(gaps.max())
 
 
-def _shares(people: Query, halvings: Callable[[History], Floats], width: int) -> Floats:
-    """Each item's share of the likes, given how often each event's weight has halved."""
-    totals = np.zeros(width)
-    for part in people.parts():
-        assert part.history
-        entries = part.history.entries(part.ratings)
-        weights = np.exp2(-halvings(part.history)) * liked(part.likings)[entries]
-        totals += np.bincount(part.ratings.column[entries], weights, width)
-    return (totals / (totals.sum() or 1)).astype(np.float32)
+def _by_moments(history: History) -> Floats:
+    return history.events.value / MOMENTS
+
+
+def _shares(data: Dataset, halvings: Sequence[Halvings]) -> Floats:
+    """For each way to count how often an event's weight has halved, the items' shares of the likes."""
+    totals = Everyone(data).partitions.sum(partial(_totals, halvings, len(data.items)), "Finding trends")
+    return np.array([own / (own.sum() or 1) for own in totals], np.float32)
+
+
+def _totals(halvings: Sequence[Halvings], width: int, people: Query) -> Floats:
+    assert people.history
+    entries = people.history.entries(people.ratings)
+    item, likes = people.ratings.column[entries], liked(people.likings)[entries]
+    return np.array([np.bincount(item, np.exp2(-each(people.history)) * likes, width) for each in halvings])

@@ -124,7 +124,7 @@ def _samples(rated: Ints, size: int, random: np.random.Generator) -> tuple[list[
 def _only(data: Dataset, users: Ints) -> Dataset:
     ratings = data.by_user.take(users)
     log = Events(ratings.row, ratings.column, ratings.value)
-    return replace(data, users=Ids(data.users.take(users)), log=log, declared_scale=data.scale)
+    return replace(data, users=Ids(data.users.take(users)), held=log, declared_scale=data.scale)
 
 
 def _experiment(

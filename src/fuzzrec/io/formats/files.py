@@ -102,6 +102,13 @@ def is_movielens(folder: Path) -> bool:
     )
 
 
+def ratings_file(path: Path) -> Path:
+    """The file of ratings in a MovieLens folder, or else the path itself."""
+    if not path.is_dir():
+        return path
+    return path / (_member(str(path), [member.name for member in path.iterdir()], "ratings", True) or "")
+
+
 def download(name: str) -> Path:
     """The zip of a MovieLens data set, downloaded once into the user's cache."""
     import pooch

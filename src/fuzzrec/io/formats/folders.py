@@ -75,7 +75,7 @@ def read_files(name: str, paths: list[Path], read: Callable[[Path], Table]) -> T
     for done, table in zip(sizes, run(table_of, paths, "Reading", local=True), strict=True):
         if table:
             tables.append(table)
-            _match_columns(tables[0], table)
+            match_columns(tables[0], table)
             cells += len(table) * len(table.columns)
         # A packed file's size says little, so those read so far stand for the rest.
         require_memory(BYTES_PER_CELL * cells * (sizes[-1] / done - 1), purpose)
@@ -96,7 +96,7 @@ def _with_folder_columns(table: Table, path: Path) -> Table:
     return table
 
 
-def _match_columns(first: Table, other: Table) -> None:
+def match_columns(first: Table, other: Table) -> None:
     """Give `other` the first table's capitals, and refuse any further difference."""
     spelling = {name.casefold(): name for name in first.columns.keys() - other.columns.keys()}
     other.columns = {spelling.pop(name.casefold(), name): cells for name, cells in other.columns.items()}
@@ -127,7 +127,7 @@ def _joined(name: str, tables: list[Table]) -> Table:
         remarks[MOST_REMARKS:] = [Remark(f"{len(more):,} more such cases", "", any(r.left_out for r in more))]
     return Table(
         Origin(name, remarks=remarks),
-        {label: _column([table.columns[label] for table in tables]) for label in first.columns},
+        {label: joined_cells([table.columns[label] for table in tables]) for label in first.columns},
         np.concatenate([table.lines + np.int64(lines) for table, lines in zip(tables, above, strict=False)]),
         first.unit,
         first.headed,
@@ -136,7 +136,7 @@ def _joined(name: str, tables: list[Table]) -> Table:
     )
 
 
-def _column(pieces: list[pl.Series]) -> pl.Series:
+def joined_cells(pieces: list[pl.Series]) -> pl.Series:
     """Where the files' types differ, the cells become text, as in one CSV file: no id loses a digit."""
     types = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
     if any(dtype.is_nested() for dtype in types):

@@ -75,16 +75,16 @@ def open_table(
         return table
 
     if (paths := members(source)) is not None:
-        with _failing(str(source)):
+        with failing(str(source)):
             table = read_files(str(source), paths, read)
     elif isinstance(source, File) or is_file(source):
         table = read(source)
     else:
-        with _failing(f"The {part} given"):
+        with failing(f"The {part} given"):
             table = from_frame(f"the {part} frame", _frame(source))
         table.stated = hasattr(source, "tocoo")
     table.skips = skips
-    with _failing(table.name):
+    with failing(table.name):
         return flattened(table, of_events=part == "ratings")
 
 
@@ -99,7 +99,7 @@ def from_file(
     """The format is told by the content, since exports are often misnamed and a stream has no name."""
     name, start = file.name, file.data[:16]
     require_memory(3 * len(file.data), f"Reading {name}")
-    with _failing(name):
+    with failing(name):
         if start.startswith(b"PAR1") and (file.data[-4:] == b"PAR1" or name.endswith(".parquet")):
             return from_frame(name, pl.read_parquet(file.data[:]))
         if start.startswith(b"ARROW1"):
@@ -124,7 +124,7 @@ def from_file(
 
 
 @contextmanager
-def _failing(name: str) -> Iterator[None]:
+def failing(name: str) -> Iterator[None]:
     """Parsers raise errors of many kinds, and panics, for a damaged table."""
     # Without this Polars refuses a zone such as +05:30. It stays set, since other threads may be reading.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")

@@ -49,8 +49,7 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
     """The data set in a table, given the column that was `found` for each role."""
     if "rating" not in found and (rules.scale or rules.unrated is not None):
         raise FuzzrecError(f"{table.name} has no rating column, so --scale and --unrated do not apply.")
-    if "rating" not in found or "basket" in found:
-        orders.carry_down(table, found, rules.chosen)
+    orders.carry_down(table, found, rules.chosen)
 
     def parse() -> dict[str, Any]:
         parsed = run(lambda role: _column(table, role, found[role], rules), list(found), local=True)
@@ -111,13 +110,9 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
 
     (users, user), (items, item), (kinds, kind), (baskets, basket) = run(placed, _ID_ROLES, local=True)
     columns: tuple[Any, ...] = user, item, rating, count, kind, weight, time, step, basket
-    log = with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True)))
-    if (
-        weight is not None
-        and log.kind is not None
-        and 0 < (looks := browsing(kinds.texts.to_list())).sum() < len(looks)
-    ):
-        log = replace(log, browsed=looks[log.kind])
+    log = with_browsing(
+        with_dislikes(Events(*run(lambda column: _kept(column, keep), columns, local=True))), kinds
+    )
     catalog = (catalog or _titles(table, found, rules.chosen, read["item"], keep)).aligned(items)
     data = Dataset(users, items, log, catalog, scale, rating is None, kinds, baskets, export=export)
     if len(data.merged) < len(log):
@@ -125,12 +120,25 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         repeated[keep] = log.latest != np.arange(len(log), dtype=np.int32)
         merging = "added to a later one" if data.implicit else "replaced by a later rating"
         table.remark(repeated, f"{merging} of the same user and item")
-    if not len(data) and not rules.for_update:
+    if not rules.for_update:
+        require_ratings(table, data)
+    return data
+
+
+def require_ratings(table: Table, data: Dataset) -> None:
+    if not len(data):
         raise FuzzrecError(
             f"{table.name} has no usable rating: {'; '.join(map(str, table.origin.remarks))}. "
             "If a column was mistaken, name the right one with --column ROLE=NAME."
         )
-    return data
+
+
+def with_browsing(log: Events, kinds: Ids) -> Events:
+    """With the events that are no purchase marked, if the log has both sorts."""
+    looks = browsing(kinds.texts.to_list())
+    if log.weight is None or log.kind is None or not 0 < looks.sum() < len(looks):
+        return log
+    return replace(log, browsed=looks[log.kind])
 
 
 def _column(table: Table, role: str, name: str, rules: Rules) -> Any:
@@ -176,44 +184,54 @@ def _placed(table: Table, coded: Coded | None, keep: Bools, catalog: Catalog | N
     """The ids of the kept rows and of the catalog, and each row's position among them."""
     if coded is None:
         return Ids.empty(), None
-    used = coded.used(keep)
-    if catalog and len(used):
-        used, listed = used.cast(pl.String), catalog.table["item"]
-        absent = used.filter(~used.is_in(listed.implode()))
-        if len(absent) == len(used):
-            raise FuzzrecError(
-                f"The catalog and {table.name} have no item in common: their ids look like {listed[0]!r} "
-                f"and {used[0]!r}. Name the right columns with --column id=NAME and --column item=NAME."
-            )
-        if len(absent):
-            text = f"{counted(len(absent), 'item')} of {len(used):,} not in the catalog"
-            table.note(text, f"such as {shown(absent.min())}")
-        used = pl.concat([used, listed])
-    ids = Ids.sorted(used)
+    ids = Ids.sorted(listed_too(table, coded.used(keep), catalog))
     return ids, ids.find_all(coded.values)[coded.codes]
 
 
-def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded, keep: Bools) -> Catalog:
+def listed_too(table: Table, used: pl.Series, catalog: Catalog | None) -> pl.Series:
+    """A table's items, and those of the catalog."""
+    if not (catalog and len(used)):
+        return used
+    used, listed = used.cast(pl.String), catalog.table["item"]
+    absent = used.filter(~used.is_in(listed.implode()))
+    if len(absent) == len(used):
+        raise FuzzrecError(
+            f"The catalog and {table.name} have no item in common: their ids look like {listed[0]!r} "
+            f"and {used[0]!r}. Name the right columns with --column id=NAME and --column item=NAME."
+        )
+    if len(absent):
+        text = f"{counted(len(absent), 'item')} of {len(used):,} not in the catalog"
+        table.note(text, f"such as {shown(absent.min())}")
+    return pl.concat([used, listed])
+
+
+def title_column(
+    table: Table, found: dict[str, str], chosen: Chosen, keep: Bools | None = None
+) -> str | None:
     """A shop's export often names each product beside its id. A bare `name` or `title` may be anything."""
     others = [name for name in table.columns if key(name) in ("name", "title")]
     name = find(table, "title", chosen, [*found.values(), *others])
-    if not (name := name if "title" in chosen else name or _described(table, found, item, keep)):
-        return Catalog.empty()
-    if name not in found.values():
+    name = name if "title" in chosen else name or _described(table, found, keep)
+    if name and name not in found.values():
         table.origin.columns[name] = "title"
+    return name
+
+
+def _titles(table: Table, found: dict[str, str], chosen: Chosen, item: Coded, keep: Bools) -> Catalog:
+    if not (name := title_column(table, found, chosen, keep)):
+        return Catalog.empty()
     titles = pl.DataFrame({"item": item.column().cast(pl.String), "title": cells.scalars(table, name)})
     # Rows that were left out, such as a stock count's, may hold a note in place of the name.
     titles = (titles if keep.all() else titles.filter(keep)).drop_nulls().unique("item", keep="last")
     return Catalog(titles.with_columns(title=words(titles["title"])))
 
 
-def _described(table: Table, found: dict[str, str], item: Coded, keep: Bools) -> str | None:
+def _described(table: Table, found: dict[str, str], keep: Bools | None) -> str | None:
     """A column of short descriptions, if they are of the items and not, say, what each customer wrote."""
     if not (name := description(table, found.values())) or any(
         key(found["item"]) in n for n in ROLES["title"]
     ):
         return None
-    rows = (
-        pl.DataFrame({"item": item.codes, "text": table.columns[name]}).filter(keep).drop_nulls().head(10_000)
-    )
+    rows = pl.DataFrame({"item": cells.scalars(table, found["item"]), "text": table.columns[name]})
+    rows = (rows if keep is None else rows.filter(keep)).drop_nulls().head(10_000)
     return name if rows.n_unique() <= 1.25 * rows["item"].n_unique() else None

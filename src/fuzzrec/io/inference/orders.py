@@ -44,6 +44,8 @@ def status_columns(table: Table, found: Mapping[str, str], chosen: Chosen) -> li
 
 def carry_down(table: Table, found: Mapping[str, str], chosen: Chosen) -> None:
     """Give each line of an order the customer, time and status that stand on its first line only."""
+    if "rating" in found and "basket" not in found:
+        return
     names = [found[role] for role in ("basket", "user", "time") if role in found]
     columns = {name: cells.scalars(table, name) for name in names + status_columns(table, found, chosen)}
     if len(names) < 2 or not any(_gaps(column.head(10_000)).any() for column in columns.values()):
