@@ -93,7 +93,7 @@ def read(path: str | PathLike[str]) -> Contents:
             events = Extent(File(Path(path).absolute(), held=held), size - rest, rest)
     except OSError as error:
         raise FuzzrecError(f"Cannot read {path}: {error.strerror}.") from error
-    if version < 1 or hashlib.sha256(body).digest() != checksum:
+    if version < 1 or len(body) < length or hashlib.sha256(body).digest() != checksum:
         raise FuzzrecError(f"{path} is damaged: its checksum does not match. Restore it, or fit again.")
     return Contents(version, dict(np.load(io.BytesIO(body), allow_pickle=False)), events)
 
