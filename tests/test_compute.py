@@ -16,10 +16,13 @@ from threadpoolctl import threadpool_info
 
 import fuzzrec
 from fuzzrec import compute
+from fuzzrec.data import dataset
+from fuzzrec.data.disk import Segment
 from fuzzrec.ranking import batches
 from fuzzrec.rating import votes
 from fuzzrec.signals import relation
 from fuzzrec.similarity import ratings as search
+from tests.reference import shop
 
 
 def test_results_come_in_order_from_the_threads_asked_for():
@@ -144,6 +147,21 @@ def test_a_cluster_learns_the_local_rules(client, shop_model, monkeypatch):
     with fuzzrec.using(cluster=client):
         spread = lists(fuzzrec.Hybrid().fit(shop_model.data))
     assert spread.equals(lists(shop_model))
+
+
+def test_workers_evaluate_the_partitions_of_data_on_disk(client, on_disk, tmp_path, monkeypatch):
+    def figures():
+        return fuzzrec.evaluate(data, "popular", split="k-fold:2").per_user
+
+    shop.orders().write_parquet(path := tmp_path / "orders.parquet")
+    with on_disk():
+        data, read, sizes = fuzzrec.read(path), Segment.read, []
+        local = figures()
+        monkeypatch.setattr(dataset, "SAMPLE", 200)
+        monkeypatch.setattr(Segment, "read", lambda *asked: sizes.append(len(got := read(*asked))) or got)
+        with fuzzrec.using(cluster=client):
+            assert figures().drop("diversity").equals(local.drop("diversity"))
+    assert sum(sizes) < len(data.held)  # The caller reads only samples, where one pass would take them all.
 
 
 def test_a_worker_killed_in_mid_job(client, small_blocks, sample_model):

@@ -250,9 +250,9 @@ def test_a_pair_is_never_in_both_train_and_test(file):
         file("u,i,r / 2,a,2 / 2,z,0 / 3,b,3", "train.csv"),
         file("u,i,r / 2,a,5 / 1,c,4", "test.csv"),
     )
-    data, is_test = read_split(train, test, file("id,genres / b,X", "items.csv"), unrated=0)
+    data, trained = read_split(train, test, file("id,genres / b,X", "items.csv"), unrated=0)
     assert data.frame().rows() == [(2, "a", 2), (3, "b", 3), (1, "c", 4)]
-    assert is_test.tolist() == [False, False, False, True]
+    assert trained.tolist() == [0, 2, 1]
     assert data.events().row(1) == (2, "z", None)
     assert data.catalog.table["genres"].to_list() == [None, ["X"], None, None]
     assert "1 test rating" in data.notes[0]

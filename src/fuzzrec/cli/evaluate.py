@@ -57,9 +57,9 @@ class TestOptions:
             return split(saved.data if saved else reading.read(source), self.split, seed=self.seed)
         if source is None or saved or self.split not in (None, "random"):
             raise UsageError("--test needs a file of training ratings as SOURCE, and no --split.")
-        data, held = read_split(source, self.test, **reading.keywords)
+        data, trained = read_split(source, self.test, **reading.keywords)
         terminal.note(*data.notes)
-        return given_by_user(data, held, self.seed)
+        return given_by_user(data, trained, self.seed)
 
 
 @dataclass(frozen=True)

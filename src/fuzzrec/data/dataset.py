@@ -169,6 +169,7 @@ class Dataset:
         """As `of_users` gives them."""
         if self.in_one_piece:
             return Partitioned.of(self)
+        _ = self.scale  # Found here, or each worker would read every partition for it.
         return Partitioned(self.of_users, partitions.cut(self.event_counts), self.on_disk)
 
     def of_users(self, users: Ints) -> "Dataset":

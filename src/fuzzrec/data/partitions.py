@@ -57,6 +57,11 @@ class Partitioned(Generic[Table]):
         """Each table is changed anew whenever it is needed."""
         return Partitioned(partial(_changed, self.load, change), self.keys, self.on_disk)
 
+    def paired(self, change: Callable[[Table, Any], Result], others: Sequence[Any]) -> "Partitioned[Result]":
+        """`through`, for a change that also takes something of each partition's own."""
+        keys = list(zip(self.keys, others, strict=True))
+        return Partitioned(partial(_paired, self.load, change), keys, self.on_disk)
+
     def each(self, job: Callable[[Table], Result], label: str = "") -> Iterator[Result]:
         return in_turns(self.through(job).load, self.keys, label)
 
@@ -80,3 +85,7 @@ def _same(table: Table) -> Table:
 
 def _changed(load: Callable[[Any], Table], change: Callable[[Table], Result], key: Any) -> Result:
     return change(load(key))
+
+
+def _paired(load: Callable[[Any], Table], change: Callable[[Table, Any], Result], key: Any) -> Result:
+    return change(load(key[0]), key[1])

@@ -1,34 +1,26 @@
 """Any number of models on the same folds."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fuzzrec import compute
 from fuzzrec.data.dataset import Dataset
-from fuzzrec.errors import FuzzrecError, unknown
-from fuzzrec.evaluation.carts import GIVEN, Carts
+from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.carts import GIVEN
 from fuzzrec.evaluation.charts import Chart
-from fuzzrec.evaluation.metrics import METRICS, Evaluator, Totals, estimate, least_relevant, per_user
+from fuzzrec.evaluation.experiment import RATINGS, RULED, needing_all, require_room, too_large
+from fuzzrec.evaluation.experiment import Experiment as Experiment
+from fuzzrec.evaluation.folds import Folds
+from fuzzrec.evaluation.metrics import METRICS, Totals, estimate, least_relevant, per_user
 from fuzzrec.evaluation.report import Report, Section, ends, figure, p_value, recorded, with_interval
-from fuzzrec.evaluation.splits import WHOLE_BASKETS, Fold, Folds, folds_of, whole
+from fuzzrec.evaluation.splits import dataset, folds_of, whole
 from fuzzrec.evaluation.statistics import LEVEL, TIE, holm
-from fuzzrec.evaluation.systems import (
-    Models,
-    OtherProgram,
-    Outcome,
-    Variants,
-    labelled,
-    run_model,
-    run_on_carts,
-    settings_of,
-    written,
-)
+from fuzzrec.evaluation.systems import Models, OtherProgram, labelled, settings_of, written
 from fuzzrec.io.inference.options import number
 from fuzzrec.models.base import Model
 from fuzzrec.models.popular import Frequent, Popular, Trending
@@ -36,8 +28,6 @@ from fuzzrec.ranking.business import Factors, Limits
 from fuzzrec.ranking.selection import Items, ListOptions, Selection, listed
 from fuzzrec.text import counted
 
-TASKS = ("lists", "ratings", "carts")
-RULED = " with business rules"
 LONGEST_LIST = 1000
 FEW_USERS = 30
 """Below this, Student's intervals are a poor guide for figures as skewed as these."""
@@ -58,67 +48,6 @@ class Comparison(Report):
     """For each metric and pair of models, the better first: `difference`, `low`, `high`, `p` and `real`."""
     per_user: pl.DataFrame
     """Each model's figures for each user."""
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """Systems on folds. It holds all that a fold needs, so it can be sent to a cluster's workers."""
-
-    folds: Folds
-    systems: Mapping[str, Model | OtherProgram]
-    n: int
-    relevant: float | None
-    only: str | None
-    unrated: Collection[str] = ()
-    """The labels of baselines whose predicted ratings would only repeat those of `Popular`."""
-    rules: Mapping[str, ListOptions] = field(default_factory=dict)
-    """By label, the business rules that a model is also judged with."""
-
-    def __post_init__(self) -> None:
-        if self.only not in (None, *TASKS):
-            raise unknown("choice for only", self.only, TASKS)
-        if self.only == "ratings" and self.folds.data.implicit:
-            raise FuzzrecError("This data is implicit feedback, with no ratings to predict. Evaluate lists.")
-        if self.only == "carts" and not self.folds.data.has_baskets:
-            raise FuzzrecError("This data has no baskets, so there are no carts to judge. Evaluate lists.")
-        if self.only == "carts" and self.folds.method not in ("files", *WHOLE_BASKETS):
-            raise FuzzrecError("Carts need a split that keeps baskets whole: baskets, time or latest.")
-
-    def __call__(self, number: int) -> dict[str, Outcome]:
-        fold, outcomes = self.folds[number], dict[str, Outcome]()
-        if self.only == "carts":
-            carts = Carts.of(fold, self.relevant, self.folds.seed)
-            for label, each in self.systems.items():
-                if isinstance(each, Model):
-                    outcomes |= run_on_carts(each, fold, carts, self.n, self._variants(label))
-            return outcomes
-        evaluator = Evaluator(fold, self.n, self.relevant, self.folds.method == "new-items")
-        ratings, lists = self.only != "lists" and not self.folds.data.implicit, self.only != "ratings"
-        for label, each in self.systems.items():
-            if isinstance(each, Model):
-                rated = ratings and label not in self.unrated
-                outcomes |= run_model(each, evaluator, self.folds.goal, rated, lists, self._variants(label))
-            else:
-                outcomes[label] = each.run(label, number, evaluator, ratings, lists), {}
-        return outcomes
-
-    def _variants(self, label: str) -> Variants:
-        return {label: ListOptions()} | ({label + RULED: self.rules[label]} if label in self.rules else {})
-
-    def run(self) -> tuple[dict[str, Totals], dict[str, dict[str, list[float]]]]:
-        """Each system's totals over all folds, and the settings that it chose for itself in each fold."""
-        folds = range(len(self.folds))
-        summed: dict[str, Totals] = {each: {} for label in self.systems for each in self._variants(label)}
-        chosen: dict[str, dict[str, list[float]]] = {label: defaultdict(list) for label in summed}
-        # On one machine folds take turns, so that a model's times are its own, with every thread.
-        for outcome in compute.run(self, folds, "Evaluating") if compute.on_cluster() else map(self, folds):
-            for label, (totals, settings) in outcome.items():
-                summed[label] |= {name: summed[label].get(name, 0) + part for name, part in totals.items()}
-                for name, value in settings.items():
-                    chosen[label][name].append(value)
-        if not any(_COUNTS.keys() & totals.keys() for totals in summed.values()):
-            raise FuzzrecError("No test rating is high enough to be relevant. Lower --relevant.")
-        return summed, chosen
 
 
 def evaluate(
@@ -167,7 +96,12 @@ def evaluate(
     ours = {} if models is None else labelled(models)
     if not all(isinstance(tables, Mapping | None) for tables in (predictions, lists)):
         raise FuzzrecError('Give each table a label, as in predictions={"theirs": table}.')
-    folds, predictions, lists = folds_of(data, split, seed, test), predictions or {}, lists or {}
+    predictions, lists = predictions or {}, lists or {}
+    rated = only == "ratings" or bool(predictions)
+    if test is None and not isinstance(data, Folds):
+        require_room(data := dataset(data), ours, rated)  # Even the split of large data takes long.
+    folds, left_out = folds_of(data, split, seed, test), []
+    lean = too_large(folds.data) and not rated
     rules = ListOptions(cap=cap, boost=boost, pin=None if pin is None else list(listed(pin)))
     if (priced := Selection.of(folds.data, 1, rules).rules) and only == "ratings":
         raise FuzzrecError(
@@ -178,13 +112,18 @@ def evaluate(
     elif models is None and not (predictions or lists):
         described = any(attribute.weight for attribute in folds.data.catalog.attributes)
         ours = labelled(["hybrid", "item-neighbors", "user-neighbors", *["content"] * described])
+        left_out = needing_all(ours) if lean else []
+        ours = {label: model for label, model in ours.items() if label not in left_out}
+    if lean and only is None and not folds.data.implicit:
+        only, left_out = "lists", [*left_out, RATINGS]
     if predictions and (folds.data.implicit or only == "lists"):
         raise FuzzrecError("Predictions cannot be scored where only lists are tested. Give lists instead.")
     if lists and only == "ratings":
         raise FuzzrecError("Lists cannot be scored where only ratings are tested. Give predictions instead.")
     if (predictions or lists) and only == "carts":
         raise FuzzrecError("Other programs' tables cannot be scored where only carts are tested.")
-    first, taken = folds[0], {*ours, *predictions, *lists}
+    require_room(folds.data, ours, rated)
+    first, taken = _First.of(folds), {*ours, *predictions, *lists}
     baselines = {
         baseline.kind + " baseline" * (baseline.kind in taken): baseline
         for baseline in _baselines(folds, first, only)
@@ -209,18 +148,32 @@ def evaluate(
         goal={"carts": "cart", "ratings": None}.get(str(only), folds.goal),
         n=experiment.n,
         repeats=first.repeat_share,
-        relevant=least_relevant(first.train) if relevant is None else experiment.relevant,
-        threads=1 if compute.on_cluster() and len(folds) > 1 else compute.thread_count(),
+        relevant=first.least_relevant if relevant is None else experiment.relevant,
+        threads=1 if experiment.sends_folds else compute.thread_count(),
         cluster=compute.on_cluster(),
         models={label: settings_of(model) | picked[label] for label, model in ours.items()},
         **({"business_rules": priced.described(folds.data)} if priced else {}),
+        **({"left_out": left_out} if left_out else {}),
     )
-    sections = _sections(folds, record, results, differences)
+    sections = _sections(experiment, record, results, differences)
     return Comparison("Model comparison", results, record, sections, differences, _users(totals, folds.data))
 
 
-def _baselines(folds: Folds, first: Fold, only: str | None) -> list[Model]:
-    at_one_date = folds.goal == "next" and folds.method != "latest" and first.train.has_clock
+class _First(NamedTuple):
+    """What a report takes from the first fold, which is too large to hold while the others are judged."""
+
+    has_clock: bool
+    repeat_share: float
+    least_relevant: float
+
+    @classmethod
+    def of(cls, folds: Folds) -> "_First":
+        fold = folds[0]
+        return cls(fold.train.has_clock, fold.repeat_share, least_relevant(fold.train))
+
+
+def _baselines(folds: Folds, first: _First, only: str | None) -> list[Model]:
+    at_one_date = folds.goal == "next" and folds.method != "latest" and first.has_clock
     trending = at_one_date and only != "ratings"
     frequent = folds.data.repeats and first.repeat_share > 0 and only != "carts"
     return [Popular(), *[Trending()] * trending, *[Frequent()] * frequent]
@@ -262,8 +215,10 @@ def _differences(totals: dict[str, Totals]) -> pl.DataFrame:
 
 
 def _users(totals: dict[str, Totals], data: Dataset) -> pl.DataFrame:
+    """It empties `totals` as it goes, since there may be no room for both."""
     tables = []
-    for label, own in totals.items():
+    for label in list(totals):
+        own = totals.pop(label)
         figures = {metric: per_user(own, metric) for metric in METRICS if metric in own}
         table = pl.DataFrame({"user": data.users.values, **figures}, nan_to_null=True)
         tested = pl.any_horizontal(False, *(pl.col(metric).is_not_null() for metric in figures))
@@ -272,7 +227,7 @@ def _users(totals: dict[str, Totals], data: Dataset) -> pl.DataFrame:
 
 
 def _sections(
-    folds: Folds, record: dict[str, Any], results: pl.DataFrame, differences: pl.DataFrame
+    experiment: Experiment, record: dict[str, Any], results: pl.DataFrame, differences: pl.DataFrame
 ) -> list[Section]:
     def table(names: list[str], rows: pl.DataFrame) -> list[list[str]]:
         forms = {name: ".2f" if "seconds" in name else ".4f" for name in names if name in results}
@@ -293,10 +248,13 @@ def _sections(
         text += verdict(differences, metric)
         return Section(f"{heading}, for {counted(users, 'user')}", text, cells, brief=True)
 
+    folds = experiment.folds
     cut = "your own test table" if folds.method == "files" else f"the split {folds.name}, seed {folds.seed}"
-    about = f"{record['data']}; {(folds.fold >= 0).sum():,} events tested by {cut}."
+    about = f"{record['data']}; {folds.tested:,} events tested by {cut}."
     about += f' Lists have the goal "{record["goal"]}".' * (record["goal"] in ("next", "overall"))
     about += f"\nIntervals are over users. fuzzrec {record['version']}."
+    if "left_out" in record:
+        about += f"\nLeft out, for lack of --memory to hold all the events: {', '.join(record['left_out'])}."
     sections = [Section("", about, brief=True)]
     if record["goal"] == "cart":
         sections.append(
@@ -317,8 +275,9 @@ def _sections(
         sections.append(ranking("Predicted ratings", "rmse"))
     where = f"on {counted(record['threads'], 'thread')}"
     if record["cluster"]:
-        where = "on the cluster" if len(folds) == 1 else "each on one thread of a cluster's worker"
+        where = "each on one thread of a cluster's worker" if experiment.sends_folds else "on the cluster"
     times = f"Times are per fold, {where}."
+    times += " Those of lists are summed over partitions." * (not folds.data.in_one_piece)
     cells = table(["novelty", "diversity", *_PER_FOLD], results)
     sections.append(Section("Variety and time" if "novelty" in results else "Time", times, cells, brief=True))
 

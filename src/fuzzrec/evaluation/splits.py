@@ -1,96 +1,31 @@
-"""Ways to hold events out of training."""
+"""Ways to hold events out of training. Each settles what depends on all users, then cuts each partition."""
 
-import os
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from numbers import Integral
-from pathlib import Path
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, places
+from fuzzrec.data import totals
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.errors import FuzzrecError, unknown
-from fuzzrec.evaluation.report import prepared
-from fuzzrec.fuzzy.membership import DISLIKED
+from fuzzrec.evaluation.folds import Folds as Folds
 from fuzzrec.io.reading import read, read_split
-from fuzzrec.io.writing import write
-from fuzzrec.ranking.accuracy import among, cells
 
 Random = np.random.Generator
+Cut = Callable[[Dataset, Random], Bools | Ints]
+"""Marks what is tested, or gives each one's fold: a partition's ratings, or for `WHOLE_BASKETS` events."""
 MOST_FOLDS = 100
+STRIDE = 256
+"""A first look at all the times takes one in this many."""
 WHOLE_BASKETS = ("time", "latest", "baskets")
 """The splits that cut the events, and never part a basket."""
-
-
-class Fold(NamedTuple):
-    """The two parts share their ids and catalog. An undeclared scale is inferred from each on its own."""
-
-    train: Dataset
-    test: Dataset
-
-    @property
-    def seen(self) -> Ints:
-        """The pairs of user and item in the training part, as sorted `cells`."""
-        return np.sort(cells(self.train.merged.user, self.train.merged.item))
-
-    @property
-    def repeat_share(self) -> float:
-        """The share of the test events that go back to an item which the user had in training."""
-        if not self.test.implicit:
-            return 0.0
-        test = self.test.log.take(self.test.log.worth > 0)
-        return float(among(cells(test.user, test.item), self.seen).sum() / max(len(test), 1))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Folds:
-    """A sequence of `(train, test)` data sets."""
-
-    data: Dataset
-    fold: Ints
-    """For each event, the fold that tests it, or -1."""
-    method: str
-    size: str
-    seed: int
-
-    def __len__(self) -> int:
-        return int(self.fold.max()) + 1
-
-    def __getitem__(self, number: int) -> Fold:
-        held = self.fold == range(len(self))[number]
-        return Fold(self.data.with_events(~held), self.data.with_events(held))
-
-    @property
-    def name(self) -> str:
-        return f"{self.method}:{self.size}" if self.size else self.method
-
-    @property
-    def goal(self) -> str:
-        """What models are asked for: "next" if the test part follows the training part, else "overall"."""
-        log, held = self.data.log, self.fold >= 0
-        if self.method != "files" or log.order is None:
-            return "next" if self.method in ("time", "latest") else "overall"
-        np.maximum.at(last := np.full(len(self.data.users), -np.inf), log.user[~held], log.order[~held])
-        # Users with no training events say nothing about it, and a few late records must not decide.
-        returning = held & np.isfinite(last)[log.user]
-        earlier = returning & (log.order < last[log.user])
-        return "next" if earlier.sum() <= 0.1 * returning.sum() else "overall"
-
-    def __repr__(self) -> str:
-        return f"<Folds: {self.name}, seed {self.seed}, {(self.fold >= 0).sum():,} events tested>"
-
-    def save(self, folder: str | os.PathLike[str], inputs: Iterable[object] = ()) -> list[Path]:
-        """Write train-1.csv, test-1.csv and so on, unless that would replace one of `inputs`."""
-        names = [f"{part}-{number + 1}.csv" for number in range(len(self)) for part in Fold._fields]
-        paths = prepared(folder, names, inputs)
-        for path, part in zip(paths, (part for n in range(len(self)) for part in self[n]), strict=True):
-            write(_exported(part), path)
-        return paths
 
 
 def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: Any = None) -> Folds:
@@ -114,7 +49,7 @@ def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: A
             raise FuzzrecError("Give a test table or a way to split, not both.")
         return given_by_user(*read_split(data, test), seed)
     data = dataset(data)
-    usual = "time" if _varies(data.log.time) else "latest:1" if _varies(data.log.step) else "random"
+    usual = "time" if data.has_clock else "latest:1" if data.ordered else "random"
     method = method or usual
     name, _, size = (part.strip() for part in str(method).partition(":"))
     name = name.lower().replace("_", "-").replace("kfold", "k-fold")
@@ -122,19 +57,25 @@ def split(data: Any = None, method: str | None = None, *, seed: int = 0, test: A
         raise unknown("split", name, METHODS)
     if len(data) < 2:
         raise FuzzrecError("Evaluating needs ratings to split, and this data has fewer than two.")
-    cut, default = METHODS[name]
-    fold = cut(data, size or default, random)
-    fold = (fold.astype(np.int8) - 1) if fold.dtype == bool else fold.astype(np.int8)
-    if name not in WHOLE_BASKETS:  # The others cut the ratings, and a pair's events stay together.
-        fold = data.spread(fold, -1)
-    if (fold == fold[0]).all():
-        part = "test" if fold[0] < 0 else "train"
+    settle, default = METHODS[name]
+    cut, parts = settle(data, size or default, random), data.partitions
+    randoms = [random] if len(parts) == 1 else random.spawn(len(parts))
+    numbers = parts.paired(partial(_numbers, cut, name in WHOLE_BASKETS), randoms)
+    folds = Folds.of(data, numbers, name, size or default, seed)
+    if len(folds.sizes.values) == 1:
+        part = "train" if folds.tested else "test"
         raise FuzzrecError(f"The split {method!r} leaves no rating to {part} on. Choose another, or a size.")
-    return Folds(data, fold, name, size or default, seed)
+    return folds
 
 
-def given_by_user(data: Dataset, held: Bools, seed: int) -> Folds:
-    return Folds(data, held.astype(np.int8) - 1, "files", "", seed)
+def given_by_user(data: Dataset, trained: Ints, seed: int) -> Folds:
+    """Each user's first events, as many as `trained` says, are for training."""
+    counts = [trained] if data.in_one_piece else [trained[users] for users in data.partitions.keys]
+    return Folds.of(data, data.partitions.paired(_after, counts), "files", "", seed)
+
+
+def _after(part: Dataset, trained: Ints) -> Ints:
+    return (places(part.log.user) >= trained[part.log.user]).astype(np.int8) - 1
 
 
 def folds_of(data: Any, method: str | None, seed: int, test: Any) -> Folds:
@@ -161,54 +102,113 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
     return int(number)
 
 
-def _random(data: Dataset, size: str, random: Random) -> Bools:
-    return random.random(len(data)) < _share(size)
+def _numbers(cut: Cut, of_events: bool, part: Dataset, random: Random) -> Ints:
+    """For each event, the fold that tests it, or -1. A cut of the ratings keeps a pair's events together."""
+    marks = cut(part, random)
+    fold = marks.astype(np.int8) - (marks.dtype == bool)
+    return fold if of_events else part.spread(fold, -1)
 
 
-def _k_fold(data: Dataset, size: str, random: Random) -> Ints:
-    return random.permutation(len(data)) % whole("The number of folds", size, 2, min(MOST_FOLDS, len(data)))
+def _random(data: Dataset, size: str, random: Random) -> Cut:
+    return partial(_by_chance, _share(size))
 
 
-def _latest(data: Dataset, size: str, random: Random) -> Bools:
+def _by_chance(share: float, part: Dataset, random: Random) -> Bools:
+    return random.random(len(part)) < share
+
+
+def _k_fold(data: Dataset, size: str, random: Random) -> Cut:
+    return partial(_dealt, whole("The number of folds", size, 2, min(MOST_FOLDS, len(data))))
+
+
+def _dealt(folds: int, part: Dataset, random: Random) -> Ints:
+    return random.permutation(len(part)) % folds
+
+
+def _latest(data: Dataset, size: str, random: Random) -> Cut:
+    _require_order(data, data.ordered)
+    amount = whole("The count", size, 1, 10**9) if size.isdecimal() else _share(size)
+    return partial(_last_occasions, _grouped(data), amount)
+
+
+def _last_occasions(grouped: bool, amount: float, part: Dataset, random: Random) -> Bools:
     """Each user's latest occasions, as a count or a share. Everyone keeps at least one for training."""
-    occasion, user, last = _occasions(data, data.log.order)
+    occasion, user, last = _occasions(part, grouped, part.log.order)
     counts = np.bincount(user)
-    held = whole("The count", size, 1, 10**9) if size.isdecimal() else np.ceil(counts * _share(size) - 1e-9)
+    held = amount if amount >= 1 else np.ceil(counts * amount - 1e-9)
     # Files are often sorted by item, so their order must not decide between equal times.
     latest: Bools = places(user, -last, random.random(len(user))) < np.minimum(held, counts - 1)[user]
     return latest[occasion]
 
 
-def _time(data: Dataset, size: str, random: Random) -> Bools:
+def _time(data: Dataset, size: str, random: Random) -> Cut:
     """Everything from one moment on, given as a date or as the share of events that follow it."""
-    # A basket counts from its end, so that training holds nothing from after the cut.
-    occasion, _, last = _occasions(data, data.log.time)
-    times = last[occasion]
+    _require_order(data, data.has_clock)
+    ends = partial(_ends, _grouped(data))
     with suppress(ValueError):
         moment = datetime.fromisoformat(size)
-        return times >= moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return partial(_since, ends, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     share = _share(size, ", or a date such as 2024-01-31")
-    cut = np.quantile(times, 1 - share, method="higher")
-    held: Bools = times >= cut if cut > times.min() else times > cut
-    return held
+    times = data.partitions.through(ends).through(np.sort).kept("Finding the time of the cut")
+    first, cut = _smallest(times, 0), _smallest(times, math.ceil((len(data.held) - 1) * (1 - share)))
+    return partial(_since, ends, max(cut, math.nextafter(first, math.inf)))
 
 
-def _given(data: Dataset, size: str, random: Random) -> Bools:
+def _ends(grouped: bool, part: Dataset) -> Floats:
+    """Each event's time. A basket counts from its end, so that training holds nothing from after the cut."""
+    occasion, _, last = _occasions(part, grouped, part.log.time)
+    return last[occasion]
+
+
+def _since(ends: Callable[[Dataset], Floats], moment: float, part: Dataset, random: Random) -> Bools:
+    return ends(part) >= moment
+
+
+def _smallest(values: Partitioned[Floats], place: int) -> float:
+    """The value at this place if the partitions, each of them sorted, were merged.
+
+    A first look brackets it to within a stride per partition, so that few distinct values are left to count.
+    """
+    strides = np.sort(np.concatenate([*values.each(_strides), np.full(len(values), np.inf)]))
+    tally = values.sum(partial(_tally, strides[place // STRIDE], strides[place // STRIDE + len(values)]))
+    return float(tally.values[tally.counts.cumsum().searchsorted(place, "right")])
+
+
+def _strides(values: Floats) -> Floats:
+    return values[::STRIDE].copy()
+
+
+def _tally(low: float, high: float, values: Floats) -> totals.Tally:
+    return totals.Tally.of(values.clip(low, high))
+
+
+def _given(data: Dataset, size: str, random: Random) -> Cut:
+    return partial(_all_but, whole("The number of given ratings", size, 0, 10**9))
+
+
+def _all_but(known: int, part: Dataset, random: Random) -> Bools:
     """A fifth of the users who have more than N ratings keep just N; the others keep all."""
-    known = whole("The number of given ratings", size, 0, 10**9)
-    tested = _some(np.bincount(data.pairs.user) > known, 0.2, random)
-    return tested[data.pairs.user] & (places(data.pairs.user, random.random(len(data))) >= known)
+    tested = _some(np.bincount(part.pairs.user) > known, 0.2, random)
+    return tested[part.pairs.user] & (places(part.pairs.user, random.random(len(part))) >= known)
 
 
-def _new_items(data: Dataset, size: str, random: Random) -> Bools:
-    return _some(data.item_counts > 0, _share(size), random)[data.pairs.item]
+def _new_items(data: Dataset, size: str, random: Random) -> Cut:
+    return partial(_of_items, _some(data.item_counts > 0, _share(size), random))
 
 
-def _baskets(data: Dataset, size: str, random: Random) -> Bools:
+def _of_items(new: Bools, part: Dataset, random: Random) -> Bools:
+    return new[part.pairs.item]
+
+
+def _baskets(data: Dataset, size: str, random: Random) -> Cut:
     if not data.has_baskets:
         raise FuzzrecError("This data has no baskets to hold out. Use the random split.")
-    stands = slice(None) if data.implicit else data.log.latest
-    return _some(np.bincount(data.log.baskets) > 0, _share(size), random)[data.log.baskets[stands]]
+    return partial(_some_baskets, _share(size))
+
+
+def _some_baskets(share: float, part: Dataset, random: Random) -> Bools:
+    stands = slice(None) if part.implicit else part.log.latest
+    return _some(np.bincount(part.log.baskets) > 0, share, random)[part.log.baskets[stands]]
 
 
 def _some(eligible: Bools, share: float, random: Random) -> Bools:
@@ -224,38 +224,30 @@ def _share(size: str, otherwise: str = "") -> float:
     raise FuzzrecError(f"This split takes a share between 0 and 1, such as 0.2{otherwise}, not {size!r}.")
 
 
-def _varies(values: Floats | None) -> TypeGuard[Floats]:
-    return values is not None and len(values) > 0 and bool(np.ptp(values))
+def _require_order(data: Dataset, ordered: bool) -> None:
+    if not ordered:
+        cause = "all have the same timestamp" if "time" in data.held.names else "have no timestamps"
+        way = "latest" if data.total(totals.steps).varies else "random"
+        raise FuzzrecError(f"These ratings {cause}, so there is no time order. Use the {way} split.")
 
 
-def _occasions(data: Dataset, order: Floats | None) -> tuple[Ints, Ints, Floats]:
+def _grouped(data: Dataset) -> bool:
+    return bool(data.held.names & {"basket", "step"}) or data.has_baskets
+
+
+def _occasions(part: Dataset, grouped: bool, order: Floats | None) -> tuple[Ints, Ints, Floats]:
     """What a split by time never parts: a basket, a step, or a rating and those that it replaced.
 
-    Returns each event's occasion, and each occasion's user and end.
+    Returns each event's occasion, and each occasion's user and end. One partition may have no order.
     """
-    if not _varies(order):
-        cause = "have no timestamps" if data.log.time is None else "all have the same timestamp"
-        way = "latest" if _varies(data.log.step) else "random"
-        raise FuzzrecError(f"These ratings {cause}, so there is no time order. Use the {way} split.")
-    stands = np.arange(len(data.log)) if data.implicit else data.log.latest
-    grouped = data.log.basket is not None or data.log.step is not None or data.has_baskets
-    numbers = data.log.baskets[stands] if grouped else stands
+    stands = np.arange(len(part.log)) if part.implicit else part.log.latest
+    numbers = part.log.baskets[stands] if grouped else stands
     _, firsts, occasion = np.unique(numbers, return_index=True, return_inverse=True)
-    np.maximum.at(last := np.full(len(firsts), -np.inf), occasion, order[stands])
-    return occasion, data.log.user[firsts], last
+    np.maximum.at(last := np.full(len(firsts), -np.inf), occasion, 0 if order is None else order[stands])
+    return occasion, part.log.user[firsts], last
 
 
-def _exported(part: Dataset) -> pl.DataFrame:
-    """A rating per pair; or for implicit feedback every event, with a count that holds its kind's weight."""
-    counted = replace(part.log, rating=None, kind=None, weight=None, count=part.log.worth)
-    frame = part.table(counted if part.implicit else part.pairs)
-    if part.implicit and part.log.rating is not None:  # A view weighs 1, so the counts keep their worth.
-        frame = frame.with_columns(event=np.where(part.log.rating < DISLIKED, "dislike", "view"))
-    integral = [c.name for c in frame if c.dtype == pl.Float64 and ((c % 1 == 0) & (c.abs() < 1e15)).all()]
-    return frame.cast(dict.fromkeys(integral, pl.Int64))
-
-
-METHODS: dict[str, tuple[Callable[[Dataset, str, Random], Bools | Ints], str]] = {
+METHODS: dict[str, tuple[Callable[[Dataset, str, Random], Cut], str]] = {
     "random": (_random, "0.2"),
     "k-fold": (_k_fold, "5"),
     "latest": (_latest, "0.2"),
@@ -264,4 +256,4 @@ METHODS: dict[str, tuple[Callable[[Dataset, str, Random], Bools | Ints], str]] =
     "new-items": (_new_items, "0.2"),
     "baskets": (_baskets, "0.2"),
 }
-"""Each marks what is tested, or gives every rating's fold; and its default size."""
+"""What settles each one's cut, and its default size."""

@@ -1,29 +1,31 @@
 """The systems in a comparison: fuzzrec's models, which are fitted here, and other programs' saved results."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numba.core import event
 
-from fuzzrec.arrays import Bools, Floats, places
+from fuzzrec.arrays import Bools, Floats, Ints, Rows, places
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.partitions import Partitioned
 from fuzzrec.errors import FuzzrecError, by_key
 from fuzzrec.evaluation.carts import Carts
-from fuzzrec.evaluation.metrics import Evaluator, Totals
-from fuzzrec.evaluation.splits import Fold, Folds
+from fuzzrec.evaluation.evaluator import Evaluator
+from fuzzrec.evaluation.folds import Fold, Folds, seen
+from fuzzrec.evaluation.metrics import Totals, by_user, timed
 from fuzzrec.fuzzy.partition import Partition
 from fuzzrec.io.reading import read_lists, read_predictions
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 from fuzzrec.models.copies import changed, trained
-from fuzzrec.ranking.accuracy import among, cells
-from fuzzrec.ranking.selection import ListOptions
+from fuzzrec.models.fitted import Fitted
+from fuzzrec.ranking.batches import People
+from fuzzrec.ranking.query import Person, Query
+from fuzzrec.ranking.selection import ListOptions, Selection
 
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
 """Names, perhaps with settings as in "fprs k=20"; models; or either under labels of your own."""
@@ -101,34 +103,75 @@ def run_model(
     for label, rules in variants.items():
         totals = dict(fitting)
         for repeats, users in evaluator.listed_users.items() if lists else ():
-            ids, options = train.users.take(users), rules | ListOptions(among=offered, allow_seen=repeats)
-            with _timed(totals, "list_seconds"):
-                batches = model.recommend_batches(evaluator.n, users=ids, goal=goal, **options)
-                user, item = pl.concat(batch.select("user", "item") for batch in batches)
-            totals |= evaluator.lists(train.users.find_all(user), train.items.find_all(item), repeats)
+            options = rules | ListOptions(among=offered, allow_seen=repeats)
+            with timed(totals, "list_seconds"):
+                lister = Recommender.of(model, goal, evaluator.n, options).for_users
+                lister(users[:32])
+            judged = evaluator.lists(lister, repeats)
+            totals |= judged | {"list_seconds": totals["list_seconds"] + judged["list_seconds"]}
         if ratings and not rules:
-            with _timed(totals, "predict_seconds"):
+            with timed(totals, "predict_seconds"):
                 predictions = _predictions(model, test)
             totals |= evaluator.ratings(*predictions)
         outcomes[label] = totals, model.chosen
     return outcomes
 
 
-def run_on_carts(model: Model, fold: Fold, carts: Carts, n: int, variants: Variants) -> dict[str, Outcome]:
+def run_on_carts(
+    model: Model, fold: Fold, carts: Partitioned[Carts], n: int, variants: Variants
+) -> dict[str, Outcome]:
     fitting: Totals = {}
     model, outcomes = _fitted(model, fold.train, "cart", fitting), {}
     for label, rules in variants.items():
-        with _timed(totals := dict(fitting), "list_seconds"):
-            lists = carts.lists(model.fitted, n, rules)
-        outcomes[label] = totals | carts.totals(lists, n, len(fold.train.users)), model.chosen
+        with timed(totals := dict(fitting), "list_seconds"):
+            lister = Recommender.of(model, "cart", n, rules).for_carts
+            lister(np.zeros((1, 1), int))
+        judged = by_user(
+            len(fold.train.users), carts.each(partial(Carts.judged, lister=lister, n=n), "Judging")
+        )
+        totals |= judged | {"list_seconds": totals["list_seconds"] + judged["list_seconds"]}
+        outcomes[label] = totals, model.chosen
     return outcomes
+
+
+@dataclass(frozen=True, eq=False)
+class Recommender:
+    """A model's lists for one goal, by position.
+
+    Ask for a few before any threads or workers do, or each of them would derive what the signals put off.
+    """
+
+    fitted: Fitted
+    goal: str
+    selection: Selection
+
+    @classmethod
+    def of(cls, model: Model, goal: str, n: int, options: ListOptions) -> "Recommender":
+        fitted = replace(model.fitted, learned=None, rankers={goal: model.fitted.ranker(goal)})
+        return cls(fitted, goal, fitted.selection(n, options))
+
+    def for_users(self, users: Ints) -> Rows:
+        """What `recommend_all` gives."""
+        return self._rows(self.fitted.known.everyone, users)
+
+    def for_carts(self, carts: Ints) -> Rows:
+        """What `recommend(cart=...)` gives for each row of items."""
+        query = Query.of_people(self.fitted.known.data, [Person(cart=cart) for cart in carts.tolist()])
+        return self._rows(query, np.arange(query.height))
+
+    def _rows(self, people: People, rows: Ints) -> Rows:
+        numbers = pl.Series("row", np.arange(len(rows)))
+        tables = self.fitted.tables(self.goal, people, rows, numbers, self.selection, False)
+        row, item = pl.concat(table.select("row", "item") for table in tables)
+        sizes = np.bincount(row.to_numpy(), minlength=len(rows))
+        return Rows.of_sizes(sizes, self.fitted.known.data.items.find_all(item), np.ones(len(item)))
 
 
 def _fitted(model: Model, train: Dataset, goal: str | None, totals: Totals) -> Model:
     """A fitted copy. A goal's rules wait until they are asked for, but their time is that of the fit."""
     # A copy of the data has none of the indexes that an earlier model paid for.
-    train = train.with_events(slice(None))
-    with _timed(totals, "fit_seconds"):
+    train = replace(train) if train.on_disk else train.with_events(slice(None))
+    with timed(totals, "fit_seconds"):
         model = trained(model, train)
         if goal:
             model.fitted.ranker(goal)
@@ -139,16 +182,6 @@ def _predictions(model: Model, test: Dataset) -> tuple[Floats, Bools]:
     users, row = np.unique(test.pairs.user, return_inverse=True)
     table = model.fitted.predictions(model.fitted.known.everyone.take(users), row, test.pairs.item)
     return table["prediction"].to_numpy(), (table["source"] == model.name).to_numpy()
-
-
-@contextmanager
-def _timed(totals: Totals, name: str) -> Iterator[None]:
-    """Wall time, less that of compiling or loading kernels, which would fall on whoever came first."""
-    compiling: list[float] = []
-    started = time.perf_counter()
-    with event.install_timer("numba:compiler_lock", compiling.append):
-        yield
-    totals[name] = np.array(totals.get(name, 0) + max(time.perf_counter() - started - sum(compiling), 0))
 
 
 @dataclass(frozen=True)
@@ -187,16 +220,26 @@ class OtherProgram:
                 raise FuzzrecError(f"{label!r} predicts no test rating. Was it run on this split and seed?")
             fallback, _ = _predictions(evaluator.baseline, evaluator.test)
             totals |= evaluator.ratings(np.where(covered, given, fallback), covered)
-        for repeats, users in evaluator.listed_users.items() if lists and self.lists else ():
-            user, item = self.lists[fold].sort("user", "rank").select("user", "item").to_numpy().T
+        for repeats in evaluator.listed_users if lists and self.lists else ():
+            table = self.lists[fold]
             # Our models may not list what was seen or is not on offer, so these cost no place either.
-            keep = np.isin(user, users) & (repeats | ~among(cells(user, item), evaluator.seen))
             if evaluator.candidates is not None:
-                keep &= np.isin(item, evaluator.candidates)
-            user, item = user[keep], item[keep]
-            top = places(user) < evaluator.n
-            totals |= evaluator.lists(user[top], item[top], repeats)
+                table = table.filter(np.isin(table["item"], evaluator.candidates))
+            lister = partial(_top, table, None if repeats else evaluator.train, evaluator.n)
+            totals |= evaluator.lists(lister, repeats)
+            del totals["list_seconds"]
         return totals
+
+
+def _top(lists: pl.DataFrame, train: Dataset | None, n: int, users: Ints) -> Rows:
+    """These users' first n items, less any that they had in `train`."""
+    own = lists.filter(pl.col("user").is_in(pl.Series(users, dtype=pl.Int32).implode())).sort("user", "rank")
+    row, item = np.searchsorted(users, own["user"].to_numpy()), own["item"].to_numpy()
+    if train is not None:
+        new = ~seen(train.log_of(users), row, item)
+        row, item = row[new], item[new]
+    top = places(row) < n
+    return Rows.of_sizes(np.bincount(row[top], minlength=len(users)), item[top], np.ones(top.sum()))
 
 
 def _by_position(label: str, table: pl.DataFrame, data: Dataset) -> pl.DataFrame:

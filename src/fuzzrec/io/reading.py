@@ -5,16 +5,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fuzzrec.arrays import Bools
+from fuzzrec.arrays import Bools, Ints, places
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.events import Events
 from fuzzrec.data.ids import narrowed
 from fuzzrec.data.origin import SIMULATED, Origin
+from fuzzrec.data.totals import pairs_had
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.forks import refuse_if_forked
 from fuzzrec.io.formats.databases import is_query, read_query
@@ -199,8 +202,8 @@ def _read_like(
     return replace(read_events(table, found, rules, None), notes=tuple(_left_out((table.origin,))))
 
 
-def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Bools]:
-    """A training and a test table as one Dataset, and which of its events are the test's.
+def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tuple[Dataset, Ints]:
+    """A training and a test table as one Dataset, and how many of each user's first events are for training.
 
     Each is a Dataset, or is read with the keywords of `read`. A pair rated in both stays in training only.
     """
@@ -216,14 +219,19 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
     if first.implicit != second.implicit:
         raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
     both = replace(first.updated(second).sorted(), origins=first.origins + second.origins)
-    held = np.arange(len(both.log)) >= len(first.log)
-    stands = both.log.latest
-    again = held & np.isin(stands, stands[: len(first.log)]) & (not both.implicit)
-    if (shared := len(np.unique(stands[again]))) == len(second):
+    trained = np.append(first.event_counts, 0)[first.users.find_all(both.users.values)]
+    shared = 0 if both.implicit else first.total(pairs_had) + second.total(pairs_had) - both.total(pairs_had)
+    if shared == len(second):
         raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
     note = f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
     notes = first.notes + second.notes + ((note,) if shared else ())
-    return replace(both.with_events(~again), notes=notes), held[~again]
+    return replace(both.changed(partial(_unshared, trained)) if shared else both, notes=notes), trained
+
+
+def _unshared(trained: Ints, log: Events, users: Ints) -> Events:
+    """Without the test events of pairs that are in training."""
+    held: Bools = places(log.user) >= trained[log.user]
+    return log.take(~(held & np.isin(log.latest, log.latest[~held])))
 
 
 def read_pairs(source: Any, *, columns: Assignments = None, encoding: str | None = None) -> pl.DataFrame:
