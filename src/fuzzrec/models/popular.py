@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fuzzrec.arrays import Ints
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.lazy import Lazy
@@ -11,12 +12,12 @@ from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.predictor import Predictor
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.repeat import HabitsAt, Repeat
-from fuzzrec.signals.trend import Trends
+from fuzzrec.signals.trend import Trend, Trends
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 
 @dataclass(kw_only=True, eq=False, frozen=True)
-class Popular(Model[None]):
+class Popular(Model[Trend | None]):
     """Lists what most people like, and predicts ratings from user and item biases. It has no settings.
 
     >>> import fuzzrec
@@ -26,12 +27,12 @@ class Popular(Model[None]):
 
     kind = "popular"
 
-    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: None) -> Parts:
-        ranker = Lazy(self._ranker, data)
+    def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: Trend | None) -> Parts:
+        ranker = Lazy(self._ranker, data, learned)
         return {"overall": ranker, "similar": ranker}, Predictor(Residuals(data, Center.baseline))
 
     @staticmethod
-    def _ranker(data: Dataset) -> Ranker:
+    def _ranker(data: Dataset, trend: Trend | None) -> Ranker:
         return Ranker((Popularity("popularity", data.popularity),), data.popularity)
 
 
@@ -47,14 +48,20 @@ class Trending(Popular):
 
     kind = "trending"
 
-    def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> None:
+    def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Trend:
         # Steps count each user's own events, so they cannot say which of two users' events is the later.
         if not data.has_clock:
             raise FuzzrecError("The trending model needs events at different times. Use the popular model.")
+        return Trends.of(data).now
+
+    def _with_items(
+        self, learned: Trend | None, data: Dataset, similarity: AttributeSimilarity, changed: Ints
+    ) -> Trend | None:
+        return learned and learned.with_items(data, similarity, changed)
 
     @staticmethod
-    def _ranker(data: Dataset) -> Ranker:
-        now = Trends.of(data).now
+    def _ranker(data: Dataset, trend: Trend | None) -> Ranker:
+        now = trend or Trends.of(data).now  # Files before version 3 do not hold it.
         return Ranker((now,), now.shares, fallback=now.name)
 
 
@@ -71,7 +78,7 @@ class Frequent(Popular):
     kind = "frequent"
 
     @staticmethod
-    def _ranker(data: Dataset) -> Ranker:
+    def _ranker(data: Dataset, trend: Trend | None) -> Ranker:
         # Popularity is a share, so it only decides between items that were had equally often.
         times = Repeat("frequency", HabitsAt(data.now), "times")
         return Ranker((times, Popularity("popularity", data.popularity)), data.popularity)
