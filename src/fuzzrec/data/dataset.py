@@ -396,8 +396,11 @@ class Dataset:
         target = replace(self, users=Ids.sorted(pl.concat([self.users.texts, ids])))
         return self.renumbered(target)
 
-    def updated(self, newer: "Dataset") -> "Dataset":
-        """With later events. New ids come last, so that every position stays valid."""
+    def updated(self, newer: "Dataset", first: Change | None = None) -> "Dataset":
+        """With later events. New ids come last, so that every position stays valid.
+
+        A change to make `first` shares the pass over the events.
+        """
         unknown = newer.catalog.table.select("item", "title").filter(
             self.items.find_all(newer.items.values) < 0
         )
@@ -411,7 +414,7 @@ class Dataset:
         if later.time is None and "time" in self.held.names:  # They follow everyone's events.
             latest = Events(np.zeros(1, int), np.zeros(1, int), time=np.array([self.now]))
             later = replace(later, time=np.asarray(latest.then(later).time)[1:])
-        return grown.changed(partial(_followed, self.weights, later))
+        return grown.changed(partial(_followed, self.weights, later, first))
 
     def sorted(self) -> "Dataset":
         """As if read from one file: with ids in rising order, and no user with neither events nor traits."""
@@ -433,6 +436,8 @@ class Dataset:
             for name, ids in ID_TABLES.items()
             if name in self.held.names
         }
+        if all(np.array_equal(new, np.arange(len(new))) for new in places.values()):
+            return replace(target, held=self.held)
         order = np.argsort(places["user"], kind="stable")
         return replace(target, held=self.changed(partial(_renumbered, places), order).held)
 
@@ -450,8 +455,8 @@ def _measured(measures: list[Callable[[Dataset], Any]], part: Dataset) -> dict[s
     return {measure.__name__: measure(part) for measure in measures}
 
 
-def _followed(weights: Weights, later: Events, log: Events, users: Ints) -> Events:
-    return weights.joined(log, later.take(np.isin(later.user, users)))
+def _followed(weights: Weights, later: Events, first: Change | None, log: Events, users: Ints) -> Events:
+    return weights.joined(first(log, users) if first else log, later.take(np.isin(later.user, users)))
 
 
 def _renumbered(places: dict[str, Ints], log: Events, users: Ints) -> Events:

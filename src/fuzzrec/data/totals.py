@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Measure = TypeVar("Measure", bound=Callable[["Dataset"], Any])
 ALL: list[Callable[["Dataset"], Any]] = []
 MOST_VALUES = 10_000
+DAY = 86_400
+TICKS = (DAY, 60, 1)
+"""In seconds, how coarsely an export may give its times."""
 
 
 def _total(measure: Measure) -> Measure:
@@ -83,6 +86,24 @@ def positive_events(data: "Dataset") -> int:
 
 
 @_total
+def repeats(data: "Dataset") -> int:
+    positive = data.log.worth > 0
+    return int(positive.sum() - np.count_nonzero(np.bincount(data.log.latest[positive])))
+
+
+@_total
+def returns(data: "Dataset") -> int:
+    return 0 if data.log.count is None else int((data.log.count < 0).sum())
+
+
+@_total
+def named_baskets(data: "Dataset") -> int:
+    if data.log.basket is None:
+        return 0
+    return int(np.count_nonzero(np.bincount(data.log.baskets[data.log.basket >= 0])))
+
+
+@_total
 def baskets(data: "Dataset") -> int:
     """Ratings that were given in one second are no basket."""
     grouped = data.implicit or data.log.names & {"basket", "step"}
@@ -99,6 +120,18 @@ def active_users(data: "Dataset") -> int:
 @_total
 def times(data: "Dataset") -> Span:
     return Span.of(data.log.time)
+
+
+@_total
+def days(data: "Dataset") -> Tally:
+    """Since 1970. Times that cannot be dates are clipped, or each might be a day of its own."""
+    return Tally.of(np.empty(0) if data.log.time is None else np.floor(data.log.time.clip(-2e9, 1e11) / DAY))
+
+
+@_total
+def times_between_ticks(data: "Dataset") -> Ints:
+    """For each of `TICKS`, how many times are no multiple of it."""
+    return np.array([0 if data.log.time is None else np.count_nonzero(data.log.time % t) for t in TICKS])
 
 
 @_total

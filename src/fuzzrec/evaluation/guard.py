@@ -3,6 +3,7 @@
 import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows, places
+from fuzzrec.data import partitions, totals
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.ranking.accuracy import among, cells
@@ -20,7 +21,7 @@ def objections(old: Dataset, new: Dataset) -> list[str]:
     before, after = _sizes(old), _sizes(new)
     if old.export.rows or new.export.rows:  # A year of live views would hide the loss of most of the orders.
         before["the export's rows"], after["the export's rows"] = (
-            d.export.rows or len(d.log) for d in (old, new)
+            d.export.rows or len(d.held) for d in (old, new)
         )
     if shrunk := [
         f"{name} from {size:,} to {after[name]:,} ({after[name] / size:.0%})"
@@ -28,24 +29,25 @@ def objections(old: Dataset, new: Dataset) -> list[str]:
         if after[name] < min(SMALLEST * size, size - FEW)
     ]:
         return [f"the data has shrunk: {', '.join(shrunk)}"]
-    found = []
-    (was, was_error), (now, error) = validation(old), validation(new)
+    found, some = [], old.sample()
+    (was, was_error), (now, error) = validation(some), validation(new.sample())
     if now - 0.5 < (was - 0.5) / 2 and was - now > 3 * np.hypot(was_error, error):
         found.append(f"its validation has fallen from {was:.0%} to {now:.0%}, where guessing gets 50%")
-    kept, expected = _agreement(old, new)
+    kept, expected = _agreement(some, new)
     if kept < min(expected / 2, expected - FEW):
-        found.append(f"it agrees with only {kept:,} of the {expected:,} old ratings that it should hold")
+        which = "old" if len(some.held) == len(old.held) else "sampled old"
+        found.append(f"it agrees with only {kept:,} of the {expected:,} {which} ratings that it should hold")
     return found
 
 
 def _sizes(data: Dataset) -> dict[str, int]:
-    table = data.catalog.table
+    table, lengths = data.catalog.table, data.total(totals.history_lengths)
     valued = [
         table[each.name].is_not_null().to_numpy() for each in data.catalog.attributes if each.name != "title"
     ]
     return {
         "ratings": len(data),
-        "users": int(np.count_nonzero(np.bincount(data.pairs.user))),
+        "users": int(lengths.counts[lengths.values > 0].sum()),
         "rated items": int(np.count_nonzero(data.item_counts)),
         "items with attributes": int(np.count_nonzero(sum(valued))),
     }
@@ -58,16 +60,19 @@ def _agreement(old: Dataset, new: Dataset) -> tuple[int, int]:
     """
     pairs = old.pairs
     if old.has_clock and new.has_clock:
-        assert pairs.time is not None and new.log.time is not None  # noqa: PT018
-        pairs = pairs.take(pairs.time >= new.log.time.min())
-    user, item = new.users.find_all(old.users.values), new.items.find_all(old.items.values)
-    asked, held = cells(user[pairs.user], item[pairs.item]), cells(new.by_user.row, new.by_user.column)
-    kept = among(asked, held)
-    if not old.implicit:  # A degree of liking grows with each purchase, but stars seldom change.
-        kept[kept] = np.isclose(
-            new.by_user.value[np.searchsorted(held, asked[kept])], np.asarray(pairs.rating)[kept]
-        )
-    return int(kept.sum()), len(pairs)
+        pairs = pairs.take(np.asarray(pairs.time) >= new.total(totals.times).ends[0])
+    user, item = new.users.find_all(old.users.values)[pairs.user], new.items.find_all(old.items.values)
+    asked, users, count = cells(user, item[pairs.item]), np.unique(user[user >= 0]), 0
+    # The same users may have far more events in the new data.
+    for part in partitions.cut(new.event_counts[users]):
+        rows = new.of_users(users[part]).by_user
+        kept = among(asked, held := cells(users[part][rows.row], rows.column))
+        if not old.implicit:  # A degree of liking grows with each purchase, but stars seldom change.
+            kept[kept] = np.isclose(
+                rows.value[np.searchsorted(held, asked[kept])], np.asarray(pairs.rating)[kept]
+            )
+        count += int(kept.sum())
+    return count, len(pairs)
 
 
 def validation(data: Dataset) -> tuple[float, float]:

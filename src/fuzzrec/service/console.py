@@ -55,25 +55,27 @@ def describe_subject(live: Service) -> Any:
     data = live.snapshot.data
     caps = [attribute.name for attribute in data.catalog.attributes if attribute.listed]
     caps += ["title"] if data.catalog.table["title"].count() else []
-    return routes.describe_model(live) | {"events": len(data.log), "words": Vocabulary.of(data), "caps": caps}
+    return routes.describe_model(live) | {
+        "events": len(data.held),
+        "words": Vocabulary.of(data),
+        "caps": caps,
+    }
 
 
 @router.get("/users", response_model=Examples)
 def suggest_users(live: Service) -> Any:
     """A few users who differ in their histories, for an owner who knows no id."""
     snapshot = live.snapshot
-    data, sizes = snapshot.data, snapshot.data.by_user.sizes
+    data, sizes = snapshot.data, snapshot.data.event_counts
     known = np.setdiff1d(np.flatnonzero(sizes), data.users.find_all(snapshot.forgotten))
     if not len(known):
         return {"items": []}
     ranked = known[np.argsort(sizes[known], kind="stable")]
     shares = {"typical": 0.5, "most active": 1, "least active": 0}
     chosen = {int(ranked[round(share * (len(ranked) - 1))]): why for why, share in shares.items()}
-    return {
-        "items": [
-            {"user": data.users.texts[at], "why": why, "items": sizes[at]} for at, why in chosen.items()
-        ]
-    }
+    users, rated = data.users.texts.gather(list(chosen)), data.of_users(np.array([*chosen])).by_user.sizes
+    examples = zip(users, chosen.values(), rated, strict=True)
+    return {"items": [{"user": user, "why": why, "items": items} for user, why, items in examples]}
 
 
 @router.get("/curves", response_model=RuleCurves)

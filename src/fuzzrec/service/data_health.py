@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from fuzzrec.data import totals
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.summary import Summary, period
+from fuzzrec.data.totals import DAY
 from fuzzrec.service.vocabulary import Vocabulary
 from fuzzrec.text import counted
 
-DAY = 86_400
 STALE = 7 * DAY
 """A weekly refit is the slowest that keeps up with what is selling."""
 MANY = 0.2
@@ -33,7 +34,7 @@ class Activity(BaseModel):
     """Events over time, in which a gap or a cut export shows."""
 
     first: float = Field(description="The time of the earliest event, in seconds since 1970.")
-    last: float = Field(description="The time of the latest, at which the last bar ends.")
+    last: float = Field(description="The time of the latest, with whose day the last bar ends.")
     days: int = Field(description="How long a bar is.")
     counts: list[int]
 
@@ -61,12 +62,13 @@ def findings(data: Dataset, made: float, refused: bool, now: float) -> list[Find
 
 def activity(data: Dataset) -> Activity | None:
     """In bars of a day or of whole weeks, so that no bar has more weekends than another."""
-    if data.log.time is None or not period(data.log.time):
+    if not period(ends := data.total(totals.times).ends):
         return None
-    length = float(np.ptp(data.log.time)) / DAY
-    days = 1 if length < MOST_BARS else 7 * math.ceil(length / 7 / MOST_BARS)
-    counts = np.bincount(((data.now - data.log.time) // (days * DAY)).astype(int))[::-1]
-    return Activity(first=data.log.time.min(), last=data.now, days=days, counts=counts.tolist())
+    tally = data.total(totals.days)
+    ages = (tally.values[-1] - tally.values).astype(int)
+    days = 1 if ages[0] < MOST_BARS else 7 * math.ceil((ages[0] + 1) / 7 / MOST_BARS)
+    counts = np.bincount(ages // days, tally.counts).astype(int)[::-1]
+    return Activity(first=ends[0], last=data.now, days=days, counts=counts.tolist())
 
 
 def ago(seconds: float) -> str:
@@ -113,9 +115,9 @@ def _clock(data: Dataset, summary: Summary, words: Vocabulary, now: float) -> It
 
 def _gap(data: Dataset, words: Vocabulary) -> Iterator[Finding]:
     """Live events keep the latest date fresh even when the exports have stopped, but leave a gap."""
-    if data.log.time is None or not period(data.log.time):
+    if not period(data.total(totals.times).ends):
         return
-    days = np.unique(data.log.time // DAY) * DAY
+    days = data.total(totals.days).values * DAY
     longest = days[int(np.diff(days, append=days[-1]).argmax()) :][:2]
     # A holiday is no fault, so a gap must also be long beside the whole period.
     if np.ptp(longest) > max(STALE, MANY * float(np.ptp(days))) and (ends := period(longest)):
@@ -152,23 +154,23 @@ def _items(data: Dataset, summary: Summary, words: Vocabulary) -> Iterator[Findi
 
 
 def _habits(data: Dataset, summary: Summary, words: Vocabulary) -> Iterator[Finding]:
-    if brief := int((data.by_user.sizes <= 1).sum()):
+    lengths = data.total(totals.history_lengths)
+    if brief := summary.users - int(lengths.counts[lengths.values > 1].sum()):
         fact = f"{_share(brief, summary.users, words.user)} {words.verb} one {words.item} or none."
         advice = "Their lists say little about them. Check that one person keeps one id."
         yield _check(brief > summary.users / 2, fact, advice)
     if not data.implicit:
         return
     if data.repeats:
-        positive = data.log.worth > 0
-        again = int(positive.sum()) - len(np.unique(data.log.latest[positive]))
-        fact = f"{_share(again, summary.events, words.event)} are repeats, which teach what is due again."
+        again = _share(data.total(totals.repeats), summary.events, words.event)
+        fact = f"{again} are repeats, which teach what is due again."
         yield Finding("fine", fact)
     else:
         advice = "The model cannot learn what is due again. If they do, export every event, not totals."
         yield Finding("note", f"The {words.user}s seldom go back to the same {words.item}.", advice)
     if data.has_baskets:
-        each = data.log.baskets if data.log.basket is None else data.log.basket  # A view has none.
-        baskets = counted(len(np.unique(each[each >= 0])), words.basket)
+        named = "basket" in data.held.names  # A view then has none.
+        baskets = counted(data.total(totals.named_baskets if named else totals.baskets), words.basket)
         yield Finding("fine", f"There are {baskets}, which teach what goes together in a cart.")
     else:
         advice = f"A cart gets similar {words.item}s instead. Name the column with --column basket=NAME."

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.data import verbs
+from fuzzrec.data import totals, verbs
 from fuzzrec.data.actions import family
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
-
-DAY = 86_400
 
 
 class Event(NamedTuple):
@@ -43,15 +41,16 @@ class Coverage:
 
     @classmethod
     def of(cls, data: Dataset, before: float) -> "Coverage":
-        log, export = data.log, data.export
+        export = data.export
         families = {family(kind) for kind in (*[data.weights.plain] * data.implicit, *data.kinds.texts)}
-        if export.refunds or (log.count is not None and (log.count < 0).any()):
+        if export.refunds or data.total(totals.returns):
             families.add("return")
-        if log.time is None or not data.has_clock:
+        if not data.has_clock:
             return cls(data, frozenset(families), -np.inf, export.written, before)
         # An export that gives only dates covers its last day, but never more than had happened by then.
-        tick = next((tick for tick in (DAY, 60, 1) if not (log.time % tick).any()), 1e-3)
-        start, end = float(log.time.min()), (export.until or data.now) + tick
+        between = zip(totals.TICKS, data.total(totals.times_between_ticks), strict=True)
+        tick = next((tick for tick, count in between if not count), 1e-3)
+        start, end = float(data.total(totals.times).ends[0]), (export.until or data.now) + tick
         return cls(
             data,
             frozenset(families),

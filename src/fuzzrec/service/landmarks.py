@@ -4,6 +4,8 @@ import hashlib
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.service.feedback import Fact
 
@@ -14,9 +16,26 @@ def landmarks(data: Dataset) -> list[Fact]:
     """A few ratings and titles, spread over the data."""
     titled = data.catalog.table.select("item", "title").drop_nulls()
     titled = titled.gather_every(math.ceil(len(titled) / LANDMARKS) or 1)
-    rated = data.table(data.pairs.take(slice(0, None, math.ceil(len(data) / LANDMARKS) or 1)))
-    ratings = [Fact("landmark", str(u), str(i), r) for u, i, r in rated["user", "item", "rating"].rows()]
-    return ratings + [Fact("landmark", "", item, text=title) for item, title in titled.rows()]
+    return _ratings(data) + [Fact("landmark", "", item, text=title) for item, title in titled.rows()]
+
+
+def _ratings(data: Dataset) -> list[Fact]:
+    """At even steps through the users' events, so that only the histories met there are read."""
+    counts, places = (
+        data.event_counts,
+        np.arange(0, len(data.held), math.ceil(len(data.held) / LANDMARKS) or 1),
+    )
+    ends, marks = np.cumsum(counts), []
+    for place, user in zip(places.tolist(), ends.searchsorted(places, "right").tolist(), strict=True):
+        if ratings := list(_ratings_of(data, user).items()):
+            item, rating = ratings[(place - ends[user]) * len(ratings) // counts[user]]
+            marks.append(Fact("landmark", data.users.texts[user], data.items.texts[item], rating))
+    return marks
+
+
+def _ratings_of(data: Dataset, user: int) -> dict[int, float]:
+    own = data.of_users(np.array([user])).by_user
+    return dict(zip(own.column.tolist(), own.value.tolist(), strict=True))
 
 
 def fingerprint(data: Dataset) -> str:
@@ -45,8 +64,5 @@ def _holds(data: Dataset, mark: Fact) -> bool:
     user, item = data.users.find(mark.user_id), data.items.find(mark.item_id)
     if item < 0 or not mark.user_id:
         return item >= 0 and data.catalog.table["title"][item] == mark.text
-    if user < 0:
-        return False
-    own = data.by_user.span(user)
-    found = data.by_user.value[own][data.by_user.column[own] == item]
-    return len(found) > 0 and (data.implicit or bool(found[0] == mark.number))
+    found = _ratings_of(data, user).get(item)
+    return found is not None and (data.implicit or found == mark.number)
