@@ -30,10 +30,12 @@ def test_version_1_files_still_give_their_answers(kind):
     assert predictions.to_list() == pytest.approx(expected["predictions"], rel=1e-4)
 
 
-def test_a_version_2_file_still_gives_its_answers():
-    """Its rules were learned on the simulated shop, and use nearly every kind of signal."""
-    folder = FIXTURES.with_name("version-2")
-    model = fuzzrec.load(folder / "hybrid.fuzzrec")
+@pytest.mark.parametrize(("version", "kind"), [(2, "hybrid"), (3, "frequent")])
+def test_a_later_versions_file_still_gives_its_answers(version, kind):
+    """Both are of the simulated shop. 2 has nearly every kind of signal, and 3 has updated events on disk."""
+    folder = FIXTURES.with_name(f"version-{version}")
+    model = fuzzrec.load(folder / f"{kind}.fuzzrec")
+    assert model.data.on_disk == (version == 3)
     for expected in json.loads((folder / "answers.json").read_text()):
         found = model.recommend(n=3, **expected["question"])
         assert found["item"].to_list() == expected["items"]
