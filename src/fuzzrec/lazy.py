@@ -19,6 +19,12 @@ class Lazy(Generic[Value]):
     def __init__(self, make: Callable[..., Value], *arguments: Any) -> None:
         self._state: partial[Value] | tuple[Value] = partial(make, *arguments)
 
+    @classmethod
+    def of(cls, value: Value) -> "Lazy[Value]":
+        """One that is made already."""
+        (made := cls(lambda: value))()
+        return made
+
     @property
     def made(self) -> bool:
         return isinstance(self._state, tuple)

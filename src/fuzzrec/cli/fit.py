@@ -26,6 +26,15 @@ def fit(
     force: Annotated[
         bool, option(OUTPUT, "--force", "Replace the model even if the new data has shrunk or looks wrong.")
     ] = False,
+    predictions: Annotated[
+        bool | None,
+        option(
+            OUTPUT,
+            "--predictions/--no-predictions",
+            "On over 2 million events, whether to learn to predict ratings now, or at the first prediction. "
+            "By default, as in the model that is replaced.",
+        ),
+    ] = None,
     store: Annotated[
         str | None,
         option(
@@ -62,7 +71,9 @@ def fit(
         target = Target(output, stores, began, saved if source == output else None)
         data = target.renewed(saved.data if saved else reading.read(source), source, named=store is not None)
         keep = target.check(data, force, needs_store=store is None and not stores)
-        target.save(model.fit(data), keep)
+        if predictions:
+            _require_ratings(data)
+        target.save(with_predictions(model.fit(data), predictions, saved or target.old), keep)
 
 
 def rollback(
@@ -97,17 +108,29 @@ class Target:
     def path(self) -> Path:
         return Path(os.path.expanduser(self.name))  # noqa: PTH111
 
-    def folded(self, data: "fuzzrec.Dataset", source: str | None, named: bool = True) -> "fuzzrec.Dataset":
-        """The data that was read from `source`, with the stores' feedback."""
+    def folded(
+        self,
+        data: "fuzzrec.Dataset",
+        source: str | None,
+        named: bool = True,
+        served: "fuzzrec.Dataset | None" = None,
+    ) -> "fuzzrec.Dataset":
+        """The data that was read from `source`, with the stores' feedback. `served` is for `fold_in`."""
         from fuzzrec.io.writing import written
 
         for place in self.stores:
-            data = _folded(data, place, named, written(source))
+            data = _folded(data, place, named, written(source), served)
         return data
 
-    def renewed(self, data: "fuzzrec.Dataset", source: str | None, named: bool = True) -> "fuzzrec.Dataset":
+    def renewed(
+        self,
+        data: "fuzzrec.Dataset",
+        source: str | None,
+        named: bool = True,
+        served: "fuzzrec.Dataset | None" = None,
+    ) -> "fuzzrec.Dataset":
         """As `folded`, and with any column for filters that the service has and the new catalog lacks."""
-        given, data = data.catalog.table.columns, self.folded(data, source, named)
+        given, data = data.catalog.table.columns, self.folded(data, source, named, served)
         if not (self.stores and self.old):
             return data
         old = self.old.data.catalog
@@ -162,16 +185,47 @@ class Target:
         terminal.note(*[f"The model before it is kept as {previous(self.path)}."] * keep)
 
 
+def with_predictions(
+    model: "fuzzrec.Model", wanted: bool | None, old: "fuzzrec.Model | None"
+) -> "fuzzrec.Model":
+    """The model, having learned to predict ratings if that is `wanted`, or else if the old one had."""
+    from fuzzrec.models.hybrid import Hybrid, deferred_blend
+
+    had = isinstance(old, Hybrid) and not old.data.implicit and not deferred_blend(old)
+    if (learn := deferred_blend(model)) and (had if wanted is None else wanted):
+        try:
+            _require_ratings(model.data)
+            learn()
+        except FuzzrecError as error:
+            if wanted:
+                raise
+            # Data that has outgrown the memory must not stop the lists from being renewed.
+            terminal.note(f"Unlike the old model, this one is saved without predictions. {error.for_command}")
+    return model
+
+
+def _require_ratings(data: "fuzzrec.Dataset") -> None:
+    from fuzzrec.rating.predictor import require_memory_to_predict
+
+    if data.implicit:
+        raise UsageError(
+            "This data is implicit feedback, with no ratings to predict. Leave out --predictions."
+        )
+    require_memory_to_predict(data, "Give --predictions with more --memory.")
+
+
 def _sizes(data: "fuzzrec.Dataset") -> str:
     return f"ratings: {len(data):,}, users: {len(data.users):,}, items: {len(data.items):,}"
 
 
-def _folded(data: "fuzzrec.Dataset", store: str, named: bool, written: float) -> "fuzzrec.Dataset":
+def _folded(
+    data: "fuzzrec.Dataset", store: str, named: bool, written: float, served: "fuzzrec.Dataset | None"
+) -> "fuzzrec.Dataset":
     """The data with a store's feedback. If the user did not name the store, they are told of it."""
     try:
         with needs_extra("serve"):
             from fuzzrec.service.folding import fold_in
-        data = fold_in(data, store, written)
+        data = fold_in(data, store, written, served)
     except FuzzrecError as error:
         if named:
             raise

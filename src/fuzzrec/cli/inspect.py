@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Annotated, Literal
 
-from fuzzrec.cli.options import DataOptions, Source, Text, Threads, UsageError, option
+from fuzzrec.cli.options import DataOptions, Source, Text, UsageError, WorkOptions, option
 from fuzzrec.cli.output import OUTPUT, OutputOptions, format_option
 
 
@@ -14,7 +14,7 @@ def inspect(
     format: Annotated[Literal["table", "json"] | None, format_option("table (the default) or json.")] = None,
     output: Annotated[Text, option(OUTPUT, "-o --output FILE", "Write to this file: .json or .txt.")] = None,
     reading: DataOptions,
-    threads: Threads = None,
+    work: WorkOptions,
 ) -> None:
     """Show what was understood about the data, and a saved model's settings."""
     from fuzzrec.text import printable
@@ -25,8 +25,9 @@ def inspect(
         format = "json" if str(output).lower().endswith(".json") else "table"
     out = OutputOptions(format, output)
     out.check(reading.inputs(source))
-    model = reading.saved(source, quiet=True)
-    summary = (model.data if model else reading.read(source, quiet=True)).summary()
+    with work.applied():
+        model = reading.saved(source, quiet=True)
+        summary = (model.data if model else reading.read(source, quiet=True)).summary()
     about, lines = {}, [str(summary)]
     if model:
         settings = model.settings | (own := model.chosen)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import fuzzrec
-from fuzzrec.cli.fit import Target
+from fuzzrec.cli.fit import Target, with_predictions
 from fuzzrec.cli.options import DataOptions, ModelOptions, UsageError, WorkOptions, limit_threads
 from fuzzrec.errors import FuzzrecError
 
@@ -23,7 +23,8 @@ def refit() -> None:
     began, job = time.time(), json.loads(line)
     with suppress(AttributeError):  # Windows has none. Only the threads that start from now on inherit it.
         os.nice(19)
-    with WorkOptions(limit_threads(job["threads"]), job["cluster"]).applied():
+    limit_threads((work := WorkOptions(**job["work"])).threads)
+    with work.applied():
         threading.Thread(target=_stop_with_service, daemon=True).start()
         renew(Target(job["model"], [job["store"]], began), job["export"], DataOptions(**job["reading"]))
 
@@ -42,9 +43,8 @@ def renew(target: Target, export: str | None, reading: DataOptions) -> None:
         name for name in reading.inputs(export) if not is_url(name) and written(name, moved=True) > made
     ]
     if changed or is_url(export):
-        data = target.renewed(reading.read(export), export)
-        if (reading.items or reading.tags) and not {reading.items, reading.tags} & {*changed}:
-            data = _with_catalog(data, target.folded(saved.data, target.name))
+        stale = (reading.items or reading.tags) and not {reading.items, reading.tags} & {*changed}
+        data = target.renewed(reading.read(export), export, served=saved.data if stale else None)
     else:
         data = target.folded(saved.data, target.name)
     # A changed file is taken in even if it says nothing new, or it would count as changed next time too.
@@ -57,26 +57,19 @@ def renew(target: Target, export: str | None, reading: DataOptions) -> None:
 
     # Live events alone must not push out the last model from before a bad export, which a rollback needs.
     keep = target.check(data) and (bool(changed) or is_url(export) or not previous(target.path).exists())
-    target.save(ModelOptions().unfitted(saved).fit(data), keep, confirm)
-
-
-def _with_catalog(data: "fuzzrec.Dataset", served: "fuzzrec.Dataset") -> "fuzzrec.Dataset":
-    """With the items as they are served, since a catalog that is not new must not undo live changes."""
-    table, live = data.catalog.table, served.catalog.table
-    shared = [name for name in table.columns if live.schema.get(name) == table.schema[name]]
-    # A title may come with the export instead, so one that the service lacks is not erased.
-    table = table.update(
-        live.select(name for name in shared if name != "title"), on="item", include_nulls=True
-    )
-    return replace(data, catalog=replace(data.catalog, table=table.update(live["item", "title"], on="item")))
+    target.save(with_predictions(ModelOptions().unfitted(saved).fit(data), None, saved), keep, confirm)
 
 
 def _same(one: "fuzzrec.Dataset", other: "fuzzrec.Dataset") -> bool:
+    from fuzzrec.data.partitions import cut
+
+    parts = [] if one.held is other.held else cut(one.event_counts)
     return (
-        (len(one.log), set(one.withdrawn)) == (len(other.log), set(other.withdrawn))
+        (len(one.held), set(one.withdrawn)) == (len(other.held), set(other.withdrawn))
         and one.catalog.table.equals(other.catalog.table)
         and one.traits.table.equals(other.traits.table)
-        and one.events().equals(other.events())
+        and one.users.values.equals(other.users.values)
+        and all(one.of_users(users).events().equals(other.of_users(users).events()) for users in parts)
     )
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -87,12 +88,12 @@ def serve(
     with work.applied():
         if every is not None:
             export = export if saved or source == "-" else source
-            job = {"export": export, "reading": reading.keywords if export else {}, "cluster": work.cluster}
-            schedule = Schedule(
-                _seconds(every), job | {"threads": max(compute.thread_count() // 4, 1)}, time.time()
-            )
+            share = replace(work, threads=max(compute.thread_count() // 4, 1))
+            job = {"export": export, "reading": reading.keywords if export else {}, "work": asdict(share)}
+            schedule = Schedule(_seconds(every), job, time.time())
         model = path if as_saved else choice.unfitted().fit(reading.read(source))
-    server.serve(model, store, host, port, workers, terminal.note, schedule)
+    with compute.using(memory=work.memory):
+        server.serve(model, store, host, port, workers, terminal.note, schedule)
 
 
 def _seconds(text: str) -> float:

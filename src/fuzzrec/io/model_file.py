@@ -116,7 +116,7 @@ def unpacked(node: Any, contents: Contents, types: Mapping[str, Any], similarity
         return Extent(file, start + offset, size)
     if form in ("tuple", "lazy"):
         values = tuple(unpacked(each, contents, types, similarity) for each in content)
-        return values if form == "tuple" else Lazy(values.__getitem__, 0)
+        return values if form == "tuple" else Lazy.of(values[0])
     named = {name: unpacked(each, contents, types, similarity) for name, each in content.items()}
     return named if form == "dict" else types[form](**named)
 

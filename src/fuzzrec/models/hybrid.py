@@ -1,5 +1,6 @@
 """The default model: lists from a learned fuzzy relation, ratings from a blend."""
 
+import logging
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -104,14 +105,27 @@ class Hybrid(Model[HybridFit]):
         rankers = {goal: Lazy(_ranker, fit, goal) for goal, fit in learned.goals.items()}
         rankers["again"] = Lazy(_ranker, learned.goals.get("next", learned.goals["overall"]), "again")
         attributes = similarity if self.content and similarity else None
-        blend = learned.blend or Lazy(fit_blend, data, attributes, self.fuzzy_weights)
-        return rankers, Blend.of(data, attributes, self.fuzzy_weights, blend)
+        assert learned.blend is not None
+        return rankers, Blend.of(data, attributes, self.fuzzy_weights, learned.blend)
+
+    def _learn_blend_late(self, data: Dataset, similarity: AttributeSimilarity) -> BlendFit:
+        logging.getLogger("fuzzrec").info(
+            "Learning to predict ratings, which this model was saved without. "
+            "To save that too, run fuzzrec fit with --predictions."
+        )
+        return fit_blend(data, similarity if self.content and similarity else None, self.fuzzy_weights)
 
     def _to_save(self, learned: HybridFit) -> HybridFit:
         # On much data the blend takes longer than the lists, and many people never ask for a rating.
         data = self.fitted.training
         quick = data.in_one_piece or data.implicit
         return learned if quick or (learned.blend and learned.blend.made) else learned._replace(blend=None)
+
+
+def deferred_blend(model: Model) -> Lazy[BlendFit] | None:
+    """The blend, if the model would be saved without it. Calling it learns it."""
+    learned = model.fitted.learned
+    return learned.blend if isinstance(model, Hybrid) and model._to_save(learned).blend is None else None
 
 
 def _with_items(fit: Lazy[GoalFit], data: Dataset, similarity: AttributeSimilarity, changed: Ints) -> GoalFit:

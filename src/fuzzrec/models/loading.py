@@ -92,6 +92,8 @@ def load(path: str | PathLike[str]) -> Model:
             learned = _learned_1(model, training, similarity, arrays)
         else:
             learned = unpacked(header["learned"], similarity=similarity)
+        if isinstance(model, Hybrid) and learned.blend is None:
+            learned = learned._replace(blend=Lazy(model._learn_blend_late, training, similarity))
     except FuzzrecError:
         raise
     except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
@@ -153,4 +155,4 @@ def _learned_1(model: Model, data: Dataset, similarity: AttributeSimilarity, arr
     goals = {goal: Lazy(fit_goal, training.but(goal=goal), False) for goal in ("overall", "similar")}
     names = "each_mean", "each_moment", "each_habit", "prior", "precision", "noise"
     factors = Factors(*(arrays[f"learned.{name}"] for name in names)) if "learned.noise" in arrays else None
-    return HybridFit(recipe, goals, Lazy(BlendFit, arrays.get("learned.blend"), factors))
+    return HybridFit(recipe, goals, Lazy.of(BlendFit(arrays.get("learned.blend", np.empty(0)), factors)))

@@ -15,7 +15,7 @@ from fuzzrec.ranking.query import Query
 from fuzzrec.rating import factors
 from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.factors import Factors
-from fuzzrec.rating.predictor import Predictor
+from fuzzrec.rating.predictor import BYTES_TO_LEARN, Predictor
 from fuzzrec.rating.votes import ContentVotes, NeighborVotes
 from fuzzrec.similarity.attributes import LONGEST, AttributeSimilarity
 from fuzzrec.similarity.measures import Measure
@@ -78,7 +78,7 @@ def fit_blend(data: Dataset, similarity: AttributeSimilarity | None, fuzzy: bool
     usual = np.array(list(USUAL_WEIGHTS.values()))
     if len(data) < FEWEST_RATINGS or data.implicit:
         return BlendFit(usual)
-    require_memory(200 * len(data) + 2500 * sum(data.shape), "Learning to predict ratings")
+    require_memory(BYTES_TO_LEARN * len(data) + 2500 * sum(data.shape), "Learning to predict ratings")
     # Drawn in sorted order, so that the order of the file's rows changes nothing.
     random, share = np.random.default_rng(0), min(PLENTY / len(data), 1)
     held = random.random(len(data)) < min(0.1, MOST_HELD_OUT / len(data) / share)

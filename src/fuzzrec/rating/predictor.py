@@ -6,9 +6,15 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Floats, Ints
+from fuzzrec.compute import require_memory
+from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.disk import BYTES_IF_WHOLE
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.ranking.query import Query
 from fuzzrec.rating.center import Residuals
+
+BYTES_TO_LEARN = 200
+"""What learning to predict needs for each rating, once the events are in memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,12 @@ class Predictor:
         sources = pl.Series([source, center.name, "overall mean" if center.damping == 0 else center.name])
         chosen = sources.gather(np.where(covered, 0, np.where(rated, 1, 2)))
         return pl.DataFrame({"prediction": prediction, "source": chosen, **parts})
+
+
+def require_memory_to_predict(data: Dataset, advice: str) -> None:
+    """Refuse before any event is loaded from disk, rather than halfway."""
+    needed = BYTES_TO_LEARN * len(data) + BYTES_IF_WHOLE * len(data.held) * data.on_disk
+    require_memory(needed, f"Predicting ratings takes all {len(data):,} of them at once, and so", advice)
 
 
 def damped_mean(total: Floats, weight: Floats, damping: float) -> Floats:

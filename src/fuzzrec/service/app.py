@@ -23,6 +23,7 @@ from fuzzrec.service.database import UnavailableError
 from fuzzrec.service.live import Live
 from fuzzrec.service.metrics import Metrics
 from fuzzrec.service.middleware import Middleware, unavailable
+from fuzzrec.service.snapshot import BusyError
 
 SECONDS_BETWEEN_LOOKS = 0.5
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -99,7 +100,7 @@ def _problem(status: int, detail: str) -> Response:
 async def _refused(_: Request, error: FuzzrecError) -> Response:
     if isinstance(error, UnavailableError):
         return unavailable(error)
-    return _problem(404 if isinstance(error, NotFoundError) else 422, str(error))
+    return _problem({NotFoundError: 404, BusyError: 503}.get(type(error), 422), str(error))
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:

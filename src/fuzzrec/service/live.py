@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from fuzzrec.compute import planned_memory
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.models.base import Model
 from fuzzrec.models.loading import load
@@ -25,9 +26,13 @@ class Live:
 
     _state: State
 
-    def __init__(self, source: Model | Path, store: Store, spare: Path | None = None) -> None:
+    def __init__(
+        self, source: Model | Path, store: Store, spare: Path | None = None, memory: float | None = None
+    ) -> None:
         """`spare` is where workers keep the last good model, for one that starts while the file is bad."""
         self.store = store
+        self.memory = memory or planned_memory()
+        """How many bytes this worker may take to learn to predict ratings."""
         self.file = source if isinstance(source, Path) else None
         self.loads = 0
         self.refused = False
@@ -132,7 +137,9 @@ class Live:
 
     def _keep_spare(self, model: Model, stamp: tuple[int, ...]) -> None:
         """The first worker to serve a version of the file saves the copy for all."""
-        if self._spare and stamp:
+        if self._spare and model.data.on_disk:  # A copy would hold up every start and swap.
+            self._spare.unlink(missing_ok=True)
+        elif self._spare and stamp:
             try:
                 self._spare.with_name("-".join(map(str, stamp))).touch(exist_ok=False)
                 model.save(self._spare)

@@ -22,7 +22,7 @@ ASK_SECONDS = 30
 class Schedule:
     seconds: float
     job: dict[str, Any]
-    """What the refit reads, and with how many threads. It goes by a pipe, since it may hold passwords."""
+    """What the refit reads, and what it may use. It goes by a pipe, since it may hold passwords."""
     began: float
     """When the service began to read its data."""
 

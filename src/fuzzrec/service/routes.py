@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
+from fuzzrec.data.dataset import SAMPLE
 from fuzzrec.data.origin import lasting
 from fuzzrec.ranking.about import About
 from fuzzrec.service import schemas
@@ -39,7 +40,7 @@ Listing = TypeVar("Listing", bound=schemas.Listing)
 router = APIRouter(
     responses={
         "4XX": {"model": schemas.Problem, "description": "The request is refused; `detail` says why."},
-        503: {"model": schemas.Problem, "description": "The store is unavailable. Try again."},
+        503: {"model": schemas.Problem, "description": "The store or the model is not ready. Try again."},
     }
 )
 
@@ -147,7 +148,7 @@ def explain_to_visitor(live: Service, visitor: schemas.VisitorQuestion) -> Any:
 def predict(live: Service, body: schemas.Pairs) -> Any:
     """Predicted ratings, in the order asked. `source` names the fallback for an unknown user or item."""
     users, items = [pair.user for pair in body.pairs], [pair.item for pair in body.pairs]
-    return {"items": live.snapshot.predictions(users, items)}
+    return {"items": live.snapshot.predictions(users, items, live.memory)}
 
 
 @router.get("/items", response_model=schemas.Items)
@@ -221,6 +222,7 @@ def describe_model(live: Service) -> Any:
         "steps": rating_steps(data),
         "fingerprint": live.fingerprint,
         "implicit": data.implicit,
+        "sampled": len(data.held) > SAMPLE,
         "goals": model.goals,
         "attributes": {attribute.name: attribute.kind for attribute in data.catalog.attributes},
         "notes": lasting(data.notes),

@@ -296,6 +296,7 @@ class About(BaseModel):
     scale: list[float] = Field(description="The lowest and the highest rating.")
     steps: list[float] = Field(description="The ratings to offer a person, rising. Empty if implicit.")
     fingerprint: str = Field(description="Differs between data sets, and outlasts refits and item changes.")
+    sampled: bool = Field(description="Whether the papers' methods are fitted on only some of the users.")
     implicit: bool
     goals: list[Goal] = Field(description="Those that the data can teach.")
     attributes: dict[str, str]

@@ -8,7 +8,6 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -18,9 +17,11 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from fuzzrec.compute import planned_memory
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.memory import use_one_heap
 from fuzzrec.models.base import Model
+from fuzzrec.scratch import Scratch
 from fuzzrec.service.access import is_loopback
 from fuzzrec.service.app import create_app
 from fuzzrec.service.live import Live
@@ -73,9 +74,12 @@ def serve(
     use_one_heap()
     # The number of workers is always given, or Uvicorn would take it from WEB_CONCURRENCY.
     options: dict[str, Any] = UVICORN | {"host": host, "port": port, "workers": workers}
+    memory = max(planned_memory() / workers, 1e6)
+    # Uvicorn ends by raising the signal that stopped it, which would leave scratch folders behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
     def start(opened: Store, spare: Path | None = None) -> Live:
-        live = Live(source, opened, spare)
+        live = Live(source, opened, spare, memory)
         tell(f"Feedback is kept in {opened.name}.")
         tell(f"Serving {live.snapshot.model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
         return live
@@ -83,9 +87,8 @@ def serve(
     with ExitStack() as stack:
         shared = isinstance(source, Path)
         if workers > 1 or (schedule and not shared):
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fuzzrec"))
-            # Uvicorn ends by raising the signal that stopped it, which would leave the folder behind.
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback((scratch := Scratch.new()).remove)
+            folder = str(scratch.path)
             if isinstance(source, Model):
                 source.save(path := Path(folder, "model.fuzzrec"))
                 os.utime(path, (schedule.began, schedule.began) if schedule else None)
@@ -97,7 +100,7 @@ def serve(
             # Whatever would stop a worker stops here instead, once, and the kernels are compiled once.
             with closing(Store(store)) as opened:
                 start(opened, spare)
-            os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare)])
+            os.environ[_WORKER_VARIABLE] = json.dumps([str(source), store, str(spare), memory])
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             app = f"{__name__}:worker"
             options |= {"factory": True, "timeout_worker_healthcheck": _PING_SECONDS}
@@ -108,9 +111,9 @@ def serve(
 
 def worker() -> ASGIApp:
     use_one_heap()
-    path, store, spare = json.loads(os.environ[_WORKER_VARIABLE])
+    path, store, spare, memory = json.loads(os.environ[_WORKER_VARIABLE])
     threading.Thread(target=_stop_with_parent, args=[Path(spare).parent], daemon=True).start()
-    return _app(Live(Path(path), Store(store), Path(spare)))
+    return _app(Live(Path(path), Store(store), Path(spare), memory))
 
 
 def _stop_with_parent(folder: Path) -> None:

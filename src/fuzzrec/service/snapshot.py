@@ -9,20 +9,31 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fuzzrec.compute import using
 from fuzzrec.data.titles import search
-from fuzzrec.errors import NotFoundError
+from fuzzrec.errors import FuzzrecError, NotFoundError
+from fuzzrec.lazy import Lazy
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
-from fuzzrec.models.copies import changed, with_catalog
+from fuzzrec.models.copies import changed, revised, with_catalog
 from fuzzrec.models.fitted import GOALS
+from fuzzrec.models.hybrid import deferred_blend
 from fuzzrec.ranking import audience
 from fuzzrec.ranking.query import Person, Query, checked, position
+from fuzzrec.rating.predictor import require_memory_to_predict
 from fuzzrec.service.feedback import Fact
 from fuzzrec.service.folding import without
 from fuzzrec.service.items import with_fields
 from fuzzrec.service.people import People
 
 Json = dict[str, Any]
+
+_learning = threading.Lock()
+"""Held for the first prediction on large data. It is the process's, since snapshots share their memory."""
+
+
+class BusyError(FuzzrecError):
+    """The same request will succeed later."""
 
 
 class Snapshot:
@@ -40,6 +51,7 @@ class Snapshot:
         self.warmed = False
         self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
+        self._first_prediction = Lazy(_predict_once, model)
 
     def without(self, withdrawn: frozenset[str], forgotten: frozenset[str]) -> "Snapshot":
         made = copy(self)
@@ -59,18 +71,20 @@ class Snapshot:
         if self.warmed:
             return
         self.warmed, item, fitted = True, self._best_liked, self.model.fitted
-        self.model.recommend(ratings={item: self.data.scale.high}, variety=0.5, pin=[item], reasons=True)
+        # Without attributes, variety goes by who likes what, which is not worth reading events for.
+        variety = 0.5 if fitted.known.similarity or not self.data.on_disk else 0
+        self.model.recommend(ratings={item: self.data.scale.high}, variety=variety, pin=[item], reasons=True)
         self.warm_lists()
         for goal in fitted.rankers:
             for signal in fitted.ranker(goal).signals:
                 signal.warm()
-        if not self.data.implicit:
-            self.model.predict([item], ratings={item: self.data.scale.high})
+        if not (self.data.implicit or self._defers_predictions):
+            self._first_prediction()
         search(self.indexed, item)
 
     def warm_lists(self) -> None:
         """Ask for each kind of list, with a long history and a short one, since their signals differ."""
-        item, sizes = self._best_liked, self.data.by_user.sizes
+        item, sizes = self._best_liked, self.data.event_counts
         for user in (self.data.users.texts[int(sizes.argmax())] if len(sizes) else None, None):
             for goal in GOALS:
                 self.model.recommend(user, goal=goal, history=[item], reasons=True)
@@ -82,16 +96,22 @@ class Snapshot:
     def _best_liked(self) -> str:
         return str(self.data.items.texts[int(self.data.popularity.argmax())])
 
+    @property
+    def _defers_predictions(self) -> bool:
+        return not self.data.implicit and (self.data.on_disk or deferred_blend(self.model) is not None)
+
     def _offering(self, model: Model) -> Model:
         return changed(model, None, replace(model.fitted, withdrawn=tuple(self.withdrawn)))
 
     def method(self, name: str | None) -> Model:
-        """A paper's method on the same data, fitted when first asked for; or with no name, the model."""
+        """A paper's method on the data's sample, fitted when first asked for; or with no name, the model."""
         if name is None:
             return self.model
         with self._fitting:
             if name not in self._methods:
-                fitted = presets.model(name).fit(without(self.data, self.forgotten))
+                fitted = presets.model(name).fit(some := without(self.data.sample(), self.forgotten))
+                if some is not self.data:  # A group's members need their histories, in the sample or not.
+                    fitted = revised(fitted, replace(self.data, declared_scale=self.data.scale))
                 self._methods[name] = self._offering(fitted)
         return self._methods[name]
 
@@ -112,9 +132,22 @@ class Snapshot:
         self.position(item)
         return asdict(model.explain(item=item, **asking))
 
-    def predictions(self, users: Sequence[str], items: Sequence[str]) -> list[Json]:
+    def predictions(self, users: Sequence[str], items: Sequence[str], memory: float) -> list[Json]:
+        """The first on large data loads all the events, provided that they fit in `memory`."""
         if not users:
             return []
+        if not self._first_prediction.made and self._defers_predictions:
+            # Requests that waited for minutes would take every thread, and lists would stop too.
+            if not _learning.acquire(timeout=1):
+                raise BusyError("The model is still learning to predict ratings. Try again.")
+            try:
+                with using(memory=memory):
+                    require_memory_to_predict(
+                        self.data, "Serve with more --memory, which the workers divide."
+                    )
+                    self._first_prediction()
+            finally:
+                _learning.release()
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
         people = list(map(self.person, rows))
         row, item = np.array([rows[user] for user in users]), self.data.items.find_all(items)
@@ -152,3 +185,8 @@ class Snapshot:
         chosen = bool(self.data.item_counts[at])
         named = {"item": row["item"], "title": row["title"]}
         return named | {"attributes": attributes, "memberships": memberships, "chosen": chosen}
+
+
+def _predict_once(model: Model) -> None:
+    item = model.data.items.texts[int(model.data.popularity.argmax())]
+    model.predict([item], ratings={item: model.data.scale.high})

@@ -33,7 +33,8 @@ export function showPicks() {
       el("header", {}, el("h3", {}, method.name), el("small")),
       method.box,
     );
-    method.column.querySelector("small").textContent = method.blurb || `fuzzrec’s ${about.model} model`;
+    const blurb = method.blurb && method.blurb + (about.sampled ? ", on a sample of the users" : "");
+    method.column.querySelector("small").textContent = blurb || `fuzzrec’s ${about.model} model`;
     fill(method.box, () => picks(method));
   }
   if ($("columns").children.length !== methods.length) $("columns").replaceChildren(...methods.map((m) => m.column));
