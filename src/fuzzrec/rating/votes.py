@@ -67,7 +67,10 @@ def _as_trained(query: Query, trained: Rows) -> bool:
     """Whether the query is most of the training users, unchanged. Each pair of them is then compared once."""
     if 2 * query.height < trained.height or query.user.min() < 0 or query.user.max() >= trained.height:
         return False
-    return all(np.array_equal(*pair) for pair in zip(query.ratings, trained.take(query.user), strict=True))  # type: ignore[arg-type]
+    return all(
+        np.array_equal(ours, theirs)
+        for ours, theirs in zip(query.ratings, trained.take(query.user), strict=True)
+    )
 
 
 def _votes(similarity: AttributeSimilarity, deviations: Rows, asked: Rows, block: Ints) -> Floats:

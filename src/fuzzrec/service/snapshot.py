@@ -12,7 +12,6 @@ import polars as pl
 from fuzzrec.compute import using
 from fuzzrec.data.titles import search
 from fuzzrec.errors import FuzzrecError, NotFoundError
-from fuzzrec.lazy import Lazy
 from fuzzrec.models import presets
 from fuzzrec.models.base import Model
 from fuzzrec.models.copies import changed, revised, with_catalog
@@ -51,7 +50,7 @@ class Snapshot:
         self.warmed = False
         self._methods: dict[str, Model] = {}
         self._fitting = threading.Lock()
-        self._first_prediction = Lazy(_predict_once, model)
+        self._has_predicted = threading.Event()
 
     def without(self, withdrawn: frozenset[str], forgotten: frozenset[str]) -> "Snapshot":
         made = copy(self)
@@ -79,7 +78,7 @@ class Snapshot:
             for signal in fitted.ranker(goal).signals:
                 signal.warm()
         if not (self.data.implicit or self._defers_predictions):
-            self._first_prediction()
+            self._warm_predictions()
         search(self.indexed, item)
 
     def warm_lists(self) -> None:
@@ -91,6 +90,10 @@ class Snapshot:
             self.model.recommend(user, cart=[item], reasons=True)
             self.model.recommend(user, reasons=True)
         self.model.similar(item, reasons=True)
+
+    def _warm_predictions(self) -> None:
+        self.model.predict([self._best_liked], ratings={self._best_liked: self.data.scale.high})
+        self._has_predicted.set()
 
     @property
     def _best_liked(self) -> str:
@@ -136,7 +139,7 @@ class Snapshot:
         """The first on large data loads all the events, provided that they fit in `memory`."""
         if not users:
             return []
-        if not self._first_prediction.made and self._defers_predictions:
+        if not self._has_predicted.is_set() and self._defers_predictions:
             # Requests that waited for minutes would take every thread, and lists would stop too.
             if not _learning.acquire(timeout=1):
                 raise BusyError("The model is still learning to predict ratings. Try again.")
@@ -145,7 +148,7 @@ class Snapshot:
                     require_memory_to_predict(
                         self.data, "Serve with more --memory, which the workers divide."
                     )
-                    self._first_prediction()
+                    self._warm_predictions()
             finally:
                 _learning.release()
         rows = {user: row for row, user in enumerate(dict.fromkeys(users))}
@@ -185,8 +188,3 @@ class Snapshot:
         chosen = bool(self.data.item_counts[at])
         named = {"item": row["item"], "title": row["title"]}
         return named | {"attributes": attributes, "memberships": memberships, "chosen": chosen}
-
-
-def _predict_once(model: Model) -> None:
-    item = model.data.items.texts[int(model.data.popularity.argmax())]
-    model.predict([item], ratings={item: model.data.scale.high})
