@@ -67,10 +67,8 @@ def _as_trained(query: Query, trained: Rows) -> bool:
     """Whether the query is most of the training users, unchanged. Each pair of them is then compared once."""
     if 2 * query.height < trained.height or query.user.min() < 0 or query.user.max() >= trained.height:
         return False
-    return all(
-        np.array_equal(ours, theirs)
-        for ours, theirs in zip(query.ratings, trained.take(query.user), strict=True)
-    )
+    own = trained.take(query.user)
+    return all(np.array_equal(getattr(query.ratings, name), getattr(own, name)) for name in Rows._fields)
 
 
 def _votes(similarity: AttributeSimilarity, deviations: Rows, asked: Rows, block: Ints) -> Floats:
