@@ -161,6 +161,10 @@ def run(
     results: Iterable[Result]
     if len(parts) <= 1:
         return map(job, parts)
+    if bytes_each or (label and place.memory):  # Where memory matters, the last job's goes back first.
+        from fuzzrec.memory import give_back
+
+        give_back()
     if place.client is not None and not local:
         results = _on_cluster(place.client, job, parts, bytes_each)
     else:

@@ -80,7 +80,9 @@ def tried(training: Training) -> tuple[tuple[Signal, ...], Gathered] | None:
     if not cases or max(each.query.height for each in cases) < FEWEST_USERS:
         return None
     signals = _fitted(replace(training, data=rest, whole=data, kept={}))
-    return signals, gather(signals, cases, len(data.items), data.repeats)
+    del rest
+    gathered = gather(signals, cases, len(data.items), data.repeats)
+    return tuple(map(replace, signals)), gathered  # Copies have none of the tables that scoring has derived.
 
 
 def _rules(signals: Sequence[Signal], gathered: Gathered, repeats: bool) -> tuple[RuleBase, RuleBase, bool]:

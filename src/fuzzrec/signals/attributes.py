@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 
 SHORTLIST = 8192
 """Among over twice as many rated items, a person's list looks only at these, where attributes count most."""
+_aimed = WeakValueDictionary[tuple[AttributeSimilarity, bytes], AttributeSimilarity]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class Attributes(Signal):
         items: Ints = np.arange(len(self.counts))
         toward = self.similarity
         if not self.for_similar and np.count_nonzero(self.counts) > 2 * SHORTLIST:
-            toward = toward.toward(items := most_rated(self.counts, SHORTLIST))
+            toward = _toward(toward, items := most_rated(self.counts, SHORTLIST))
         # Similarity counts for more in a well liked item, but for something in any.
         power, damping = (0.15, 3) if self.for_similar else (0.5, 1)
         standing = np.zeros(len(self.counts), np.float32)
@@ -103,6 +105,13 @@ class RecentAttributes(Attributes):
 
     def weights(self, query: Query) -> Rows:
         return query.once(Recent(replace(self.appeal, sharpness=0.5, half_life=0, dislikes=False), self.tau))
+
+
+def _toward(similarity: AttributeSimilarity, items: Ints) -> AttributeSimilarity:
+    """Its tables are large, so all the signals that are in use share them."""
+    if (found := _aimed.get(key := (similarity, items.tobytes()))) is None:
+        found = _aimed[key] = similarity.toward(items)
+    return found
 
 
 def fit(training: Training) -> Iterator[Attributes]:

@@ -106,8 +106,8 @@ def _regression(line: Timeline, head: Ints, tau: float, ridge: float) -> Rows:
     """
     fall, width = np.exp(-1 / tau), len(line.events)
     # Half of the pairs in one moment, so that adding the transpose counts each once.
-    counts = line.counts(NONE, 0.5, fall ** np.arange(1, 4 * tau + 1), head, partial(_among, head, width))
-    onward = counts.value.reshape(len(head), len(head))
+    after, among = fall ** np.arange(1, 4 * tau + 1), partial(_among, head, width)
+    onward = line.counts(NONE, 0.5, after, head, among).value.reshape(len(head), len(head))
     gram = (onward + onward.T) / np.float32(1 - fall**2)
     np.fill_diagonal(onward, onward.diagonal() - line.totals[head] / 2)
     precision = inverse(gram, penalties(np.diag(gram), ridge)).astype(np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats, Ints, Rows
-from fuzzrec.compute import blocks, require_memory, run
+from fuzzrec.compute import blocks, fits, require_memory, run
 from fuzzrec.data.catalog import Attribute, Catalog, parse_condition
 from fuzzrec.data.words import terms
 from fuzzrec.fuzzy.membership import Membership, nearness, ranked
@@ -19,6 +19,8 @@ from fuzzrec.similarity.vectors import VectorSimilarities
 
 LARGEST_TABLE = 2**27
 """The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
+TABLES_IN_MEMORY = 7
+"""Nor does it keep a table unless this many would fit in the planned memory."""
 CELLS_AT_ONCE = 2**19
 LONGEST = 5000
 """How many of a person's ratings are compared with other items by their attributes."""
@@ -157,7 +159,8 @@ class SetSimilarities:
         self._until_table -= cells
         if self._until_table <= 0:
             self._until_table = np.inf  # Other threads go on with rows meanwhile, not with copies.
-            self._table = self._whole_table()
+            if fits(TABLES_IN_MEMORY * self.cells.sum() * (4 if self.dense else 8)):
+                self._table = self._whole_table()
 
     def _whole_table(self) -> Rows | Floats:
         parts = blocks(self.cells, CELLS_AT_ONCE)
