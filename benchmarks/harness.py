@@ -4,13 +4,16 @@ import argparse
 import json
 import os
 import platform
+import re
 import resource
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -95,18 +98,61 @@ def simulated(ratings: int, users: int, items: int, text_ids: bool = False) -> R
     return json.loads(facts.read_text()) | {"folder": str(folder)}
 
 
-def command(*line: object, **variables: str) -> Record:
+def simulated_log(events: int, users: int, items: int) -> str:
+    """The folder of a simulated log of clicks, written on first use."""
+    folder = HOME / "simulated" / f"log-{events}-{users}-{items}"
+    if not (folder / "items.csv").exists():
+        call(
+            "simulate.write_log", {"folder": str(folder), "events": events, "users": users, "items": items}, 1
+        )
+    return str(folder)
+
+
+@contextmanager
+def killed_above(limit: float | None, process: int) -> Iterator[None]:
+    """Kill a process as soon as it has ever held more than this many bytes, as a container's limit would.
+
+    On Linux the kernel's own high-water mark is read, so no brief peak is missed.
+    """
+    import psutil
+
+    done = threading.Event()
+
+    def watch() -> None:
+        with suppress(psutil.Error, OSError, TypeError):  # It has ended.
+            watched = psutil.Process(process)
+            while not done.wait(0.1):
+                if high_water(process) > limit:
+                    watched.kill()
+
+    threading.Thread(target=watch if limit else None, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def high_water(process: int) -> int:
+    import psutil
+
+    if sys.platform != "linux":
+        return psutil.Process(process).memory_info().rss
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1])
+
+
+def command(*line: object, limit: float | None = None, **variables: str) -> Record:
     """Run a program to its end: `seconds`, peak `memory`, and its `notes` on standard error."""
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         job = subprocess.Popen(
             list(map(str, line)), env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=log
         )
-        _, status, usage = os.wait4(job.pid, 0)
+        with killed_above(limit, job.pid):
+            _, status, usage = os.wait4(job.pid, 0)
         seconds = time.perf_counter() - start
         log.seek(0)
         if status:
-            raise RuntimeError(f"{line} failed: {log.read()[-2000:]}")
+            raise RuntimeError(f"{line} failed, with a peak of {size(_peak(usage))}: {log.read()[-2000:]}")
         return {"seconds": seconds, "memory": _peak(usage), "notes": log.read()}
 
 

@@ -1,107 +1,105 @@
-"""From a large file of simulated ratings to everyone's top 10, and what a cluster adds to the time."""
+"""From large simulated files to everyone's top 10, on one machine and on a cluster, within a memory limit."""
 
+import hashlib
+import shutil
 import tempfile
+import threading
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import harness
-from benchmarks.harness import FUZZREC, Record, Results, duration, named, size, table, timed, verdict
+from benchmarks.harness import FUZZREC, Record, Results, duration, named, size, table
 
-# Ratings, users, items.
-SHAPES = {
-    "A tenth": (2_500_000, 16_000, 60_000),
-    "25 million ratings": (25_000_000, 160_000, 60_000),
-    "A million users": (8_000_000, 1_000_000, 20_000),
-    "500,000 items": (4_000_000, 100_000, 500_000),
-    "Cluster": (1_000_000, 6_000, 4_000),
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
 }
-SECONDS, BYTES = 240, 4e9
 
 
-def everyone(folder: str, users: int) -> Record:
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch, "top.csv")
-        source = [Path(folder, "ratings.csv"), "--items", Path(folder, "items.csv")]
-        record = harness.command(
-            FUZZREC, "recommend", *source, "--all", "-o", output, "--threads", harness.threads()
+class Row(NamedTuple):
+    events: int
+    users: int
+    items: int = 60_000
+    limit: float = 4e9
+    """For each process, which is killed if it goes past it."""
+    workers: int = 0
+    model: str = "hybrid"
+    ratings: bool = False
+    """Whether the data is one CSV file of ratings, and not Parquet files of clicks."""
+
+
+ROWS = {
+    "25 million ratings": Row(25_000_000, 160_000, ratings=True),
+    "25 million clicks": Row(25_000_000, 250_000),
+    "50 million clicks": Row(50_000_000, 500_000),
+    "200 million clicks": Row(200_000_000, 2_000_000),
+    "50 million on three workers": Row(50_000_000, 500_000, limit=1.5e9, workers=3),
+    "25 million by item neighbors": Row(25_000_000, 250_000, model="item-neighbors"),
+}
+
+
+def everyone(folder: str, shape: list) -> Record:
+    """The command's time and peak memory, the most disk that it took, and a digest of its lists."""
+    import polars as pl
+
+    row = Row(*shape)
+    with tempfile.TemporaryDirectory(dir=harness.HOME) as scratch, ExitStack() as stack:
+        output, source = (
+            Path(scratch, "top.parquet"),
+            Path(folder, "ratings.csv" if row.ratings else "events"),
         )
-        with output.open("rb") as file:
-            rows = sum(1 for _ in file) - 1
-    return record if rows == 10 * users else {"error": f"{rows:,} rows for {users:,} users"}
+        line = [FUZZREC, "recommend", source, "--items", Path(folder, "items.csv"), "--all", "-o", output]
+        line += ["--model", row.model, "--threads", harness.threads()]
+        workers = []
+        if row.workers:
+            address, workers = _cluster(stack, row)
+            line += ["--cluster", address, "--memory", f"{row.limit:.0f}"]
+        free, done = [shutil.disk_usage(scratch).free], threading.Event()
+        stack.callback(done.set)
+
+        def watch_disk() -> None:
+            while not done.wait(1):
+                free.append(shutil.disk_usage(scratch).free)
+
+        threading.Thread(target=watch_disk, daemon=True).start()
+        record = harness.command(*line, limit=row.limit, TMPDIR=scratch)
+        # This fails if a worker was killed, though the job would have gone on without it.
+        record |= {"workers": max(map(harness.high_water, workers), default=0), "disk": free[0] - min(free)}
+        lists = pl.read_parquet(output, columns=["user", "item", "score"])
+    if len(lists) != 10 * row.users:
+        return {"error": f"{len(lists):,} rows for {row.users:,} users"}
+    return record | {"digest": hashlib.sha256(lists.to_numpy().tobytes()).hexdigest()[:8]}
 
 
-def cluster(folder: str) -> Record:
-    """Each job on threads, then on as many one-thread workers. The first pass warms every process."""
-    from distributed import Client, LocalCluster
-    from polars.testing import assert_frame_equal
+def _cluster(stack: ExitStack, row: Row) -> tuple[str, list[int]]:
+    from distributed import LocalCluster
 
-    import fuzzrec
-
-    def jobs() -> dict[str, tuple]:
-        found = {}
-        for name in ("hybrid", "user-neighbors", "item-neighbors"):
-            data = fuzzrec.read(Path(folder, "ratings.csv"), Path(folder, "items.csv"))
-            seconds, model = timed(fuzzrec.model(name).fit, data)
-            found[f"{name}: fit"] = seconds, None
-            found[f"{name}: everyone's top 10"] = timed(model.recommend_all)
-            found[f"{name}: predict"] = timed(model.predict, Path(folder, "pairs.csv"))
-        return found
-
-    _, local = jobs(), jobs()
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with (
-        LocalCluster(n_workers=harness.threads(), threads_per_worker=1, **loopback) as workers,
-        Client(workers) as client,
-        fuzzrec.using(cluster=client),
-    ):
-        _, spread = jobs(), jobs()
-    for name, (_, answer) in local.items():
-        if answer is not None:
-            assert_frame_equal(answer, spread[name][1], abs_tol=1e-4)
-    return {"jobs": {name: [local[name][0], spread[name][0]] for name in local}}
+    cluster = LocalCluster(n_workers=row.workers, threads_per_worker=1, memory_limit=row.limit, **LOOPBACK)
+    processes = [nanny.pid for nanny in stack.enter_context(cluster).workers.values()]
+    for process in processes:
+        stack.enter_context(harness.killed_above(row.limit, process))
+    return cluster.scheduler_address, processes
 
 
-def report(results: Results, shapes: dict[str, tuple[int, ...]]) -> None:
-    found = {name: results.get([name, shape]) for name, shape in shapes.items()}
-    spread, lines = found.pop("Cluster"), []
+def report(results: Results, rows: dict[str, Row]) -> None:
+    found, lines = {name: results.get([name, row]) for name, row in rows.items()}, []
     for name, record in found.items():
-        measured = [record.get("error", "not measured"), "", "", verdict(False) if record else ""]
+        row, measured = rows[name], [record.get("error", "not measured"), "", "", ""]
         if "seconds" in record:
-            goal = f"fits: {verdict(True)}" * (name != "A tenth")
-            if name == "25 million ratings":
-                quick, small = record["seconds"] <= SECONDS, record["memory"] <= BYTES
-                goal = f"4 minutes: {verdict(quick)}; 4 GB: {verdict(small)}"
-            measured = [
-                duration(record["seconds"]),
-                size(record["memory"]),
-                f"{record['co_ratings']:.2g}",
-                goal,
-            ]
-        lines.append([name, *(f"{count:,}" for count in shapes[name]), *measured])
+            peak = size(record["memory"]) + f"; a worker {size(record['workers'])}" * bool(row.workers)
+            measured = [duration(record["seconds"]), peak, f"{record['disk'] / 1e9:.1f} GB", record["digest"]]
+        lines.append([name, f"{row.users:,}", f"{row.items:,}", size(row.limit), *measured])
     print(
         table(
-            ["Simulated data", "Ratings", "Users", "Items", "Time", "Peak memory", "Co-ratings", "Target"],
+            ["Simulated data", "Users", "Items", "Limit", "Time", "Peak memory", "Disk", "Lists' digest"],
             lines,
         )
     )
-
-    tenth, whole = found["A tenth"], found["25 million ratings"]
-    if "seconds" in tenth and "seconds" in whole:
-        time, pairs = (whole[name] / tenth[name] for name in ("seconds", "co_ratings"))
-        growth = f"{pairs:.1f}x the co-ratings and take {time:.1f}x the time"
-        print(f"\nTen times the ratings hold {growth}: {verdict(time <= pairs)}.")
-    if "jobs" in spread:
-        lines = [
-            [name, duration(local), duration(far), f"{far - local:+.2f} s", f"{far / local:.1f}x"]
-            for name, (local, far) in spread["jobs"].items()
-        ]
-        title = f"{shapes['Cluster'][0]:,} simulated ratings"
-        print("\n" + table([title, "Threads", "Workers on 127.0.0.1", "Overhead", "Ratio"], lines))
-    elif spread:
-        print(f"\nThe cluster run failed: {spread['error']}.")
+    small, large = found["25 million clicks"], found["200 million clicks"]
+    if "seconds" in small and "seconds" in large:
+        print(f"\nEight times the clicks take {large['seconds'] / small['seconds']:.1f} times as long.")
     print(results.footer())
 
 
@@ -109,23 +107,25 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide every size by this, for a trial")
     parser.add_argument("--prepare", action="store_true", help="only write the simulated files")
-    parser.add_argument("--timeout", type=float, default=900, help="seconds per row")
+    parser.add_argument("--timeout", type=float, default=3600, help="seconds per row")
     options = parser.parse_args()
-    results = Results("scale", options.redo)
-    shapes = {
-        name: (ratings // options.shrink, users // options.shrink, max(items // options.shrink, 1000))
-        for name, (ratings, users, items) in SHAPES.items()
+    results, shrink = Results("scale", options.redo), options.shrink
+    rows = {
+        name: row._replace(
+            events=row.events // shrink, users=row.users // shrink, items=max(row.items // shrink, 1000)
+        )
+        for name, row in ROWS.items()
     }
-    for name, shape in shapes.items():
-        if options.show or not named(name, options.rows) or not results.due([name, shape]):
+    for name, row in rows.items():
+        if options.show or not named(name, options.rows) or not results.due([name, row]):
             continue
-        facts = harness.simulated(*shape)
+        folder = harness.simulated(*row[:3])["folder"] if row.ratings else harness.simulated_log(*row[:3])
         if not options.prepare:
-            function, job = ("cluster", {}) if name == "Cluster" else ("everyone", {"users": shape[1]})
-            job["folder"] = facts["folder"]
-            record = harness.call(f"scale.{function}", job, options.threads, timeout=options.timeout)
-            results.add([name, shape], facts | record)
-    report(results, shapes)
+            job = {"folder": folder, "shape": row}
+            results.add(
+                [name, row], harness.call("scale.everyone", job, options.threads, timeout=options.timeout)
+            )
+    report(results, rows)
 
 
 if __name__ == "__main__":

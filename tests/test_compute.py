@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_info
 import fuzzrec
 from fuzzrec import compute
 from fuzzrec.data import dataset
-from fuzzrec.data.disk import Segment
+from fuzzrec.data.disk import DiskEvents, Segment
 from fuzzrec.ranking import batches
 from fuzzrec.rating import votes
 from fuzzrec.signals import relation
 from fuzzrec.similarity import ratings as search
-from tests.reference import shop
+from tests.reference import generated, shop
 
 
 def test_results_come_in_order_from_the_threads_asked_for():
@@ -176,6 +176,49 @@ def test_a_worker_killed_in_mid_job(client, small_blocks, sample_model):
         spread = pl.concat(model.recommend_batches())
     assert spread.equals(model.recommend_all())
     assert victim not in client.run(os.getpid, on_error="ignore").values()
+
+
+@pytest.mark.parametrize("name", ["hybrid", "content", "trending"])
+def test_workers_take_the_partitions_of_a_large_source(
+    client, small_blocks, on_disk, tmp_path, monkeypatch, name
+):
+    """The default model loses a worker while the events are regrouped, and another while lists are made."""
+    shop.orders().sample(fraction=1, shuffle=True, seed=0).write_csv(path := tmp_path / "orders.csv")
+    doomed = ["Recommending", "Regrouping"] if name == "hybrid" else []
+
+    def killing(results, total, label):
+        yield next(results)
+        if label in doomed[-1:]:
+            client.wait_for_workers(2)
+            os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+            doomed.pop()
+        yield from results
+
+    def lists():
+        model = fuzzrec.model(name, **{"learn_rules": False} if name == "hybrid" else {})
+        return model.fit(fuzzrec.read(path, generated.catalog(shop.ITEMS))).recommend_all(reasons=True)
+
+    with on_disk():
+        local, read, usual = lists(), [], DiskEvents.of_users
+        monkeypatch.setattr(
+            DiskEvents, "of_users", lambda *given: read.append(len(given[1])) or usual(*given)
+        )
+        client.wait_for_workers(2)
+        with fuzzrec.using(cluster=client, progress=killing):
+            assert lists().equals(local)
+    assert not doomed
+    if name in ("content", "item-neighbors"):  # The others draw a sample, which here is everyone.
+        assert sum(read) <= 32
+
+
+def test_workers_that_cannot_see_a_large_source_are_told_of_at_once(client, on_disk, tmp_path, monkeypatch):
+    shop.orders().write_csv(path := tmp_path / "orders.csv")
+    monkeypatch.setattr(compute, "_all_exist", lambda paths: False)
+    with on_disk(), fuzzrec.using(cluster=client):
+        with pytest.raises(fuzzrec.FuzzrecError, match=r"about 1\d,\d{3} events.*shared disk"):
+            fuzzrec.read(path)
+        with fuzzrec.using(memory="1GB"):
+            assert not fuzzrec.read(path).on_disk
 
 
 @pytest.mark.parametrize("comes_back", [True, False])
