@@ -15,6 +15,22 @@ from benchmarks.libraries import Entry, find
 from benchmarks.splits import SETS, Split, prepare
 
 SINGLE_USERS = 300
+# Written out, since the peers' environments import this file and have no fuzzrec.
+MEASURES = [
+    *("pearson", "cosine", "constrained-pearson", "adjusted-cosine", "liking", "resource-allocation"),
+    *(
+        "mean-weight",
+        "difference",
+        "jaccard",
+        "msd",
+        "jmsd",
+        "cjmsd",
+        "pip",
+        "singularities",
+        "nhsm",
+        "spearman",
+    ),
+]
 
 
 class Row(NamedTuple):
@@ -41,6 +57,26 @@ def neighbor_predictions(of: str) -> Row:
     ]
     ours = Entry("fuzzrec", "fuzzrec.Plain", {"model": f"{of}-neighbors", "k": 40})
     return Row(f"{of.title()} neighbors: fit and predict", "predict", ours, 10, peers)
+
+
+def by_measure(of: str) -> list[Row]:
+    """Each with the default fuzzy weight. Spearman's ranks are no sum over common items, so it has no target."""
+    row = neighbor_predictions(of)
+
+    def entry(contender: str = "fuzzrec.Plain", **settings: str) -> Entry:
+        return Entry("fuzzrec", contender, row.ours.settings | settings)
+
+    rows = [
+        row._replace(
+            name=f"{of.title()} neighbors by {name}",
+            ours=entry(similarity=name),
+            target=10 * (name != "spearman"),
+        )
+        for name in MEASURES
+    ]
+    same = {"similarity": "pearson", "weighting": "numerator"}
+    own, built_in = entry("fuzzrec.OwnPearson", **same), entry(**same)._replace(label="fuzzrec, built in")
+    return [*rows, Row(f"{of.title()} neighbors by your own Pearson", "predict", own, 1 / 3, [built_in])]
 
 
 def nearest(of: str) -> list[Row]:
@@ -82,6 +118,7 @@ SVDPP = Entry(
     "Surprise SVD++", "surprise.Predictor", {"algorithm": "SVDpp", "cache_ratings": True, "random_state": 0}
 )
 TFIDF = Entry("scikit-learn TF-IDF", "sklearn.Profile", {"form": "graded"})
+MEASURE_ROWS = [*by_measure("user"), *by_measure("item")]
 ROWS = [
     *map(neighbor_predictions, ("user", "item")),
     *nearest("user"),
@@ -228,7 +265,7 @@ def run(results: Results, options) -> None:
         {"runs": options.runs, "patience": options.patience},
     )
     prepare(data)
-    jobs = [(row, entry) for row in ROWS for entry in (row.ours, *row.peers)]
+    jobs = [(row, entry) for row in ROWS + MEASURE_ROWS for entry in (row.ours, *row.peers)]
     jobs += [(row, entry) for row in ROWS for entry in row.others]
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.fuzzrec")
@@ -260,6 +297,18 @@ def cells(record: Record) -> list[str]:
         return [record.get("error", "not measured"), "", "", "", ""]
     load, runs = duration(record["load"]) if "load" in record else "", len(record.get("runs", [0]))
     return [duration(record["seconds"]), str(runs), load, size(record["memory"]), record.get("accuracy", "")]
+
+
+def report_measures(results: Results, data: str) -> None:
+    """A line for each measure, against the fastest of its peers."""
+    lines = []
+    for row in MEASURE_ROWS:
+        ours, *peers = (results.get(key(data, row.task, entry)) for entry in (row.ours, *row.peers))
+        if "seconds" in ours and (times := [peer["seconds"] for peer in peers if "seconds" in peer]):
+            ratio = min(times) / ours["seconds"]
+            goal = f"{row.target:.2g}x: {verdict(ratio >= row.target)}" if row.target else "none"
+            lines.append([row.name, duration(ours["seconds"]), ours["accuracy"], f"{ratio:.3g}x", goal])
+    print(table(["Fit and predict", "Time", "Accuracy", "Faster by", "Target"], lines))
 
 
 def report(results: Results, data: str) -> None:
@@ -301,7 +350,8 @@ def report(results: Results, data: str) -> None:
         "fuzzrec is faster by",
         "Target",
     ]
-    print(table(header, lines))
+    print(table(header, lines), end="\n\n")
+    report_measures(results, data)
     print(results.footer(), f"Data: {data}.")
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 
 import fuzzrec
@@ -46,6 +47,17 @@ class Plain(Contender):
 
 class WithCatalog(Plain):
     with_catalog = True
+
+
+class OwnPearson(Plain):
+    """With the built-in Pearson correlation written out as a user's function."""
+
+    def fit(self, model, **settings):
+        def pearson(both):
+            x, y = both.deviation_x, both.deviation_y
+            return both.sum(both.weight * x * y) / np.sqrt(both.sum(x**2) * both.sum(y**2))
+
+        super().fit(model, **settings | {"similarity": pearson})
 
 
 class Ordered(Plain):

@@ -60,8 +60,8 @@ def test_a_collaborative_interval_is_students_over_samples():
 
 def test_a_samples_figures_are_pooled_except_for_mae(data):
     users, fold = np.arange(80), np.arange(80) % 5
-    systems, table = {"mdw": fuzzrec.model("mdw")}, (1, 0, 0, 0, 0)
-    figures = collaborative._experiment(data, fold, systems, [table] * 5, (users, np.random.default_rng(0)))
+    systems = [{"mdw": fuzzrec.model("mdw")}] * 5
+    figures = collaborative._experiment(data, fold, systems, (users, np.random.default_rng(0)))
     random, parts = np.random.default_rng(0), []
     for number in range(5):
         known, test = collaborative._hidden(data.by_user, users[fold == number], random)
@@ -87,6 +87,23 @@ def test_the_collaborative_study(data):
     assert systems["twin",].equals(systems["fprs",])
     with fuzzrec.using(threads=1):
         assert fuzzrec.reproduce("collaborative", data, {"twin": "fprs"}).results.equals(results)
+
+
+def test_the_study_of_every_measure(data, monkeypatch):
+    monkeypatch.setattr(collaborative, "PARTITIONS_TRIED", 4)
+    monkeypatch.setattr(collaborative, "SAMPLES", 2)
+    study, usual = (fuzzrec.reproduce("collaborative", data, users=40, measures=m) for m in (True, False))
+    assert study.claims.equals(usual.claims)
+    mae = dict(study.results.group_by("system").agg(pl.mean("mae")).rows())
+    assert (mae["pearson"], mae["cosine numerator"]) == pytest.approx((mae["cbrs"], mae["fcrs"]))
+    assert mae["fwrs learned"] != pytest.approx(mae["fwrs"])
+    rows = study.weights.filter(metric="mae")
+    assert {"nhsm", "spearman", "fwrs"} < set(rows["system"])
+    for system, change, _, before, difference, low, high, verdict in rows.rows():
+        assert (before, before + difference) == pytest.approx((mae[system], mae[f"{system} {change}"]))
+        assert verdict == ("better" if high < 0 else "worse" if low > 0 else "unclear")
+    with pytest.raises(fuzzrec.FuzzrecError, match="Only the collaborative"):
+        fuzzrec.reproduce("content", data, measures=True)
 
 
 @pytest.mark.parametrize("aggregation", content.AGGREGATIONS)

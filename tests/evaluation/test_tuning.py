@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 import fuzzrec
 from fuzzrec.evaluation.tuning import _search
+from fuzzrec.fuzzy.partition import PARTITIONS
 
 
 def test_a_small_grid_is_tried_whole_and_the_winner_is_tested(data):
@@ -39,16 +41,45 @@ def test_a_large_grid_is_climbed_within_the_budget():
         return -abs(model.k - 7) - abs(model.shrinkage - model.k)
 
     grid = {"k": list(range(1, 11)), "shrinkage": list(range(10)), "min_overlap": [1, 2]}
-    tried = _search(grid, lambda trial: fuzzrec.UserNeighbors(**trial), score, 60)
+    tried = _search(grid, lambda trial: fuzzrec.ItemNeighbors(**trial), score, 60)
     assert tried[0][1] > -3
     assert len(tried) < 60
-    assert len(_search(grid, lambda trial: fuzzrec.UserNeighbors(**trial), score, 5)) == 5
+    assert len(_search(grid, lambda trial: fuzzrec.ItemNeighbors(**trial), score, 5)) == 5
 
 
 @pytest.mark.parametrize("metric", ["ndcg", "rmse"])
 @pytest.mark.parametrize("model", ["hybrid", "content", "item-neighbors", "fwrs"])
 def test_every_kind_has_settings_to_try(data, model, metric):
     assert len(fuzzrec.tune(data, model, metric=metric, trials=2).trials) == 2
+
+
+def test_the_search_finds_planted_breakpoints():
+    def score(model):
+        cores = PARTITIONS.get(model.partition, model.partition).cores
+        return -np.abs(np.subtract(cores, (-3, -0.75, 0, 1.5, 3.5))).sum() - abs(model.k - 9)
+
+    grid = {"k": [5, 9], "partition": ["learned"]}
+    [(best, value), *_] = _search(grid, lambda trial: fuzzrec.UserNeighbors(**{"k": 1} | trial), score, 80)
+    assert (best["k"], best["partition"].cores, value) == (9, (-3, -0.75, 0, 1.5, 3.5), 0)
+
+
+def test_a_learned_partition_is_in_the_command(data):
+    tuned = fuzzrec.tune(data, "fprs", {"partition": ["learned"]}, metric="mae", trials=12)
+    assert len(tuned.trials) == 12
+    [written] = (word.partition("=")[2] for word in shlex.split(tuned.command) if "partition=" in word)
+    assert fuzzrec.model("fprs", partition=written).partition == tuned.model.partition
+    assert isinstance(tuned.model.partition, fuzzrec.Partition)
+
+
+def test_a_model_with_no_partition_can_learn_one(data):
+    trials = fuzzrec.tune(data, "cbrs", {"partition": ["learned"]}, metric="mae", trials=4).trials
+    assert trials["partition"].str.starts_with("deviation(").sum() == 2
+
+
+@pytest.mark.parametrize("text", ["rating(1,x)", "rating(1,2", "mood(1,2)", "rating(2,1)", "rating(1,inf)"])
+def test_a_badly_written_partition_is_refused(text):
+    with pytest.raises(fuzzrec.FuzzrecError, match="partition"):
+        fuzzrec.UserNeighbors(partition=text)
 
 
 def test_a_given_setting_stays(data):
@@ -96,7 +127,7 @@ def test_tuning_that_finds_nothing_better_says_so(data):
 @pytest.mark.parametrize("model", ["item-neighbors", "user-neighbors"])
 @pytest.mark.parametrize(("setting", "fixed"), [("shrinkage", "power"), ("power", "shrinkage")])
 def test_shrinkage_and_power_are_tried_for_lists(data, model, setting, fixed):
-    trials = fuzzrec.tune(data, model, fixed=["k", "partition", fixed]).trials
+    trials = fuzzrec.tune(data, model, fixed=["k", "partition", "distance", fixed]).trials
     assert trials.columns == [setting, "validation"]
     assert trials["validation"].n_unique() > 1
 

@@ -83,13 +83,25 @@ def test_surprise_predicts_the_same_where_definitions_coincide(by_user):
     assert ours.fit(DATA).predict(PAIRS)["prediction"].to_list() == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_liking_similarity_is_scikit_learns_cosine():
+@pytest.mark.parametrize("similarity", ["liking", "resource-allocation"])
+def test_the_liking_similarities_are_scikit_learns_cosine(similarity):
     table = np.zeros((60, 40))
     table[DATA.pairs.user, DATA.pairs.item] = (DATA.rating - 1) / 4
-    found = fuzzrec.ItemNeighbors(partition=None, shrinkage=0, power=1).fit(DATA).neighbors()
+    model = fuzzrec.ItemNeighbors(similarity=similarity, partition=None, shrinkage=0, power=1)
+    found, expected = model.fit(DATA).neighbors(), cosine_similarity(table.T)
+    if similarity == "resource-allocation":
+        table /= np.linalg.norm(table, axis=0)
+        expected = table.T @ (table / DATA.by_user.sizes[:, None])
     assert len(found) == 40 * 39
-    expected = cosine_similarity(table.T)[found["item"] - 1, found["neighbor"] - 1]
+    expected = expected[found["item"] - 1, found["neighbor"] - 1]
     assert found["similarity"].to_numpy() == pytest.approx(expected, abs=1e-5)
+
+
+def test_default_lists_beat_popular_on_filmtrust(real_data):
+    models = ["user-neighbors", "item-neighbors"]
+    results = fuzzrec.evaluate(real_data / "filmtrust.txt", models, split="random", only="lists").results
+    ndcg = dict(results.select("model", "ndcg").rows())
+    assert min(ndcg[name] for name in models) > ndcg["popular"]
 
 
 def test_biases_are_scikit_learns_ridge():

@@ -157,7 +157,9 @@ def tune(
     tries: Annotated[
         Texts,
         option(
-            MODEL, "--try KEY=A,B", "Values to try, such as k=10,40. By default, the model's main settings."
+            MODEL,
+            "--try KEY=A,B",
+            "Values to try, such as k=10,40 or partition=learned. By default, the model's main settings.",
         ),
     ] = None,
     metric: Annotated[
@@ -199,6 +201,9 @@ def reproduce(
     users: Annotated[
         int | None, option(TEST, "--users N", "How many users to sample, if not the papers' 100 and 500.")
     ] = None,
+    measures: Annotated[
+        bool, option(TEST, "--measures", "Also test the fuzzy weight with every measure, and other weights.")
+    ] = False,
     seed: Seed = 0,
     out: ReportOptions,
     reading: options.StudyDataOptions,
@@ -212,7 +217,7 @@ def reproduce(
     out.check(inputs := reading.inputs(source))
     with work.applied():
         own, data = _models(models, None, None) or (), reading.read(source)
-        report = fuzzrec.reproduce(study, data, own, seed=seed, users=users)
+        report = fuzzrec.reproduce(study, data, own, seed=seed, users=users, measures=measures)
     terminal.note(*(note for note in report.record["notes"] if note not in data.notes))
     out.show(report, inputs)
 

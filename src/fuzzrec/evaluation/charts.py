@@ -48,6 +48,8 @@ class Chart:
     span: tuple[float, float] | None = None
     """Of every y axis."""
     across: int = 3
+    mark: float | None = None
+    """A value to draw a line at, across the intervals."""
 
     def svg(self, narrow: bool = False) -> str:
         """`narrow` stacks the panels, so that a phone shows the text at its full size."""
@@ -90,6 +92,8 @@ class Chart:
 
     def _intervals(self, axes: Any, panel: pl.DataFrame, series: list[str]) -> None:
         place = [series.index(name) for name in panel["series"]]
+        if self.mark is not None:
+            axes.axvline(self.mark, color=COLORS[-1], linewidth=1)
         axes.hlines(place, panel["low"].to_numpy(), panel["high"].to_numpy(), color=COLORS[0])
         axes.plot(panel["y"].to_numpy(), place, "o", color=COLORS[0], markersize=4)
         axes.set_yticks(range(len(series)), [_wrapped(name, 22) for name in series])

@@ -13,6 +13,7 @@ import polars as pl
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation import splits
+from fuzzrec.evaluation.breakpoints import learned
 from fuzzrec.evaluation.comparison import Comparison, Experiment, checked, evaluate, lead
 from fuzzrec.evaluation.metrics import METRICS, estimate
 from fuzzrec.evaluation.report import Report, Section, figure
@@ -20,7 +21,8 @@ from fuzzrec.evaluation.splits import Folds
 from fuzzrec.evaluation.statistics import TIE
 from fuzzrec.evaluation.systems import differing, unfitted, written
 from fuzzrec.fuzzy.aggregation import AGGREGATIONS
-from fuzzrec.fuzzy.partition import PARTITIONS
+from fuzzrec.fuzzy.distance import DISTANCES
+from fuzzrec.fuzzy.partition import PARTITIONS, Partition
 from fuzzrec.models.base import Model
 from fuzzrec.models.copies import changed
 from fuzzrec.models.popular import Popular
@@ -34,6 +36,8 @@ Scored = list[tuple[Changes, float]]
 
 WEIGHT = "attributes."
 """In a grid, "attributes.genres" stands for one attribute's weight."""
+LEARNED = "learned"
+"""Among a grid's partitions, this asks for the best one's breakpoints to be learned."""
 MOST_TRIALS = 10_000
 
 _NEIGHBORS: Grid = {
@@ -41,6 +45,7 @@ _NEIGHBORS: Grid = {
     "partition": [None, *PARTITIONS],
     "shrinkage": [0, 25, 100, 400],
     "power": [1, 1.5, 2, 3],
+    "distance": list(DISTANCES),
 }
 
 
@@ -82,7 +87,8 @@ def tune(
             the bundled sample.
         model: Where the search starts: a name such as "fprs k=20", or a model.
         grid: The values to try, by setting. By default, the model's main settings, except those
-            that it was given and those named in `fixed`.
+            that it was given and those named in `fixed`. The partition "learned" keeps at least
+            half of the trials for moving the breakpoints of the best partition, one at a time.
         metric: What to improve, such as "ndcg", "recall", "rmse" or "mae".
         trials: The most settings to try, counting the model's own.
         split: How to hold out the test part, and the validation data from the rest. `fuzzrec.split`
@@ -199,38 +205,60 @@ def _search(
     grid: Grid, made: Callable[[Changes], Model], score: Callable[[Model], float], budget: int
 ) -> Scored:
     """Trials with their scores, from the highest down. Among equals the earlier wins, and NaN is last."""
+    learning = LEARNED in grid.get("partition", ())
+    if learning:
+        own = made({}).settings.get("partition") or "deviation-narrow"
+        grid = grid | {"partition": [own if value == LEARNED else value for value in grid["partition"]]}
     for name, values in grid.items():  # Refuse a bad value before any long work.
         for value in values:
             made({name: value})
     tried: Scored = []
-    known: list[dict[str, Any]] = []
+    known: list[tuple[dict[str, Any], float]] = []
 
-    def attempt(trial: Changes) -> None:
+    def attempt(trial: Changes, limit: int) -> float:
         model = made(trial)
-        weights = model.settings.get("attributes")
+        settings = _effective(model)
+        weights, value = settings.get("attributes"), next((v for s, v in known if s == settings), None)
         blind = isinstance(weights, dict) and not any(weights.values())
-        if len(tried) < budget and model.settings not in known and not blind:
-            known.append(model.settings)
-            tried.append((trial, score(model)))
+        if value is None and len(tried) < limit and not blind:
+            known.append((settings, value := score(model)))
+            tried.append((trial, value))
             tried.sort(key=lambda pair: np.nan_to_num(-pair[1], nan=np.inf))
+        return np.nan if value is None else value
 
-    attempt({})
-    if math.prod(map(len, grid.values())) < budget:
+    limit = max(budget // 2, 1) if learning else budget
+    attempt({}, limit)
+    if math.prod(map(len, grid.values())) < limit:
         for combination in product(*grid.values()):
-            attempt(dict(zip(grid, combination, strict=True)))
-        return tried
-    before = None
-    while before is not tried[0]:
-        before = tried[0]
-        for name, values in grid.items():
-            for trial in [tried[0][0] | {name: value} for value in values]:
-                attempt(trial)
+            attempt(dict(zip(grid, combination, strict=True)), limit)
+    else:
+        before = None
+        while before is not tried[0]:
+            before = tried[0]
+            for name, values in grid.items():
+                for trial in [tried[0][0] | {name: value} for value in values]:
+                    attempt(trial, limit)
+    if learning:
+        trials = [*(trial for trial, _ in tried), *({"partition": value} for value in grid["partition"])]
+        best, start = next((t, found) for t in trials if (found := _effective(made(t))["partition"]))
+        learned(start, lambda partition: attempt(best | {"partition": partition}, budget), budget)
     return tried
+
+
+def _effective(model: Model) -> dict[str, Any]:
+    """Its settings, written alike where they make the same model."""
+    settings = model.settings
+    if "partition" in settings:
+        settings["partition"] = PARTITIONS.get(settings["partition"], settings["partition"])
+        settings["distance"] = settings["partition"] and settings["distance"]
+    return settings
 
 
 def _command(model: Model, source: Sequence[str]) -> str | None:
     settings = differing(model)
-    if not all(isinstance(value, str | int | float | dict | tuple | None) for value in settings.values()):
+    if not all(
+        isinstance(value, str | int | float | dict | tuple | Partition | None) for value in settings.values()
+    ):
         return None
     options = [word for name, value in settings.items() for word in ("--set", f"{name}={written(value)}")]
     return shlex.join(["fuzzrec", "fit", *source, "--model", model.name, *options, "-o", "tuned.fuzzrec"])

@@ -1,8 +1,10 @@
 """Fuzzy partitions of ratings, or of their deviations from a mean."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,7 +36,7 @@ class Partition:
         if self.over not in ("rating", "deviation"):
             raise FuzzrecError(f"A partition is over 'rating' or 'deviation', not {self.over!r}.")
         try:
-            steps = np.diff(self._edges)
+            steps = np.diff(np.asarray_chkfinite(self._edges))
         except (TypeError, ValueError):
             problem = f"A partition's cores are numbers or pairs of numbers, not {self.cores}."
             raise FuzzrecError(problem) from None
@@ -42,6 +44,31 @@ class Partition:
         object.__setattr__(self, "cores", tuple(tuple(c) if isinstance(c, list) else c for c in plain))
         if len(self.cores) < 2 or not ((steps[::2] >= 0).all() and (steps[1::2] > 0).all()):
             raise FuzzrecError(f"A partition needs two or more cores, rising and apart, not {self.cores}.")
+
+    @classmethod
+    def parse(cls, text: str) -> "Partition":
+        """From its written form, as on the command line.
+
+        >>> Partition.parse("deviation(-4..-1,0,1..4)") == Partition([(-4, -1), 0, (1, 4)])
+        True
+        """
+        found = re.fullmatch(r"(\w+)\((.*)\)", text.strip().lower())
+        over: Any = found and found[1]
+        try:
+            cores: Any = [
+                tuple(map(float, core.split(".."))) for core in (found[2] if found else "").split(",")
+            ]
+        except ValueError:
+            raise FuzzrecError(f"Write a partition like deviation(-4..-1,0,1..4), not {text!r}.") from None
+        return cls([core[0] if len(core) == 1 else core for core in cores], over)
+
+    def moved(self, step: float) -> Iterator["Partition"]:
+        """Each partition that differs in one breakpoint by a step, down or up. Triangles stay triangles."""
+        for place, core in enumerate(self.cores):
+            for shift in np.kron(np.eye(np.size(core)), [[-step], [step]]):
+                new: Any = np.round(core + shift, 6).squeeze()
+                with suppress(FuzzrecError):  # The breakpoint has passed its neighbor.
+                    yield Partition((*self.cores[:place], new, *self.cores[place + 1 :]), self.over)
 
     @property
     def _edges(self) -> Floats:

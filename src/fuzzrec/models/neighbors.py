@@ -24,11 +24,19 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 from fuzzrec.similarity.measures import COMPARISONS, MEASURES, TABLE, Measure, RatingSimilarity
 from fuzzrec.similarity.ratings import ordered
 
+VOTERS, LISTED_USERS = 40, 200
+"""The default k. Few users vote for too few of the well-known items, so their lists can lose to `popular`."""
+
 
 def _numbers(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
+def _partition(value: Any) -> Any:
+    return Partition.parse(value) if isinstance(value, str) and "(" in value else value
+
+
+Sets = Annotated[str | Partition | None, BeforeValidator(_partition), one_of("partition", PARTITIONS)]
 Table = Annotated[tuple[FiniteFloat, ...], Field(min_length=2), BeforeValidator(_numbers)]
 
 
@@ -38,10 +46,12 @@ class Neighbors(Model[Learned]):
 
     by_partitions = False
 
-    k: Count = 40
+    k: Count | None = None
+    """How many neighbors. None, the default for users, is 40 for ratings and 200 for lists."""
     similarity: Annotated[str | RatingSimilarity, one_of("similarity", ("auto", *MEASURES))] = "auto"
-    """A name, or your own function of `CoRatings`. "auto" is "pearson" for ratings and "liking" for lists."""
-    partition: Annotated[str | Partition | None, one_of("partition", PARTITIONS)] = "deviation-narrow"
+    """A name, or your own function of `CoRatings`. "auto" is "pearson" for ratings and "liking" for lists,
+    except that lists from items use "resource-allocation"."""
+    partition: Sets = "deviation-narrow"
     """The fuzzy sets behind the weight of each common item. None leaves the measure unweighted."""
     distance: Annotated[str, one_of("distance", DISTANCES)] = "euclidean"
     """The weight is 1 less this distance between the two ratings' membership vectors."""
@@ -67,12 +77,13 @@ class Neighbors(Model[Learned]):
         if self.similarity == "mean-weight" and self.partition is None:
             raise FuzzrecError("The mean-weight similarity needs a partition to take its weights from.")
 
-    def _measure(self, for_lists: bool) -> Measure:
+    def _measure(self, auto: str) -> Measure:
+        """`auto` is the similarity to use unless the settings name one."""
         partition = PARTITIONS[self.partition] if isinstance(self.partition, str) else self.partition
         similarity, shrinkage = self.similarity, self.shrinkage
         if similarity == "auto":
             # A cosine of whole sets is already small where little is common, so it needs less shrinking.
-            similarity, shrinkage = ("liking", shrinkage / 10) if for_lists else ("pearson", shrinkage)
+            similarity, shrinkage = auto, shrinkage if auto == "pearson" else shrinkage / 10
         rest = self.weighting, self.min_overlap, shrinkage, self.power, self.table, self.comparisons
         return Measure(similarity, partition, *rest, self.distance)
 
@@ -85,11 +96,13 @@ class Neighbors(Model[Learned]):
     def _parts(self, signal: NearestUsers | NearestItems, residuals: Residuals, items: Residuals) -> Parts:
         """`items` is what similar items are found from."""
         of_users, popularity = isinstance(signal, NearestUsers), items.data.popularity
-        similar = AllNearItems("similar items", items, Lazy(items.neighborhood, self._measure(True), False))
-        voters = Lazy(residuals.neighborhood, self._measure(False), of_users)
+        similar = AllNearItems(
+            "similar items", items, Lazy(items.neighborhood, self._measure("liking"), False)
+        )
+        voters = Lazy(residuals.neighborhood, self._measure("pearson"), of_users)
         rankers = {"overall": Ranker((signal,), popularity), "similar": Ranker((similar,), popularity)}
         per_target = self.choose == "per-target"
-        return rankers, NeighborVotes(residuals, voters, of_users, self.k, per_target, self.damping)
+        return rankers, NeighborVotes(residuals, voters, of_users, self.k or VOTERS, per_target, self.damping)
 
 
 @dataclass(kw_only=True, eq=False, frozen=True)
@@ -120,15 +133,15 @@ class UserNeighbors(Neighbors[None]):
         """
         signal = cast(NearestUsers, self.fitted.ranker("overall").signals[0])
         if user is None and ratings is None:
-            everyone = signal.residuals.rows(self._measure(True), True)
-            return _pairs(signal.neighborhood().all_nearest(everyone, self.k), self.data.users, "user")
+            everyone = signal.residuals.rows(self._measure("liking"), True)
+            return _pairs(signal.neighborhood().all_nearest(everyone, signal.k), self.data.users, "user")
         nearest = ordered(signal.nearest(self.fitted.known.query(user, ratings)))
         return _pairs(nearest, self.data.users, "someone").select(user="neighbor", similarity="similarity")
 
     def _assemble(self, data: Dataset, similarity: AttributeSimilarity, learned: None) -> Parts:
         residuals = self._residuals(data, True)
-        neighborhood = Lazy(residuals.neighborhood, self._measure(True), True)
-        signal = NearestUsers("similar users", residuals, neighborhood, self.k)
+        neighborhood = Lazy(residuals.neighborhood, self._measure("liking"), True)
+        signal = NearestUsers("similar users", residuals, neighborhood, self.k or LISTED_USERS)
         return self._parts(signal, residuals, self._residuals(data, False))
 
 
@@ -146,6 +159,8 @@ class ItemNeighbors(Neighbors[Rows]):
 
     kind = "item-neighbors"
 
+    k: Count = VOTERS
+
     def neighbors(self) -> pl.DataFrame:
         """Every item's k nearest.
 
@@ -159,7 +174,8 @@ class ItemNeighbors(Neighbors[Rows]):
         return _pairs(self.fitted.learned, self.data.items, "item")
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Rows:
-        residuals, measure = self._residuals(data, False), self._measure(True)
+        # Under the plain cosine, rare items that share a few heavy raters would fill those raters' lists.
+        residuals, measure = self._residuals(data, False), self._measure("resource-allocation")
         return residuals.neighborhood(measure, False).all_nearest(residuals.rows(measure, False), self.k)
 
     def _with_items(

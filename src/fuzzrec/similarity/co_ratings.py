@@ -47,6 +47,8 @@ class CoRatings:
     """The rating's rank among the pair's common items, less their mean rank. Ties share a rank."""
     average = _field("mean", Per.COLUMN)
     """The common item's mean rating."""
+    raters = _field("count", Per.COLUMN)
+    """How many rated the common item."""
     likers = _field("likers", Per.COLUMN)
     others = _field("others", Per.COLUMN)
     """The shares of all users who rated the common item above the scale's middle, and not above it."""

@@ -116,6 +116,8 @@ class Comparer:
             return of_groups(name, ratings.column, ratings.value, self.width, scale)
         if name == "mean":
             return ratings.means()
+        if name == "count":
+            return ratings.sizes.astype(float)
         if name == "kept":
             return self.sample.ratings.sizes / np.maximum(ratings.sizes, 1)
         everyone = np.count_nonzero(np.bincount(ratings.column))

@@ -48,12 +48,18 @@ def spearman(both: CoRatings) -> Floats:
     return _cosine(both, both.rank_x, both.rank_y)
 
 
-def liking(both: CoRatings) -> Floats:
+def liking(both: CoRatings, share: Floats | float = 1) -> Floats:
     """The cosine of two whole fuzzy sets of likings, in which an unrated item is 0."""
     low, span = both.scale.low, both.scale.span
     # Without `kept`, those who were drawn for an item that everybody has would crowd out the true neighbors.
-    products = both.weight * ((both.x - low) * both.kept * (both.y - low))
-    return _beyond_noise(both.sum(products) / (both.norm_x * both.norm_y * span**2))
+    products = both.weight * ((both.x - low) * (both.y - low) * (both.kept * share))
+    similarity: Floats = both.sum(products) / (both.norm_x * both.norm_y * span**2)
+    return similarity
+
+
+def resource_allocation(both: CoRatings) -> Floats:
+    """`liking`, with each common item counting 1 over its number of raters."""
+    return liking(both, 1 / both.raters)
 
 
 def mean_weight(both: CoRatings) -> Floats:
@@ -130,8 +136,8 @@ def nhsm(both: CoRatings) -> Floats:
 MEASURES: dict[str, RatingSimilarity] = {
     function.__name__.replace("_", "-"): function
     for function in (
-        *(pearson, cosine, constrained_pearson, adjusted_cosine, spearman, liking, mean_weight, difference),
-        *(jaccard, msd, jmsd, cjmsd, pip, singularities, nhsm),
+        *(pearson, cosine, constrained_pearson, adjusted_cosine, spearman, liking, resource_allocation),
+        *(mean_weight, difference, jaccard, msd, jmsd, cjmsd, pip, singularities, nhsm),
     )
 }
 WEIGHTS = ("mean-weight", "difference")

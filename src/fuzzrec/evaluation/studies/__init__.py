@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzzrec.errors import unknown
+from fuzzrec.errors import FuzzrecError, unknown
 from fuzzrec.evaluation.splits import dataset, whole
 from fuzzrec.evaluation.studies import collaborative, content
 from fuzzrec.evaluation.studies.claims import Study
@@ -12,7 +12,13 @@ STUDIES = {"content": content, "collaborative": collaborative}
 
 
 def reproduce(
-    study: str, data: Any = None, models: Models = (), *, seed: int = 0, users: int | None = None
+    study: str,
+    data: Any = None,
+    models: Models = (),
+    *,
+    seed: int = 0,
+    users: int | None = None,
+    measures: bool = False,
 ) -> Study:
     """Run a paper's experiment, and say which of its claims hold.
 
@@ -25,6 +31,8 @@ def reproduce(
             appear in the tables and plots, and leave the claims alone.
         seed: The same seed draws the same users and hides the same ratings.
         users: How many users to sample, if not the papers' 100 and 500.
+        measures: Whether the collaborative study also asks, for every measure, if the fuzzy weight helps,
+            and if other distances or learned breakpoints help more. The answers are in `weights`.
 
     Returns:
         A report to print or `save`. `results` has a row per cell of the experiment, and `claims` a
@@ -38,5 +46,9 @@ def reproduce(
         raise unknown("study", study, STUDIES)
     size = whole("The number of users", STUDIES[name].USERS if users is None else users, 20, 10_000)
     own = labelled(models)
+    if measures and name != "collaborative":
+        raise FuzzrecError("Only the collaborative study takes --measures (measures=).")
+    if measures:
+        return collaborative.study(dataset(data), own, seed, size, measures)
     result: Study = STUDIES[name].study(dataset(data), own, seed, size)
     return result

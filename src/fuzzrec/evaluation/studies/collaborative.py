@@ -1,7 +1,7 @@
 """The experiments of Al-Shamri and Al-Ashwal (2014), section 5: fuzzy weights in user neighbors."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -17,13 +17,15 @@ from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
 from fuzzrec.errors import FuzzrecError
+from fuzzrec.evaluation.breakpoints import learned
 from fuzzrec.evaluation.charts import COLORS, Chart
 from fuzzrec.evaluation.metrics import METRICS, correct, rating_step
 from fuzzrec.evaluation.report import Section, figure, gap_text, pivoted, recorded
 from fuzzrec.evaluation.splits import generator
 from fuzzrec.evaluation.statistics import Estimate
+from fuzzrec.evaluation.studies import weights
 from fuzzrec.evaluation.studies.claims import MARGIN, Check, Study, admit, opening, verdicts
-from fuzzrec.evaluation.systems import settings_of
+from fuzzrec.evaluation.systems import settings_of, written
 from fuzzrec.fuzzy.partition import PARTITIONS
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.kernels.neighbors import vote
@@ -46,6 +48,7 @@ EVOLVED = "mdw-evolved"
 MEASURES = ("pcp", "coverage", "mae")
 GENERATIONS, POPULATION, EVOLVING_USERS = 12, 5, 400
 """The population is per entry of the table, as SciPy counts it."""
+PARTITIONS_TRIED = 60
 
 Table = tuple[float, ...]
 """What each difference between two ratings is worth, for the mean difference weights."""
@@ -68,16 +71,21 @@ class Figures:
         return (self.mean(system, measure, ks) - self.mean(other, measure, ks)) * METRICS[measure].better
 
 
-def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
-    admit(data, own, "user-neighbors", (*PAPER, "mdw", EVOLVED))
+def study(data: Dataset, own: dict[str, Model], seed: int, size: int, measures: bool = False) -> Study:
+    more = weights.systems() if measures else {}
+    learning = {f"{name} {weights.LEARNED}": name for name in weights.FUZZY if measures}
+    admit(data, own, "user-neighbors", (*PAPER, "mdw", EVOLVED, *more, *learning))
     random = generator(seed)
     samples, fold, strata = _samples(data.by_user.sizes, size, random)
     systems = {name: presets.model(name) for name in (*PAPER, "mdw")} | own
-    # The search is slow, so all samples share its tables. A user's fold is fixed, so nothing leaks.
+    # The searches are slow, so all samples share what they find. A user's fold is fixed, so nothing leaks.
     pools = [samples[0][fold[samples[0]] != number] for number in range(FOLDS)]
-    tables = list(run(partial(_evolved, data), [*zip(pools, random.spawn(FOLDS), strict=True)], "Evolving"))
-    job = partial(_experiment, data, fold, systems, tables)
-    outcomes = list(run(job, [*zip(samples, random.spawn(SAMPLES), strict=True)], "Simulating"))
+    job: Any = partial(_searched, data, learning)
+    searched = list(run(job, [*zip(pools, random.spawn(FOLDS), strict=True)], "Evolving"))
+    job = partial(_experiment, data, fold, [systems | found | more for found in searched])
+    outcomes: list[dict[str, Floats]] = list(
+        run(job, [*zip(samples, random.spawn(SAMPLES), strict=True)], "Simulating")
+    )
     figures = Figures({name: np.array([each[name] for each in outcomes]) for name in outcomes[0]})
     if not figures.mean("cbrs", "coverage").value:
         raise FuzzrecError(
@@ -94,8 +102,17 @@ def study(data: Dataset, own: dict[str, Model], seed: int, size: int) -> Study:
         "PCP, the percentage of correct predictions, and coverage are better when higher; "
         "MAE, the mean absolute error, when lower."
     )
-    sections = [*opening(about, claims, "samples"), *_sections(figures, results, tables)]
-    return Study(TITLE, results, record, sections, claims)
+    usual = Figures({name: figures.of[name] for name in (*systems, EVOLVED)})
+    tables = [found[EVOLVED].settings["table"] for found in searched]
+    shown = results.filter(pl.col("system").is_in(list(usual.of)))
+    sections = [*opening(about, claims, "samples"), *_sections(usual, shown, tables)]
+    if not measures:
+        return Study(TITLE, results, record, sections, claims)
+    table, cores = weights.compared(figures.mean, MEASURES), [["Fold", *learning.values()]]
+    for number, found in enumerate(searched, 1):
+        cores.append([str(number), *(written(found[name].settings["partition"]) for name in learning)])
+    sections[3:3] = [*weights.sections(table), Section("The learned partitions", table=cores)]
+    return weights.WeightsStudy(TITLE, results, record, sections, claims, table)
 
 
 def _samples(rated: Ints, size: int, random: np.random.Generator) -> tuple[list[Ints], Ints, str]:
@@ -128,17 +145,20 @@ def _only(data: Dataset, users: Ints) -> Dataset:
 
 
 def _experiment(
-    data: Dataset, fold: Ints, systems: dict[str, Model], tables: list[Table], part: Sample
+    data: Dataset, fold: Ints, systems: list[dict[str, Model]], part: Sample
 ) -> dict[str, Floats]:
-    """The paper's experiment on one sample: each system's figures, by k and measure."""
+    """The paper's experiment on one sample: each system's figures, by k and measure.
+
+    `systems` has each fold's own.
+    """
     users, random = part
     sample, fold = _only(data, users), fold[users]
     totals, tested = defaultdict(list), 0
-    for number, table in enumerate(tables):
+    for number, models in enumerate(systems):
         train = sample.with_events(fold[sample.log.user] != number)
         known, test = _hidden(sample.by_user, np.flatnonzero(fold == number), random)
         step, tested = rating_step(train), tested + len(test.value)
-        for name, system in (systems | {EVOLVED: changed(systems["mdw"], table=table)}).items():
+        for name, system in models.items():
             for predicted, covered in predictions(changed(system).fit(train), known, test, KS):
                 errors = (predicted - test.value)[covered]
                 totals[name].append([correct(errors, step).sum(), len(errors), np.abs(errors).sum()])
@@ -159,17 +179,16 @@ def _hidden(ratings: Rows, users: Ints, random: np.random.Generator) -> tuple[Ro
 
 
 def predictions(
-    fitted: Model, known: Rows, test: Rows, ks: tuple[int, ...], table: Floats | None = None
+    fitted: Model, known: Rows, test: Rows, ks: tuple[int, ...], **changes: Any
 ) -> Iterator[tuple[Floats, Bools]]:
     """For each k, what `predict` would say of the test entries, and where neighbors had a say.
 
-    One search serves every k. Row r is user r, whom the search leaves out.
+    One search serves every k. Row r is user r, whom the search leaves out. `changes` are to the measure.
     """
     model = cast(UserNeighbors, fitted)
     residuals, scale, width = model.fitted.predictor.residuals, model.data.scale, known.height
-    raters, measure, once = residuals.by_item(), model._measure(for_lists=False), model.choose == "once"
-    measure = measure if table is None else measure._replace(table=tuple(table))
-    search = Neighborhood(measure, raters, width, scale)
+    raters, measure, once = residuals.by_item(), model._measure("pearson"), model.choose == "once"
+    search = Neighborhood(measure._replace(**changes), raters, width, scale)
     found = search.nearest(residuals.of(known), np.arange(width), max(ks) if once else width)
     must_cut = once and len(ks) > 1
     place = places(found.row, -found.value, found.column) if must_cut else np.zeros(len(found.value))
@@ -180,18 +199,29 @@ def predictions(
         yield np.clip(expected + np.nan_to_num(shift), scale.low, scale.high), ~np.isnan(shift)
 
 
-def _evolved(data: Dataset, part: Sample) -> Table:
-    """The difference table with the lowest MAE for some of these users, each against the others."""
+def _searched(data: Dataset, learning: dict[str, str], part: Sample) -> dict[str, Model]:
+    """The systems that learn: each with the lowest MAE for some of these users, each against the others."""
     users, random = part
-    mdw = presets.model("mdw").fit(_only(data, users))
-    known, test = _hidden(mdw.data.by_user, random.permutation(len(users))[:EVOLVING_USERS], random)
+    pool = _only(data, users)
+    known, test = _hidden(pool.by_user, random.permutation(len(users))[:EVOLVING_USERS], random)
 
-    def error(table: Floats) -> float:
+    def error(fitted: Model, **changes: Any) -> float:
         # The user's mean stands in where no neighbor votes, or the search would win by predicting fewer.
-        [(predicted, _)] = predictions(mdw, known, test, (mdw.settings["k"],), table)
+        [(predicted, _)] = predictions(fitted, known, test, (fitted.settings["k"],), **changes)
         return float(np.abs(predicted - test.value).mean())
 
-    start = mdw.settings["table"]
+    def with_learned_partition(name: str) -> Model:
+        fitted = presets.model(name).fit(pool)
+        best = learned(PARTITIONS["deviation"], lambda each: -error(fitted, partition=each), PARTITIONS_TRIED)
+        return changed(fitted, partition=best)
+
+    mdw = presets.model("mdw").fit(pool)
+    table = _evolved(lambda each: error(mdw, table=tuple(each)), mdw.settings["table"], random)
+    found = {label: with_learned_partition(name) for label, name in learning.items()}
+    return {EVOLVED: changed(mdw, table=table)} | found
+
+
+def _evolved(error: Callable[[Floats], float], start: Table, random: np.random.Generator) -> Table:
     # Scaling a table changes no prediction, so the worth of an equal rating may be kept high.
     bounds = Bounds([0.6] + [-1] * (len(start) - 1), 1)
     effort: dict[str, Any] = {"maxiter": GENERATIONS, "popsize": POPULATION, "tol": 0, "polish": False}
