@@ -60,7 +60,7 @@ def neighbor_predictions(of: str) -> Row:
 
 
 def by_measure(of: str) -> list[Row]:
-    """Each with the default fuzzy weight. Spearman's ranks are no sum over common items, so it has no target."""
+    """Each with the default fuzzy weight. Spearman is no sum over common items, so it has no target."""
     row = neighbor_predictions(of)
 
     def entry(contender: str = "fuzzrec.Plain", **settings: str) -> Entry:
