@@ -38,6 +38,18 @@ def test_pruning_keeps_the_largest_and_breaks_ties_by_id(random, k):
         )
 
 
+@given(randoms, st.integers(1, 12))
+def test_the_k_most_similar_voters_have_a_say(random, k):
+    similarities, votes = table(random, 2, 200, 0), table(random, 3, 200)
+    asked = Rows.dense(np.zeros((2, 3), np.float32))
+    expected = []
+    for own, given_votes in ((own, each) for own in similarities for each in votes):
+        best = sorted(np.flatnonzero(given_votes), key=lambda voter: -own[voter])[:k]
+        expected.append([own[best] @ given_votes[best], own[best].sum()])
+    assert neighbors.vote_by_table(similarities, asked, sparse(votes), k).T.tolist() == expected
+    assert neighbors.vote(sparse(similarities), 200, asked, sparse(votes), k).T.tolist() == expected
+
+
 @given(randoms)
 def test_spreading_and_its_terms(random):
     weights, relation = table(random, 3, 8), table(random, 8, 9)

@@ -143,7 +143,7 @@ def _at_least(bits: Ints, size: int, bound: Any) -> Any:
 
 
 @kernel
-def _strongest(values: Floats, ids: Ints, size: int, k: int, chosen: Ints) -> Any:
+def _strongest(values: Floats, ids: Ints, size: Any, k: int, chosen: Ints) -> Any:
     """Put the places of the k largest positive `values[:size]` in `chosen`; ties go to the lower id.
 
     Bisects on the floats' bits: some twenty branch-free SIMD counts beat a heap's mispredictions.
@@ -238,16 +238,33 @@ def pruned(rows: Rows, strength: Floats, k: int) -> Rows:
 
 
 @kernel
+def _scratch(width: int) -> tuple[Floats, Ints, Ints]:
+    return np.empty(width, np.float32), np.empty(width, np.int32), np.empty(width + 1, np.int32)
+
+
+@kernel
 def _poll(similarity: Floats, asked: Ints, voters: Rows, k: int, scratch: Any, votes: Floats) -> None:
-    strengths, chosen = scratch
+    strengths, places, chosen = scratch
     for entry, target in enumerate(asked):
         first, last = voters.start[target], voters.start[target + 1]
         ids, values = voters.column[first:last], voters.value[first:last]
-        for t in range(len(ids)):
+        # The k-th strongest of the first few voters rules out most of the others in one pass.
+        few, least = int(np.sqrt(len(ids) * k)) if len(ids) > 8 * k else 0, np.float32(0)
+        for t in range(few):
             strengths[t] = similarity[np.uint32(ids[t])]
+        if _strongest(strengths, ids, few, k, chosen) == k:
+            least = strengths[chosen[0]]
+            for place in chosen[:k]:
+                least = min(least, strengths[np.uint32(place)])
+        size = np.uint64(0)
+        for t in range(len(ids)):
+            strength = similarity[np.uint32(ids[t])]
+            strengths[size], places[size] = strength, t
+            size += np.uint64(strength >= least)
         total = weight = 0.0
-        for place in chosen[: _strongest(strengths, ids, len(ids), k, chosen)]:
-            total += float(strengths[np.uint32(place)]) * values[np.uint32(place)]
+        # Voters are sorted by id, so their places break ties as their ids would.
+        for place in chosen[: _strongest(strengths, places, np.int64(size), k, chosen)]:
+            total += float(strengths[np.uint32(place)]) * values[np.uint32(places[np.uint32(place)])]
             weight += strengths[np.uint32(place)]
         votes[entry, 0], votes[entry, 1] = total, weight
 
@@ -259,7 +276,7 @@ def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> Floa
     Row r of `asked` names rows of `voters`; of each, the k most similar to r have a say.
     """
     votes, similarity = np.zeros((len(asked.column), 2)), np.zeros(width, np.float32)
-    scratch = np.empty(width, np.float32), np.empty(width + 1, np.int32)
+    scratch = _scratch(width)
     for row in range(len(asked.start) - 1):
         for t in range(np.uint64(neighbors.start[row]), np.uint64(neighbors.start[row + 1])):
             similarity[np.uint32(neighbors.column[t])] = neighbors.value[t]
@@ -274,7 +291,7 @@ def vote(neighbors: Rows, width: int, asked: Rows, voters: Rows, k: int) -> Floa
 def vote_by_table(similarities: Floats, asked: Rows, voters: Rows, k: int) -> Floats:
     """`vote`, given each row's similarity to everyone."""
     votes, width = np.zeros((len(asked.column), 2)), similarities.shape[1]
-    scratch = np.empty(width, np.float32), np.empty(width + 1, np.int32)
+    scratch = _scratch(width)
     for row in range(len(similarities)):
         first, last = asked.start[row], asked.start[row + 1]
         _poll(similarities[row], asked.column[first:last], voters, k, scratch, votes[first:last])
