@@ -21,6 +21,8 @@ from fuzzrec.scratch import Scratch, opened
 
 CHECKED = 1024
 """Each run of this many events has a checksum, so that a read need not wait for the whole file's."""
+READ_AT_ONCE = 2**18
+"""A read holds at most about this many events, so that those between the users asked for stay few."""
 BYTES_IF_WHOLE = 150
 """What a job needs for each event if it cannot go by partitions."""
 
@@ -119,12 +121,10 @@ class DiskEvents:
         firsts, lasts = (self.start[np.minimum(each, len(self.start) - 1)] for each in (bounded, bounded + 1))
         row = np.arange(len(users), dtype=np.int32).repeat(lasts - firsts)
         firsts, lasts = firsts[lasts > firsts], lasts[lasts > firsts]
-        # Users who follow one another are read at once.
-        apart = np.flatnonzero(firsts[1:] != lasts[:-1])
-        spans = zip(
-            np.append(firsts[:1], firsts[apart + 1]), np.append(lasts[apart], lasts[-1:]), strict=True
-        )
-        pieces = [piece for first, last in spans for piece in self._read(int(first), int(last))]
+        # Users who lie close together are read at once, since a read takes whole checked runs anyway.
+        gaps = firsts[1:] - lasts[:-1]
+        apart = 1 + np.flatnonzero((gaps < 0) | (gaps > CHECKED) | (np.diff(firsts // READ_AT_ONCE) != 0))
+        pieces = map(self._spans, np.split(firsts, apart), np.split(lasts, apart)) if len(row) else ()
         return replace(Events.stack([self._blank, *pieces]), user=row)
 
     @cached_property
@@ -152,6 +152,13 @@ class DiskEvents:
     @cached_property
     def _bounds(self) -> Ints:
         return np.cumsum([0, *map(len, self.segments)])
+
+    def _spans(self, firsts: Ints, lasts: Ints) -> Events:
+        """The events of these rising spans, from one read."""
+        log, sizes = Events.stack(self._read(int(firsts[0]), int(lasts[-1]))), lasts - firsts
+        if len(log) == (count := sizes.sum()):
+            return log
+        return log.take(np.arange(count) + (lasts - firsts[0] - sizes.cumsum()).repeat(sizes))
 
     def _read(self, first: int, last: int) -> list[Events]:
         pieces, bounds = [], self._bounds
