@@ -147,7 +147,8 @@ def write(
         with atomic(target) as temporary, temporary.open("wb") as file:
             return write(frames, file, format)
     format = format_of("", format or "csv")
-    frames = [frames] if isinstance(frames, pl.DataFrame) else frames
+    if isinstance(frames, pl.DataFrame):  # As text, a long table would take several times its own memory.
+        frames = frames.iter_slices(2**18) if len(frames) and format != "parquet" else [frames]
     if format == "parquet":
         return _write_parquet(frames, target)
     rows = 0
