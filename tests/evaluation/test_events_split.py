@@ -165,7 +165,9 @@ def test_popular_on_online_retail_scores_as_by_hand(real_data):
             liked[item] += 1 - 0.5 / (1 + math.log2(1 + n)) if n > 0 else 0
         elif n > 0 and (user, item) not in had:
             wanted.setdefault(user, set()).add(item)
-    best, gains, each = [item for item, _ in liked.most_common(500)], 1 / np.log2(np.arange(2, 12)), []
+    charges = {"POST", "DOT", "C2", "23444", "23574", "BANK CHARGES", "D", "M"}
+    best = [item for item, _ in liked.most_common(500) if item not in charges]
+    gains, each = 1 / np.log2(np.arange(2, 12)), []
     for user, items in wanted.items():
         top = [item for item in best if (user, item) not in had][:10]
         each.append(gains @ [item in items for item in top] / gains[: len(items)].sum())

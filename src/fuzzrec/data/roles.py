@@ -46,6 +46,7 @@ ROLES: dict[str, tuple[frozenset[str], ...]] = {
         _names("feedback", "type kind"),
     ),
     "status": (_names("status"),),
+    "charge": (),  # No column plays it. `--column charge=none` says that no item is postage or a fee.
     "time": (
         _names("timestamp time date datetime ts t unixtime unixreviewtime epoch"),
         _names("purchased ordered bought", "at on date time"),

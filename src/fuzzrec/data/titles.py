@@ -8,8 +8,9 @@ import polars as pl
 from cachetools import cached
 from rapidfuzz.process import cdist
 
-from fuzzrec.arrays import Ints
+from fuzzrec.arrays import Bools, Ints
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.verbs import CHOSE
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.text import encodable
 
@@ -17,6 +18,13 @@ _ARTICLES = "the|an|a|les|le|la|l'|il|el|los|las|der|die|das"
 _LONGEST_QUERY = 300
 _NEAR = 70
 """The percentage of their letters that a misspelling and a title must share, in order."""
+# Only known words may stand before the noun, since "Baby Carriage" and "Service Manual" are products.
+_CHARGE = r"""(?ix) ^\W* (
+    ((standard|express|next\Wday|international|free|dotcom)\s)? (postage|shipping|delivery|carriage)
+        (\s (fees?|charges?|costs?|(and|&)\s(packing|packaging|handling)))?
+    | (bank|amazon|card|payment|transaction|service|packing|packaging|handling) \s (fees?|charges?)
+    | discount | manual | (manual\s)?adjustment | surcharge | fees | charges | p\s?&\s?p
+) \W*$"""
 
 
 def find_item(data: Dataset, text: object) -> int:
@@ -79,6 +87,12 @@ def same_titles(first: pl.Series, second: pl.Series) -> pl.Series:
     """Whether each two titles are one, give or take a subtitle. Null where either is."""
     one, other = (pl.lit(_forms(titles)["bare"] + " ") for titles in (first, second))
     return pl.select(one.str.starts_with(other) | other.str.starts_with(one)).to_series()
+
+
+def charges(data: Dataset) -> Bools:
+    """Which items are, by their whole title, postage, a fee or an adjustment. Only a shop has any."""
+    titled = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
+    return titled if titled.any() and data.verb in ("bought", CHOSE) else np.zeros(len(titled), bool)
 
 
 def search(data: Dataset, query: str) -> Ints:

@@ -12,6 +12,7 @@ import numpy as np
 from fuzzrec.arrays import Floats, Rows
 from fuzzrec.data import totals, verbs
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.titles import charges
 from fuzzrec.explain.common import Comparer
 from fuzzrec.explain.evidence import RATED, SIMILAR, Evidence, Rule
 from fuzzrec.explain.explanation import Part
@@ -30,8 +31,6 @@ LIKED, DISLIKED = 0.625, 0.375
 FEW = 4
 """Of an item that no more people have had, nothing is said about what people do. It could point at one."""
 
-_CHARGE = r"(?i)^\W*((\w+ )?(postage|shipping|delivery|charges|fees?)|carriage|discount|manual)\W*$"
-"""Lines that a shop's export lists like products. Nobody wants a thing because they paid for postage."""
 _FELT = "you {felt} {item}{shared}"
 
 
@@ -58,8 +57,8 @@ class Narrator:
         """By item, whether people mostly look at it, so that it would be false to say that they buy it."""
         if "browsed" in data.held.names:
             self._browsed = (data.by_items(totals.browsing_by_item) > 0).tolist()
-        charges = data.catalog.table["title"].str.contains(_CHARGE).fill_null(False).to_numpy()
-        self._charges = charges if data.verb in ("bought", verbs.CHOSE) and charges.any() else None
+        charged = charges(data)
+        self._charges = charged if charged.any() else None
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
         self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer))
@@ -100,7 +99,7 @@ class Narrator:
         kinds, shares = _by_kind(evidence, to.ratings, len(targets))
         if not kinds:
             return [self._unscored(target, to, fallback) for target in targets]
-        if self._charges is not None:
+        if self._charges is not None:  # Nobody wants a thing because they paid for postage.
             ratings = np.where(self._charges[rated], self._liked, ratings)
         if rule != "min":
             self._keep_relevant(

@@ -21,6 +21,7 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io.inference import actions, cells, orders
 from fuzzrec.io.inference.cells import Coded
+from fuzzrec.io.inference.charges import with_charges_withdrawn
 from fuzzrec.io.inference.columns import Chosen, description, find
 from fuzzrec.io.inference.stars import checked_scale, read_stars
 from fuzzrec.io.inference.times import DateOrder, seconds
@@ -120,9 +121,10 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
         repeated[keep] = log.latest != np.arange(len(log), dtype=np.int32)
         merging = "added to a later one" if data.implicit else "replaced by a later rating"
         table.remark(repeated, f"{merging} of the same user and item")
-    if not rules.for_update:
-        require_ratings(table, data)
-    return data
+    if rules.for_update:
+        return data
+    require_ratings(table, data)
+    return with_charges_withdrawn(data, table, found, rules.chosen)
 
 
 def require_ratings(table: Table, data: Dataset) -> None:

@@ -47,6 +47,10 @@ def columns(given: Assignments) -> dict[str, str]:
     for role, name in _assignments("--column", "ROLE=NAME, such as rating=Stars", given):
         if (role := {"timestamp": "time"}.get(key(role), key(role))) not in ROLES:
             raise unknown("--column role", role, ROLES)
+        if role == "charge" and key(str(name)) != "none":
+            raise FuzzrecError(
+                f"Charges are known by their titles, so the role takes only 'none', not {name!r}."
+            )
         chosen.append((role, str(name).strip()))
     return by_key("--column", chosen)
 
