@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fuzzrec.arrays import Bools
+from fuzzrec.arrays import Bools, Floats, Ints
 from fuzzrec.data.events import Events
 from fuzzrec.data.roles import key
 
@@ -24,9 +24,8 @@ _FAMILIES = {
 }
 """Each with its usual weight, and its other names. A return takes a purchase back."""
 _FAMILY = {name: family for family, (_, names) in _FAMILIES.items() for name in (family, *names.split())}
-_BY_VERB = {"liked": "like", "viewed": "view", "borrowed": "loan"} | dict.fromkeys(
-    ("played", "watched", "read"), "play"
-)
+_BY_VERB = {"liked": "like", "viewed": "view", "borrowed": "loan"}
+_BY_VERB |= dict.fromkeys(("played", "watched", "read"), "play")
 
 
 @lru_cache(1024)
@@ -51,6 +50,23 @@ def usual_weight(kind: str) -> float:
 def usual_kind(verb: str) -> str:
     """For an export with no kinds, the one that the verb for its columns suggests."""
     return _BY_VERB.get(verb, "buy")
+
+
+def return_weight(given: Mapping[str, float]) -> float:
+    """A return takes a purchase back, so it weighs what a purchase does. `given` has the user's weights."""
+    return next((weight for kind, weight in given.items() if family(kind) == "buy"), usual_weight("buy"))
+
+
+def signed_counts(count: Floats | None, kinds: Sequence[str], kind: Ints, weight: Floats) -> Floats | None:
+    """The events' counts, made negative for returns. `kind` is each event's place in `kinds`, or -1.
+
+    A return that the user gave a negative weight is a dislike instead, and keeps its count.
+    """
+    is_return = np.array([family(each) == "return" for each in kinds] + [False])
+    if not is_return.any() or not (returned := is_return[kind] & (weight > 0)).any():
+        return count
+    count = np.ones(len(kind)) if count is None else count
+    return np.where(returned, -np.abs(count), count)
 
 
 def browsing(kinds: Sequence[str]) -> Bools:
@@ -82,7 +98,7 @@ class Weights:
         if not kinds:
             return cls({}, plain, usual_weight(plain), lowest, sells)
         own = {family(kind): weight for kind, weight in given.items()} | dict(given)
-        own.setdefault("return", own.get("buy", usual_weight("buy")))
+        own.setdefault("return", return_weight(given))
         return cls(own, plain, 1, lowest, sells)
 
     def __call__(self, kind: str | None) -> float:
@@ -97,31 +113,24 @@ class Weights:
 
     def weighed(self, log: Events, kinds: Sequence[str]) -> Events:
         """Later events with their weights here. Where a kind has none, its events keep their own."""
-        if (
-            (kind := log.kind) is None
-            and log.weight is None
-            and self(None) == 1
-            and not (self.own and self.sells)
-        ):
+        may_be_browsing = bool(self.own) and self.sells
+        if log.kind is None and log.weight is None and self(None) == 1 and not may_be_browsing:
             return log
-        kind = np.full(len(log), -1) if kind is None else kind
+        kind = np.full(len(log), -1) if log.kind is None else log.kind
         weight = np.array([*map(self, kinds), self(None)])[kind]
         if (unknown := np.isnan(weight)).any():
             weight[unknown] = 1 if log.weight is None else log.weight[unknown] / self.unit
-        against, rating, count = weight < 0, log.rating, log.count
+        against, rating = weight < 0, log.rating
         if self.lowest is not None:
             rating = np.full(len(log), np.nan) if rating is None else rating
             rating = np.where(against & ~(rating > 0), self.lowest, rating)
             return replace(log, rating=rating, count=None, weight=None)
         if rating is not None:
             weight[~np.isnan(rating) & ~against] = 1
-        if any(returns := [family(each) == "return" for each in kinds]):
-            count = np.ones(len(log)) if count is None else count
-            count = np.where(np.array([*returns, False])[kind] & ~against, -np.abs(count), count)
         looks = browsing([*kinds, self.plain])[kind] & self.sells
         return replace(
             log,
-            count=count,
+            count=signed_counts(log.count, kinds, kind, weight),
             weight=None if (weight == 1).all() else weight,
             browsed=looks if looks.any() else None,
         )
@@ -145,5 +154,5 @@ def with_dislikes(log: Events, view: float = 1) -> Events:
     last = telling[replace(log, rating=None).take(telling).latest]
     rating = np.where(against, np.nan, np.nan if log.rating is None else log.rating)
     rating[last[against[last]]] = 0
-    # One that stands is then like any other rating, which is an event worth 1. The rest are worth nothing.
+    # A dislike that stands is like any other rating: an event worth 1. One that was lifted is worth nothing.
     return replace(log, rating=rating, weight=np.where(against, rating == 0, log.weight))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fuzzrec.arrays import Bools, Floats
-from fuzzrec.data.actions import family, is_known, usual_weight
+from fuzzrec.data.actions import family, is_known, return_weight, usual_weight
 from fuzzrec.data.roles import key
 from fuzzrec.io.inference import cells
 from fuzzrec.io.inference.cells import Coded
@@ -26,18 +26,11 @@ def giving_ratings(kinds: Coded) -> Bools:
     return kinds.spread(pl.Series([family(str(kind)) == "rating" for kind in kinds.values], dtype=pl.Boolean))
 
 
-def returns(kinds: Coded, given: Mapping[str, float]) -> Bools:
-    """Which events take a purchase back."""
-    found = [family(kind or "") == "return" and given.get(key(kind), 1) > 0 for kind in kinds.values]
-    return kinds.spread(pl.Series(found, dtype=pl.Boolean))
-
-
 def weights(kinds: Coded, given: Mapping[str, float]) -> Floats:
     """What each row's kind of event is worth, with NaN where that is not known."""
     names = [key(kind or "") for kind in kinds.values]
-    bought = next((given[kind] for kind in given if family(kind) == "buy"), usual_weight("buy"))
     # A library's returns end its loans, and say nothing against the book.
-    returned = np.nan if "loan" in map(family, names) else bought
+    returned = np.nan if "loan" in map(family, names) else return_weight(given)
     usual = (returned if family(name) == "return" else usual_weight(name) for name in names)
     return np.array([given.get(name, weight) for name, weight in zip(names, usual, strict=True)])[kinds.codes]
 

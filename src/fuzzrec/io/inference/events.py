@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fuzzrec.arrays import Bools, Floats
 from fuzzrec.compute import run
-from fuzzrec.data.actions import browsing, with_dislikes
+from fuzzrec.data.actions import browsing, signed_counts, with_dislikes
 from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
@@ -81,9 +81,9 @@ def read_events(table: Table, found: dict[str, str], rules: Rules, catalog: Cata
             # Event logs give a quantity for purchases only.
             count = None if count is None else np.nan_to_num(count, nan=1)
             weight = actions.checked_weights(table, found["event"], read["event"], rules.events)
-            if (returned := actions.returns(read["event"], rules.events)).any():
-                count = np.ones(len(table)) if count is None else count
-                count[returned] = -np.abs(count[returned])
+            count = signed_counts(
+                count, read["event"].values.fill_null("").to_list(), read["event"].codes, weight
+            )
         worth = np.ones(len(table)) * (1 if count is None else count) * (1 if weight is None else weight)
         set_aside(np.isnan(worth), "with no count or event")
         set_aside(worth == 0, "with a count or weight of 0")
