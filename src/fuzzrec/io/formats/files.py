@@ -20,6 +20,7 @@ from fuzzrec.io import limits
 
 Contents = Literal["ratings", "items", "tags", "users"]
 
+EXPECTED = "Expected a table: delimited text, Parquet, JSON Lines or a workbook."
 MOVIELENS_URL = "https://files.grouplens.org/datasets/movielens/"
 # ml-latest-small has no checksum, because GroupLens replaces it with each edition.
 DOWNLOADS = {
