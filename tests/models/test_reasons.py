@@ -100,6 +100,12 @@ def test_a_charge_is_no_reason(title, cited):
     assert (title in model.recommend(9, reasons=True)["reason"][0]) == cited
 
 
+def test_vintages_are_close_only_within_two_years():
+    wines = {"item": [1, 2, 3], "vintage": [2015, 2016, 1961]}
+    comparer = fuzzrec.Content().fit(fuzzrec.read(items=wines)).fitted.known.narrator.comparer
+    assert (comparer.close(0, 1), comparer.close(0, 2)) == (["vintage"], [])
+
+
 def test_popularity_is_one_part():
     model = fitted.sample()
     assert {"is widely liked", "is well known already"} <= set(model.fitted.ranker("overall").rules.signals)

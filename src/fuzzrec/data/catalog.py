@@ -37,7 +37,8 @@ MOST_KEPT = 128
 """How many conditions' results and other tables a catalog keeps."""
 LARGEST = 1e30
 """No number that is read may reach this, which leaves room for sums in single precision."""
-_YEARS = r"year|date|publi|releas|vintage"
+YEARS = r"year|date|publi|releas|vintage"
+"""The names of numeric attributes that may hold years."""
 _ORDERS: dict[str, Any] = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -127,7 +128,7 @@ class Catalog:
     def years(self) -> Floats | None:
         """Each item's year, or NaN, if a public attribute holds years."""
         for attribute in self.attributes:
-            if attribute.kind == "number" and not attribute.private and re.search(_YEARS, attribute.name):
+            if attribute.kind == "number" and not attribute.private and re.search(YEARS, attribute.name):
                 numbers = self.table[attribute.name]
                 if numbers.is_between(1000, 2200).sum() > numbers.count() / 2:
                     return numbers.to_numpy()
@@ -166,10 +167,12 @@ def _values(catalog: Catalog, name: str) -> pl.DataFrame:
 
 
 def exploded(lists: pl.Series) -> pl.DataFrame:
+    """Each element of the lists as a `value`, beside the `row` of its list."""
     return lists.to_frame("value").with_row_index("row").explode("value").drop_nulls()
 
 
 def alternatives(value: Any) -> list[Any]:
+    """One value, several, or a text such as "A|B", as a list."""
     if isinstance(value, str):
         return list(value.split("|"))
     return list(value) if isinstance(value, Iterable) else [value]

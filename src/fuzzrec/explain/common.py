@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzrec.data.catalog import Attribute
+from fuzzrec.data.catalog import YEARS, Attribute
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -154,7 +154,7 @@ def _described(data: Dataset, similarity: AttributeSimilarity, item: int) -> Des
 
 
 def _close(name: str, one: float, other: float) -> bool:
-    is_year = re.search("year|date|publi|releas", name)
+    is_year = re.search(YEARS, name)
     return abs(one - other) <= (2 if is_year else 0.1 * max(abs(one), abs(other)))
 
 
