@@ -16,9 +16,9 @@ from fuzzrec.similarity.attributes import AttributeSimilarity
 COMMON = 0.25
 """Values are not worth naming if more than this share of the items have them all."""
 RARE = 0.02
-"""A value that no more have, such as an author, is telling whatever else the two items are."""
+"""A value that at most this share of the items have, such as an author, is always worth naming."""
 CLOSE = 0.4
-"""Any other is named only if the two sets of values have at least this Jaccard similarity."""
+"""A commoner value is named only if the two sets of values have at least this Jaccard similarity."""
 MAIN_TAGS = 6
 """A graded value counts if it is among this many of each item's strongest."""
 
@@ -45,6 +45,8 @@ class Description(NamedTuple):
 
 
 class Comparer:
+    """Describes items, and finds what a reason may say that two of them share."""
+
     def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:
         self.describe = lru_cache(2**14)(partial(_described, data, similarity))
         self._similarity = similarity
@@ -53,24 +55,7 @@ class Comparer:
         """By attribute, up to two telling values or phrases that both have."""
         found, theirs = {}, self.describe(source).main if source != target else {}
         for attribute, mine in self.describe(target).main.items():
-            other = theirs.get(attribute, {})
-            if not (common := mine.keys() & other.keys()):
-                continue
-            shares, size = self._shares[attribute], self._similarity.size
-            strength = {value: min(mine[value], other[value]) for value in common}
-            values = sorted(common, key=lambda value: (strength[value] * math.log(shares[value]), value))
-            if attribute.kind == "text":
-                dot = sum(mine[value] * other[value] for value in common)
-                cosine = dot / math.hypot(*mine.values()) / math.hypot(*other.values())
-                # One word of two films' titles is chance. With nothing else to go by, it is what they share.
-                least = 0.05 if attribute.name != "title" else 0.6 if self._has_lists else 0.15
-                least *= 1.6 if len(values) == 1 else 1  # A lone word, such as "pack", says less.
-                values = _phrases(values) if cosine >= least else []
-            else:
-                overlap = sum(strength.values())
-                if overlap / (sum(mine.values()) + sum(other.values()) - overlap) < CLOSE:
-                    values = [value for value in values if shares[value] <= max(RARE, 5 / size)]
-            if values:
+            if values := self._telling(attribute, mine, theirs.get(attribute, {})):
                 found[attribute] = values
         # Makers come first, as they are surest, and words last.
         order = sorted(found, key=lambda a: (a.kind == "text", not _joiner(a.name), a.kind == "graded"))
@@ -98,7 +83,7 @@ class Comparer:
             name for name, own in self.describe(target).numbers.items() if _close(name, own, theirs[name])
         ]
 
-    def alike(self, source: int, target: int) -> bool:
+    def visibly_similar(self, source: int, target: int) -> bool:
         """Whether a customer would see why the two are called similar."""
         by_vectors = any(attribute.kind == "vector" for attribute in self._similarity.weights)
         return by_vectors or bool(
@@ -112,13 +97,34 @@ class Comparer:
             if self._similarity.catalog.attribute(name).kind != "text":
                 told.append(f"{_joiner(name)} {' and '.join(values)}" if _joiner(name) else ", ".join(values))
             elif not (told and name == "title"):
-                told.append(
-                    "mention " * (not told and not for_analyst) + " and ".join(f'"{each}"' for each in values)
-                )
+                quoted = " and ".join(f'"{each}"' for each in values)
+                told.append(quoted if told or for_analyst else f"mention {quoted}")
         if told:
             return f" ({'also' if for_analyst else 'both'} {'; '.join(told)})"
         near = self.close(source, target) if for_analyst or not self._shares else []
         return f" (close in {' and '.join(near).replace('_', ' ')})" if near else ""
+
+    def _telling(self, attribute: Attribute, mine: dict[str, float], other: dict[str, float]) -> list[str]:
+        """Of the values or words that two items both have, those worth naming, the most telling first."""
+        if not (common := mine.keys() & other.keys()):
+            return []
+        shares = self._shares[attribute]
+        strength = {value: min(mine[value], other[value]) for value in common}
+        values = sorted(common, key=lambda value: (strength[value] * math.log(shares[value]), value))
+        if attribute.kind == "text":
+            dot = sum(mine[value] * other[value] for value in common)
+            cosine = dot / math.hypot(*mine.values()) / math.hypot(*other.values())
+            least = 0.05
+            if attribute.name == "title":
+                # Beside genres, a word in two films' titles is chance. Without any, titles are all there is.
+                least = 0.6 if self._has_lists else 0.15
+            if len(values) == 1:  # A lone word, such as "pack", says less.
+                least *= 1.6
+            return _phrases(values) if cosine >= least else []
+        overlap = sum(strength.values())
+        if overlap / (sum(mine.values()) + sum(other.values()) - overlap) >= CLOSE:
+            return values
+        return [value for value in values if shares[value] <= max(RARE, 5 / self._similarity.size)]
 
     @cached_property
     def _has_lists(self) -> bool:
@@ -141,9 +147,8 @@ def _described(data: Dataset, similarity: AttributeSimilarity, item: int) -> Des
     table, memberships, main, numbers = data.catalog.table, similarity.memberships(item), {}, {}
     for attribute in (a for a in similarity.weights if not a.private):
         if attribute.kind == "number":
-            numbers[attribute.name] = (
-                math.nan if (own := table.get_column(attribute.name)[item]) is None else own
-            )
+            number = table.get_column(attribute.name)[item]
+            numbers[attribute.name] = math.nan if number is None else number
         elif grades := memberships.get(attribute.name):
             if attribute.kind == "graded" or re.search("tag|shel", attribute.name):
                 kept = [value for value in grades if not _SHELVES.search(value)]

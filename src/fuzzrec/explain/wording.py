@@ -16,7 +16,7 @@ from fuzzrec.data.titles import charges
 from fuzzrec.explain.common import Comparer
 from fuzzrec.explain.evidence import RATED, SIMILAR, Evidence, Rule
 from fuzzrec.explain.explanation import Part
-from fuzzrec.fuzzy.membership import label, liking
+from fuzzrec.fuzzy.membership import DISLIKED, LIKED, label, liking
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.kernels.scoring import add_by_source
 from fuzzrec.similarity.attributes import AttributeSimilarity
@@ -26,10 +26,8 @@ TELLING = {"popularity": 0.15, "trend": 0.5, "neighbors": 0.5, "sequence": 2, "r
 
 What is the same for everyone says little. An order, a habit or a basket says more than a like does.
 """
-LIKED, DISLIKED = 0.625, 0.375
-"""The degrees of liking beyond which the likeliest label is no longer "indifferent"."""
 FEW = 4
-"""Of an item that no more people have had, nothing is said about what people do. It could point at one."""
+"""If no more people than this had an item, no reason says what they did, since it could identify one."""
 
 _FELT = "you {felt} {item}{shared}"
 
@@ -62,20 +60,20 @@ class Narrator:
         # A service phrases the same pairs again and again. A cache of one of this object's own methods
         # would be a cycle, and keep a replaced model in memory.
         self._phrase = lru_cache(2**17)(partial(_phrase, self.comparer))
-        self._alike = lru_cache(2**17)(self.comparer.alike)
+        self._visibly_similar = lru_cache(2**17)(self.comparer.visibly_similar)
 
     def __reduce__(self) -> tuple[type, tuple[Dataset, AttributeSimilarity]]:
         return Narrator, (self.data, self.similarity)
 
     def parts(self, evidence: Sequence[Evidence], to: Listener, target: int) -> tuple[Part, ...]:
         """The parts of one item's score, largest first."""
-        totals: dict[tuple[str, str, int], float] = defaultdict(float)
+        sums: dict[tuple[str, str, int], float] = defaultdict(float)
         for kind, shares, texts, sources in evidence:
             traced = [-1] if sources is None else sources.tolist()
             for source, share in zip(traced, shares[0].tolist(), strict=True):
-                totals[kind, _FELT if texts[0] in (RATED, SIMILAR) else texts[0], source] += share
+                sums[kind, _FELT if texts[0] in (RATED, SIMILAR) else texts[0], source] += share
         parts, rated = [], dict(zip(to.ratings.column.tolist(), to.ratings.value.tolist(), strict=True))
-        for (kind, text, source), share in totals.items():
+        for (kind, text, source), share in sums.items():
             if share and source < 0:
                 text = "it is well known already" if kind == "popularity" and share < 0 else text
                 parts.append(Part(kind, share, _impersonal(kind, text, self._verb(target))))
@@ -102,20 +100,21 @@ class Narrator:
         if self._charges is not None:  # Nobody wants a thing because they paid for postage.
             ratings = np.where(self._charges[rated], self._liked, ratings)
         if rule != "min":
-            self._keep_relevant(
-                kinds, shares, ratings, [row for row, score in enumerate(scores) if score < 0]
-            )
-        totals = shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]
+            below = [row for row, score in enumerate(scores) if score < 0]
+            self._keep_relevant(kinds, shares, ratings, below)
+        weighted = shares.sum(axis=2).T * [TELLING.get(each.kind, 1) for each in kinds]
         strongest, reasons = shares.argmax(axis=2).tolist(), []
-        for row, (target, own, score) in enumerate(zip(targets, totals.tolist(), scores, strict=True)):
+        for row, (target, own, score) in enumerate(zip(targets, weighted.tolist(), scores, strict=True)):
             against, reason = rule == "min" or score < 0, ""
             while score and not reason and (total := max(own)) > 0:
-                kind, _, texts, sources = kinds[best := own.index(total)]
+                best = own.index(total)
+                kind, _, texts, sources = kinds[best]
                 own[best], text = 0, texts[row]
                 if sources is None:
                     reason = _for_customers(kind, text, self._verb(target), self._obscure[target])
                     continue
-                source = rated.item(at := strongest[best][row])
+                at = strongest[best][row]
+                source = rated.item(at)
                 if against:
                     text = _FELT
                 elif text == SIMILAR or self._obscure[source] or self._obscure[target]:
@@ -141,12 +140,17 @@ class Narrator:
                 own[below] = -against
 
     def _claim(self, text: str, source: int, target: int, own: bool, last: bool) -> str:
-        """A doubtful text, if it holds of these two items. Else none, or as a `last` resort a plainer one."""
+        """The text for two items that may not bear it out, since they share little or few people had them.
+
+        Where it does not hold, the answer is empty, so that the next kind of evidence is tried. For the
+        `last` kind it is a wording that claims less. `own` is as in `Listener`.
+        """
         if "{item}" not in text:
             return text
-        if (alike := self._alike(source, target)) and text == SIMILAR:
+        similar = self._visibly_similar(source, target)
+        if similar and text == SIMILAR:
             return text if own else "similar to {item}{shared}"
-        if self.similarity and not (alike or last):
+        if self.similarity and not (similar or last):
             return ""
         return "because you {felt} {item}{shared}" if own else "goes with {item}{shared}"
 
@@ -160,9 +164,8 @@ class Narrator:
         felt = ""  # Most texts do without, and then all ratings of a source share one cached phrase.
         if "{felt}" in text:
             felt = verbs.CHOSE if math.isnan(rating) else _felt(rating, self.data.scale)
-            felt = (
-                self._did(to, source) if self.data.implicit and felt in ("liked", "strongly liked") else felt
-            )
+            if self.data.implicit and felt in ("liked", "strongly liked"):
+                felt = self._did(to, source)
         verb = self._verb(source, target)
         if source == target and (to.did or "kind" in self.data.held.names) and self.data.implicit:
             # Someone who has only looked at an item must not hear that they have bought it before.
@@ -203,9 +206,8 @@ def _impersonal(kind: str, text: str, verb: str) -> str:
     if kind == "trend" and verb != "bought":
         return text.replace("selling fast", "popular")
     if kind in ("popularity", "neighbors") and verb != "liked":
-        return text.replace("liked it", f"{verb} it").replace(
-            "liked", "chosen" if verb == verbs.CHOSE else verb
-        )
+        participle = "chosen" if verb == verbs.CHOSE else verb
+        return text.replace("liked it", f"{verb} it").replace("liked", participle)
     return text
 
 

@@ -10,8 +10,8 @@ from fuzzrec.fuzzy.scale import Scale
 Membership = Literal["gaussian", "reciprocal", "crisp"]
 
 LABELS = ("strongly disliked", "disliked", "indifferent", "liked", "strongly liked")
-DISLIKED = 0.375
-"""Below this degree of liking, "disliked" fits better than "indifferent"."""
+DISLIKED, LIKED = 0.375, 0.625
+"""The degrees of liking beyond which "disliked" or "liked" fits better than "indifferent"."""
 
 # A row per rating from 1 to 5, a column per label. Zenebe and Norcio print the last two rows.
 _POSSIBILITIES = np.array(
