@@ -36,13 +36,13 @@ class Promotion(NamedTuple):
         places = self.places(query)
         rows, own = places.row, scores[places.row, places.column]
         unranked, lowest = np.ones(scores.shape[1], np.float32), int(places.value.max())
-        best = best_lists(scores[rows], NO_TIES, unranked, query.seen.take(rows), EVERYTHING, False, lowest)[
-            0
-        ]
-        rival = np.append(best.value, 0)[
-            best.start[:-1] + np.minimum(places.value.astype(int), best.sizes) - 1
-        ]
-        return places.with_values((rival + 1e-3 * np.abs(rival) - own) * (own < rival) * (best.sizes > 0))
+        seen = query.seen.take(rows)
+        best, _ = best_lists(scores[rows], NO_TIES, unranked, seen, EVERYTHING, False, lowest)
+        # A list that is too short has its last item as the rival, and an empty one has none.
+        at = best.start[:-1] + np.minimum(places.value.astype(int), best.sizes) - 1
+        rival = np.append(best.value, 0)[at]
+        behind = (own < rival) & (best.sizes > 0)
+        return places.with_values(np.where(behind, rival + 1e-3 * np.abs(rival) - own, 0))
 
     def evidence(self, query: Query, scores: Floats, targets: Ints) -> Evidence:
         lifts = self.lifts(query, scores)

@@ -27,7 +27,7 @@ class Firing(NamedTuple):
     places: Floats
     """Where each person's history lies among the sets of histories."""
     signals: list[tuple[int, Signal, Ints]]
-    """Each signal with such a rule, after its number and before the rows of the people concerned."""
+    """For each signal that has such a rule: its number, the signal, and the rows of the people concerned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,16 +86,16 @@ class Ranker:
             ]
         if self.promotion and self.promotion.concerns(query):
             found.append(self.promotion.evidence(query, self._joined(query), targets))
-        for values, text in (
-            taste_terms(query, self._promoted(query)[0], self.popularity) if query.tastes else ()
-        ):
-            found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
+        if query.tastes:
+            for values, text in taste_terms(query, self._promoted(query)[0], self.popularity):
+                found.append(Evidence("taste", values[targets, None], [text] * len(targets)))
         return found
 
     def _evidence(self, query: Query, targets: Ints, against: Bools | None) -> list[Evidence]:
         found, (places, firing) = [], query.once(self._firing)
         for number, signal, _ in firing:
-            if (wanted := against if signal.sign < 0 else None) is not None and not wanted.any():
+            wanted = against if signal.sign < 0 else None
+            if wanted is not None and not wanted.any():
                 continue
             kind, shares, texts, sources = signal.evidence(query, targets)
             if self.rules:
@@ -122,9 +122,8 @@ class Ranker:
             values = np.zeros(scores.shape, np.float32)
             for number, signal, rows in firing:
                 if not isinstance(signal, Impersonal):
-                    signal.add_to(
-                        values[: len(rows)], query if len(rows) == len(places) else query.take(rows)
-                    )
+                    concerned = query if len(rows) == len(places) else query.take(rows)
+                    signal.add_to(values[: len(rows)], concerned)
                     add_effects(values, rows, places, rules.corners[number], rules.bends[number], scores)
         else:
             scores = np.zeros((query.height, len(self.popularity)), np.float32)
@@ -153,7 +152,8 @@ class Ranker:
     def _firing(self, query: Query) -> Firing:
         if query.height != 1:
             return self._fired(query.ratings.sizes)
-        if (size := len(query.ratings.column)) not in (known := self._firing_by_size):
+        size, known = len(query.ratings.column), self._firing_by_size
+        if size not in known:
             known[size] = self._fired(query.ratings.sizes)
         return known[size]
 

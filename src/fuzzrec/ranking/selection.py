@@ -127,9 +127,8 @@ class Lists(NamedTuple):
         if len(peaks) == 1:
             rank = _ranks(len(column))
         else:
-            rank = pl.Series(
-                "rank", np.arange(1, len(column) + 1) - start[:-1].repeat(sizes := self.items.sizes)
-            )
+            sizes = self.items.sizes
+            rank = pl.Series("rank", np.arange(1, len(column) + 1) - start[:-1].repeat(sizes))
             peaks = peaks.repeat(sizes)
         places, sources = pl.Series(column.view(np.uint32)), _sources(source)
         columns = [
@@ -153,9 +152,8 @@ class Lists(NamedTuple):
         """
         items, row = self.items, self.items.row
         first = items.start[row]
-        best = np.append(items.value, np.float32(1))[
-            first + np.bincount(row[pinned], minlength=items.height)[row]
-        ]
+        first_unpinned = first + np.bincount(row[pinned], minlength=items.height)[row]
+        best = np.append(items.value, np.float32(1))[first_unpinned]
         gain = np.where(pinned, np.inf, (1 - variety) * items.value / np.maximum(np.abs(best), 1e-30))
         closest, turn = np.zeros(len(row)), np.full(len(row), n)
         filled = items.start[:-1][items.sizes > 0]
