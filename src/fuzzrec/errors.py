@@ -16,7 +16,7 @@ _OPTION = re.compile(rf"(?<![\w'-])--({_NAMES})\b(?:{_VALUE}(?: --\1{_VALUE})*)?
 
 
 def _as_keyword(found: re.Match[str]) -> str:
-    keyword = found[1] + "s" * (found[1] in ("column", "event", "attribute"))
+    keyword = f"{found[1]}s" if found[1] in ("column", "event", "attribute") else found[1]
     values = [value.strip(' ="') for value in found[0].split(f"--{found[1]}")[1:]]
     shown = json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False)
     return f"{keyword}={shown if any(values) else ''}"

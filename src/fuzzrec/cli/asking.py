@@ -70,8 +70,10 @@ class PersonOptions:
 
     def __post_init__(self) -> None:
         # The model would say the same, but only after a long fit.
-        if self.goal in (("overall", "again") if self.cart else ("cart",)):
-            raise UsageError(f"--goal {self.goal} {'cannot go with' if self.cart else 'needs'} --cart.")
+        if self.cart and self.goal in ("overall", "again"):
+            raise UsageError(f"--goal {self.goal} cannot go with --cart.")
+        if self.goal == "cart" and not self.cart:
+            raise UsageError("--goal cart needs --cart.")
         own = self.like or self.dislike or self.trait or self.history or self.cart or self.goal == "again"
         if own and len(self.user or ()) > 1:
             raise UsageError(
@@ -99,7 +101,8 @@ class PersonOptions:
                 raise NotFoundError(f"No user has the id {user!r}. For someone new, use --like instead.")
         if traits := settings(self.trait, "--trait", "VALUE, such as age=25"):
             stated_traits(data, None, traits)
-        if (about := None if self.about is None else About.of(data.catalog, self.about)) and about.unknown:
+        about = None if self.about is None else About.of(data.catalog, self.about)
+        if about and about.unknown:
             terminal.note(about.note)
         who = (
             {"group": users, "quantifier": self.quantifier}

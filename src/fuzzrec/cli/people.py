@@ -36,11 +36,8 @@ def taste(
     answer: AnswerOptions,
 ) -> None:
     """Show what sets a user's or a visitor's taste apart."""
-    if not (
-        person := PersonOptions(
-            user=None if user is None else [user], like=like, dislike=dislike, ratings=export
-        )
-    ):
+    person = PersonOptions(user=None if user is None else [user], like=like, dislike=dislike, ratings=export)
+    if not person:
         raise UsageError("Say whose: --user ID, or --like ITEM.")
     with answer.prepared(source, *person.files) as (data, fitted):
         ratings = person.keywords(data, answer.reading)["ratings"]

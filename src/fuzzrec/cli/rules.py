@@ -1,4 +1,4 @@
-"""`rules`."""
+"""The command that shows a model's fuzzy rules, in words or as a drawing."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -76,9 +76,8 @@ class Ids:
         """The id "12.0" is 12 among whole numbers, as it is in a file, or if only 12 is known."""
         if not _WHOLE.fullmatch(id) or self.find(id) >= 0:
             return id
-        return (
-            whole if self.find(whole := id.partition(".")[0]) >= 0 or self.values.dtype.is_integer() else id
-        )
+        whole = id.partition(".")[0]
+        return whole if self.find(whole) >= 0 or self.values.dtype.is_integer() else id
 
     def find_all(self, ids: Iterable[object]) -> Ints:
         """The position of each id, or -1."""

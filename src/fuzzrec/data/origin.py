@@ -24,7 +24,7 @@ class Export(NamedTuple):
     """Whether it marks the orders that were called off, and so knows of returns."""
     rows: int = 0
     usual_kind: str = ""
-    """These two are noted when a store first adds to the events."""
+    """The export's own number of rows and commonest kind, noted before a store's events are first added."""
 
 
 class Remark(NamedTuple):

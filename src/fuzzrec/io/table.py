@@ -142,8 +142,10 @@ class Table:
         if len(lines):
             part = self._part(lines[0])
             own = [line - part.above for line in lines[:5] if self._part(line) == part]
-            numbers = ", ".join(map(str, own)) + ", ..." * (len(lines) > len(own))
-            where = f"{part.name}, " * bool(self.parts) + f"{part.unit}{'s' * (len(lines) > 1)} {numbers}"
+            numbers = ", ".join(map(str, own)) + (", ..." if len(lines) > len(own) else "")
+            where = f"{part.unit}s {numbers}" if len(lines) > 1 else f"{part.unit} {numbers}"
+            if self.parts:
+                where = f"{part.name}, {where}"
             self.note(f"{counted(len(lines), 'row')} {text}", where, left_out)
 
     def skipped_above(self, rows: int) -> None:

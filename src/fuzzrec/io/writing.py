@@ -60,7 +60,7 @@ def written(source: str | None, moved: bool = False) -> float:
     path, times = locate(source)[0], [0.0]
     with suppress(OSError, FuzzrecError):
         for status in map(Path.stat, _files(path)):
-            times.append(max(status.st_mtime, status.st_ctime * moved))
+            times.append(max(status.st_mtime, status.st_ctime) if moved else status.st_mtime)
     return max(times)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
+from fuzzrec.data.catalog import Attribute, Catalog
 from fuzzrec.data.privacy import is_confidential, is_personal
 from fuzzrec.data.roles import key, snake
 from fuzzrec.data.words import terms
@@ -16,7 +16,7 @@ from fuzzrec.errors import FuzzrecError, by_key, unknown
 from fuzzrec.io.inference import cells, lists
 from fuzzrec.io.inference.columns import Chosen, assign, description, find, named
 from fuzzrec.io.inference.exports import about_customers
-from fuzzrec.io.inference.kinds import IDS, MAIN, STATUS, Column, describes, infer
+from fuzzrec.io.inference.kinds import IDS, MAIN, STATUS, Column, describes, infer, with_column
 from fuzzrec.io.inference.options import Wish
 from fuzzrec.io.table import Table
 from fuzzrec.text import words
@@ -72,8 +72,7 @@ def read_catalog(
             kind, values = outcome
             weight = wish.weight if wish else float(not wanted and describes(name, values))
             attributes.append(Attribute(name, kind, weight))
-            values = values.select(item="row", value=pl.col("value").cast(COLUMN_TYPES[kind]))
-            table = table.join(values.rename({"value": name}), on="item", how="left", maintain_order="left")
+            table = with_column(table, name, kind, values)
             use = f"attribute {name}"
         if column.table.origin.columns.get(column.label) == "not used":
             column.table.origin.columns[column.label] = use

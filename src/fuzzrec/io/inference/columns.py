@@ -53,12 +53,15 @@ def find_header(rows: Sequence[Sequence[str]], chosen: Chosen) -> tuple[int, boo
     if any(map(is_number, first)):
         # pandas numbers nameless columns, and leaves the first name empty, above its row labels.
         return start, list(first[:3]) == ["", "0", "1"] or recognised(first, chosen) > 1
-    return start, not first[0] or recognised(first, chosen) > 0 or any(
-        first[at].casefold() not in MISSING
-        and (below := [row[at] for row in rest if len(row) > at and row[at]])
-        and all(is_number(cell) or has_digit(cell) > has_digit(first[at]) for cell in below)
-        for at in range(len(first))
-    )
+
+    def is_label(at: int) -> bool:
+        """Whether a cell stands above numbers, or above codes with digits while it has none itself."""
+        below = [row[at] for row in rest if len(row) > at and row[at]]
+        if first[at].casefold() in MISSING or not below:
+            return False
+        return all(is_number(cell) or (has_digit(cell) and not has_digit(first[at])) for cell in below)
+
+    return start, not first[0] or recognised(first, chosen) > 0 or any(map(is_label, range(len(first))))
 
 
 def named(table: Table, name: str) -> str | None:
@@ -131,7 +134,7 @@ def _lacking(table: Table, role: str, taken: Collection[str]) -> str:
         return f"{table.name} has no column left for the {role}. Add one."
     free.sort(key=lambda name: (name in taken, is_personal(name) != (role == "user")))
     meant = [repr(name) for name in empty if any(key(name) in names for names in ROLES[role])]
-    among = ", ".join(repr(name[:30]) for name in free[:12]) + f" ({meant and meant[0]} is empty)" * bool(
-        meant
-    )
+    among = ", ".join(repr(name[:30]) for name in free[:12])
+    if meant:
+        among += f" ({meant[0]} is empty)"
     return f"{table.name} has no {role} column among {among}. Name it with --column {role}=NAME."

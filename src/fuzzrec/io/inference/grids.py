@@ -43,9 +43,8 @@ def is_grid(table: Table) -> bool:
         return len(table) > 2 and any(c.has_nulls() or (c == "0").any() for c in (labels, rest[0]))
     # The first row stands apart if it has a word above numbers, or an id above the third column's ratings.
     numbered = cells.parse_numbers(labels).is_not_null()
-    apart = (not numbered[0] and numbered[1:].all()) or not cells.parse_numbers(headings[1:2]).fill_null(11)[
-        0
-    ] <= 10
+    third = cells.parse_numbers(headings[1:2])[0]
+    apart = (not numbered[0] and numbered[1:].all()) or third is None or third > 10
     marked = recognised([corner or ""], {}) > 0 or (small and (apart or rest[0].has_nulls()))
     return marked and headings.is_unique().all() and labels.is_unique().all() and not headings.has_nulls()
 

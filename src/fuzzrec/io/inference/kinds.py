@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fuzzrec.data.catalog import LARGEST, Kind
+from fuzzrec.data.catalog import COLUMN_TYPES, LARGEST, Kind
 from fuzzrec.data.privacy import is_confidential
 from fuzzrec.data.roles import CREATORS
 from fuzzrec.data.words import UNSPACED
@@ -99,6 +99,12 @@ def infer(name: str, column: Column, wish: Wish | None) -> tuple[Kind, pl.DataFr
         said = f"{name}: {share:.0%} of its lists are alphabetical, so their order is not taken as a ranking"
         table.note(said, f"to rank them, --attribute {name}:ranked")
     return "set", values
+
+
+def with_column(catalog: pl.DataFrame, name: str, kind: Kind, values: pl.DataFrame) -> pl.DataFrame:
+    """A catalog's table, with the values that `infer` gave as a new column."""
+    column = values.select(pl.col("value").cast(COLUMN_TYPES[kind]).alias(name), item="row")
+    return catalog.join(column, on="item", how="left", maintain_order="left")
 
 
 def _one_each(kind: Kind, column: Column, values: pl.Series) -> tuple[Kind, pl.DataFrame] | str:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from fuzzrec.data.catalog import COLUMN_TYPES, Attribute, Catalog
+from fuzzrec.data.catalog import Attribute, Catalog, Kind
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.privacy import is_identifying
 from fuzzrec.data.roles import snake
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io.inference import cells
 from fuzzrec.io.inference.columns import Chosen, assign, find, named
-from fuzzrec.io.inference.kinds import Column, infer
+from fuzzrec.io.inference.kinds import Column, infer, with_column
 from fuzzrec.io.table import Table
 
 
@@ -29,17 +29,16 @@ def with_traits(data: Dataset, table: Table, id_name: str | None) -> Dataset:
         if other == label:
             continue
         name = snake(other)
-        outcome: str | tuple[str, pl.DataFrame] = "it could identify a person"
+        outcome: str | tuple[Kind, pl.DataFrame] = "it could identify a person"
         if not is_identifying(name) and name not in traits:
             outcome = infer(name, Column(table, other, column, user), None)
-        if isinstance(outcome, str) or outcome[0] in ("text", "vector"):
-            use = f"not used: {outcome if isinstance(outcome, str) else f'a trait cannot be a {outcome[0]}'}"
+        if isinstance(outcome, str):
+            use = f"not used: {outcome}"
+        elif outcome[0] in ("text", "vector"):
+            use = f"not used: a trait cannot be a {outcome[0]}"
         else:
-            attributes.append(attribute := Attribute(name, outcome[0]))  # type: ignore[arg-type]
-            values = outcome[1].select(
-                pl.col("value").cast(COLUMN_TYPES[attribute.kind]).alias(name), item="row"
-            )
-            traits, use = traits.join(values, on="item", how="left", maintain_order="left"), f"trait {name}"
+            attributes.append(Attribute(name, outcome[0]))
+            traits, use = with_column(traits, name, *outcome), f"trait {name}"
         table.origin.columns[other] = use
     if not attributes:
         raise FuzzrecError(f"{table.name} has no column that describes users, such as an age or a country.")
