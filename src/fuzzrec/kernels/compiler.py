@@ -1,235 +1,162 @@
-"""Turns a traced similarity into two loops of machine code, for the kernels in `neighbors.py` to call.
+"""Writes a traced similarity as two Python functions, which Numba compiles for the search to call.
 
 `add` adds the terms of one column to the sums of the rows in it, and `finish` turns rows' sums into their
-similarities and clears them. LLVM builds both in a few hundredths of a second. Numba would take seconds,
-in every process, since it caches only what is written in a file.
+similarities and clears them. Only these two are compiled for each formula, and not the whole search.
 """
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count
 from typing import Any, NamedTuple
 
-from llvmlite import binding
+import numpy as np
+from numba import types
 
-from fuzzrec.kernels.tracing import Per, Step
+from fuzzrec.kernels.jit import add_at, callback, multiply_add
+from fuzzrec.kernels.tracing import COMPARISONS, LOGICAL, Per, Step
 
-LANES = 8
-ARGUMENTS = (
-    "i64* %arrays, i32* %ids, float* %sums, float* %out, "
-    "i64 %width, i64 %row, i64 %entry, i64 %column, i64 %shift, i64 %first, i64 %last"
+RUN = 256
+"""Terms are worked out for this many rows at a time, in a loop that the processor does eight at once."""
+AHEAD = 4
+"""This many rows are loaded before any is added, since a load may have to wait for an earlier store."""
+CHEAP = 1
+"""A term of no more operations in a row is worked out where it is added."""
+GROUP = 4
+"""A row's sums lie side by side in groups of this size, since one instruction adds to a whole group."""
+
+_ARGUMENTS = "arrays, ids, sums, out, width, row, entry, column, shift, first, last"
+"""Both run over the rows `ids[first:last]`. `arrays` has the constants, and then each input."""
+_FLOATS = types.CPointer(types.float32)
+_SIGNATURE = types.void(
+    types.CPointer(_FLOATS), types.CPointer(types.int32), _FLOATS, _FLOATS, *[types.int64] * 7
 )
-"""Both loops run over the rows `ids[first:last]`. `arrays` has the constants' address, then each input's."""
-
-_INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
-_LOGICAL = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
-_COMPARISONS = {"less": "olt", "less_equal": "ole", "greater": "ogt", "greater_equal": "oge"}
-_COMPARISONS |= {"equal": "oeq", "not_equal": "une"}
-_INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt", "floor": "floor", "log": "log", "power": "pow"}
-_INTRINSICS |= {"multiply_add": "fmuladd"}
-_PLACES = {Per.X: "%row", Per.COLUMN: "%column", Per.X_RATING: "%entry"}
+_PLACES = {
+    Per.X: "row",
+    Per.COLUMN: "column",
+    Per.X_RATING: "entry",
+    Per.Y_RATING: "t",
+    Per.CO_RATING: "t + shift",
+    Per.Y: "ids[t]",
+}
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
+_OPERATORS |= dict(zip(COMPARISONS + LOGICAL, ("<", "<=", ">", ">=", "==", "!=", "&", "|", "^"), strict=True))
+_FORMS = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
+    "one": "np.float32(1)",
+    "where": "{1} if {0} else {2}",
+    "multiply_add": "multiply_add({0}, {1}, {2})",
+    # A float's exponent is its bits from the 23rd up, less 127.
+    "two_to_the": "np.int32((np.int32({0}) + 127) << 23).view(np.float32)",
+}
+"""Any other operation is NumPy's function of that name."""
+_EACH_RUN = f"for start in range(first, last, {RUN}):"
+_EACH_ROW = f"    for t in range(start, min(start + {RUN}, last)):"
+_INSIDE = " " * 8
 
 
 class Loops(NamedTuple):
-    add: int
-    finish: int
+    add: Any
+    finish: Any
     sums: int
-    """How many floats of scratch each row needs."""
-    engine: Any
-    """Owns the code at the two addresses."""
+    """How many floats each row needs in `sums`."""
+    scratch: int
+    """And how many more follow those of all the rows."""
 
 
 @lru_cache(256)
 def compiled(steps: tuple[Step, ...], result: int) -> Loops:
     """Constants are read at run time, so that formulas which differ only in them share their code."""
-    declared: set[str] = set()
-    add, finish = (_Function(steps, declared) for _ in range(2))
-    text = add.written("add", add.add_terms) + finish.written("finish", lambda t: finish.finish(t, result))
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), jit=True
-    )
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(text + "\n".join(declared)), machine)
-    engine.finalize_object()
-    size = sum(map(len, add.groups))
-    return Loops(engine.get_function_address("add"), engine.get_function_address("finish"), size, engine)
+    writer = _Writer(steps)
+    return Loops(_built(writer.add()), _built(writer.finish(result)), len(writer.sums), RUN * len(steps))
 
 
-class _Function:
-    """Writes one loop in LLVM's assembly language: eight rows at a time, and then the rest one by one.
+class _Writer:
+    """Step number n becomes the variable `vn`.
 
-    Both parts round alike, so identical rows tie. Sums lie in groups of up to four to a row, since one
-    instruction adds to a whole group.
+    A loop that looks rows up cannot run several at once. So each function has two loops, one for the lookups
+    and one for the arithmetic, and the values that pass between them wait in the scratch.
     """
 
-    def __init__(self, steps: Sequence[Step], declared: set[str]) -> None:
-        self.steps, self.declared, self.names, self.lanes = steps, declared, count(), 1
-        self.lines: list[str] = []
-        self.values: dict[int, str] = {}
-        sums = [number for number, step in enumerate(steps) if step.operation == "sum"]
-        sums += sums[-1:] * (len(sums) % 4 == 3)
-        self.groups = [sums[first : first + 4] for first in range(0, len(sums), 4)]
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps, self.depths = steps, list[int]()
+        """For each step, how many operations in a row it takes for every row."""
+        for step in steps:
+            operands = (self.depths[each] + 1 for each in step.operands if step.per >= Per.Y_RATING)
+            self.depths.append(max(operands, default=0))
+        self.sums = [number for number, step in enumerate(steps) if step.operation == "sum"]
+        self.sums += self.sums[-1:] * (len(self.sums) % GROUP == 3)  # No instruction adds three.
+        self.groups = [self.sums[first : first + GROUP] for first in range(0, len(self.sums), GROUP)]
 
-    def written(self, name: str, body: Callable[[str], None]) -> str:
-        self.lines += [f"define void @{name}({ARGUMENTS}) nounwind {{", "start:"]
-        slots = range(2 + max((step.slot for step in self.steps if step.operation == "input"), default=0))
-        addresses = [self.emit(f"load i64, i64* {self.at('%arrays', str(slot), 'i64')}") for slot in slots]
-        self.constants, *self.inputs = (self.emit(f"inttoptr i64 {each} to float*") for each in addresses)
-        offsets = [self.emit(f"mul i64 %width, {4 * number}") for number in range(len(self.groups))]
-        self.planes = [self.at("%sums", offset) for offset in offsets]
-        rest = self.emit(f"urem i64 {self.emit('sub i64 %last, %first')}, {LANES}")
-        middle = self.emit(f"sub i64 %last, {rest}")
-        fixed = (Per.NOTHING, Per.X) + (Per.COLUMN, Per.X_RATING) * (name == "add")
-        for self.lanes, first, last in ((LANES, "%first", middle), (1, middle, "%last")):
-            before, loop, after, t = (f"{label}{self.lanes}" for label in ("before", "loop", "after", "%t"))
-            self.emit_branch(first, last, before, after)
-            self.evaluate(fixed, "")
-            self.lines += [f"br label %{loop}", f"{loop}:"]
-            self.lines += [f"{t} = phi i64 [{first}, %{before}], [{t}.next, %{loop}]"]
-            body(t)
-            self.lines += [f"{t}.next = add i64 {t}, {self.lanes}"]
-            self.emit_branch(f"{t}.next", last, loop, after)
-        return "\n".join([*self.lines, "ret void", "}", ""])
+    def add(self) -> Iterator[str]:
+        terms = [[self.steps[number].operands[0] for number in group] for group in self.groups]
+        costly = sorted({term for group in terms for term in group if self.depths[term] > CHEAP})
+        yield from self._start(Per.NOTHING, Per.X, Per.COLUMN, Per.X_RATING)
+        each_row = self._lines(Per.Y_RATING, Per.CO_RATING)
+        cheap = [_INSIDE + line for number, line in each_row.items() if self.depths[number] <= CHEAP]
+        yield from (_INSIDE + line for line in each_row.values())
+        yield from (f"{_INSIDE}{self._waiting(term)} = v{term}" for term in costly)
+        yield f"    end = min(start + {RUN}, last)"
+        for rows, span in ((AHEAD, f"start, end - {AHEAD - 1}"), (1, f"end - (end - start) % {AHEAD}, end")):
+            yield f"    for each in range({span}, {rows}):"
+            names = []
+            for row in range(rows):
+                yield from (f"{_INSIDE}t = each + {row}", *cheap)
+                for plane, group in enumerate(terms):
+                    values = (self._waiting(term) if term in costly else self._float(term) for term in group)
+                    names.append(f"cell{row}_{plane}, terms{row}_{plane}")
+                    yield f"{_INSIDE}{names[-1]} = {self._cell(plane)}, ({', '.join(values)},)"
+            yield from (f"{_INSIDE}add_at(sums, {each})" for each in names)
 
-    def add_terms(self, t: str) -> None:
-        self.evaluate((Per.Y_RATING, Per.CO_RATING), t)
-        rows = self.rows(t)
-        for plane, group in zip(self.planes, self.groups, strict=True):
-            kind = _floats(len(group))
-            terms = self.by_row([self.number(self.steps[each].operands[0]) for each in group])
-            for row, term in zip(rows, terms, strict=True):
-                cell = self.cell(plane, row, len(group))
-                total = self.emit(f"fadd {kind} {self.load(cell, len(group))}, {term}")
-                self.store(total, cell, len(group))
+    def finish(self, result: int) -> Iterator[str]:
+        of_rows = [number for number, step in enumerate(self.steps) if step.per == Per.Y]
+        inputs = [number for number in of_rows if self.steps[number].operation == "input"]
+        yield from self._start(Per.NOTHING, Per.X)
+        for plane, group in enumerate(self.groups):
+            yield f"{_INSIDE}cell = {self._cell(plane)}"
+            yield from (f"{_INSIDE}{self._waiting(n)} = sums[cell + {at}]" for at, n in enumerate(group))
+            yield from (f"{_INSIDE}sums[cell + {at}] = 0" for at in range(len(group)))
+        yield from (f"{_INSIDE}{self._waiting(number)} = {self._value(number)}" for number in inputs)
+        yield _EACH_ROW
+        for number in of_rows:
+            value = self._waiting(number) if number in self.sums + inputs else self._value(number)
+            yield f"{_INSIDE}v{number} = {value}"
+        yield f"{_INSIDE}out[t] = v{result}"
 
-    def finish(self, t: str, result: int) -> None:
-        self.others = self.rows(t)
-        for plane, group in zip(self.planes, self.groups, strict=True):
-            cells = [self.cell(plane, row, len(group)) for row in self.others]
-            for place, number in enumerate(group):
-                self.values[number] = self.gathered([self.at(cell, str(place)) for cell in cells])
-            for cell in cells:
-                self.store("zeroinitializer", cell, len(group))
-        self.evaluate((Per.Y,), t)
-        self.store(self.number(result), self.at("%out", t), self.lanes)
+    def _start(self, *levels: Per) -> Iterator[str]:
+        """All that is the same for every row, and the opening of the first loop."""
+        slots = {step.slot for step in self.steps if step.operation == "input"}
+        yield from (f"input{slot} = arrays[{slot + 1}]" for slot in sorted(slots))
+        yield from (*self._lines(*levels).values(), _EACH_RUN, _EACH_ROW)
 
-    def evaluate(self, levels: Sequence[Per], t: str) -> None:
-        for number, step in enumerate(self.steps):
-            if step.per in levels and step.operation != "sum":
-                self.values[number] = self.operated(step) if step.operands else self.read(step, t)
+    def _lines(self, *levels: Per) -> dict[int, str]:
+        numbers = (number for number, step in enumerate(self.steps) if step.per in levels)
+        return {number: f"v{number} = {self._value(number)}" for number in numbers}
 
-    def read(self, step: Step, t: str) -> str:
-        if step.operation == "constant":
-            return self.repeated(self.at(self.constants, str(step.slot)))
-        array = self.inputs[step.slot]
-        if step.per in _PLACES:
-            return self.repeated(self.at(array, _PLACES[step.per]))
-        if step.per == Per.Y:
-            return self.gathered([self.at(array, row) for row in self.others])
-        place = t if step.per == Per.Y_RATING else self.emit(f"add i64 {t}, %shift")
-        return self.load(self.at(array, place), self.lanes)
+    def _value(self, number: int) -> str:
+        operation, per, operands, slot = self.steps[number]
+        if not operands:
+            return f"arrays[0][{slot}]" if operation == "constant" else f"input{slot}[{_PLACES[per]}]"
+        truths = len(operands) if operation in LOGICAL else operation == "where"
+        values = [f"v{each}" for each in operands[:truths]] + list(map(self._float, operands[truths:]))
+        return _FORMS.get(operation, f"np.{operation}({{0}})").format(*values)
 
-    def operated(self, step: Step) -> str:
-        name, floats = step.operation, _floats(self.lanes)
-        truths, whole = f"<{self.lanes} x i1>", f"<{self.lanes} x i32>"
-        if name == "one":
-            return _vector("float", [1.0] * self.lanes)
-        if name in _LOGICAL:
-            return self.emit(f"{_LOGICAL[name]} {truths} {', '.join(self.values[n] for n in step.operands)}")
-        values = [self.number(each) for each in step.operands[name == "where" :]]
-        typed = ", ".join(f"{floats} {value}" for value in values)
-        if name == "where":
-            return self.emit(f"select {truths} {self.values[step.operands[0]]}, {typed}")
-        if name == "two_to_the":  # A float's exponent is its bits from the 23rd up, less 127.
-            bits = self.emit(f"fptosi {typed} to {whole}")
-            bits = self.emit(f"add {whole} {bits}, {_vector('i32', [127] * self.lanes)}")
-            bits = self.emit(f"shl {whole} {bits}, {_vector('i32', [23] * self.lanes)}")
-            return self.emit(f"bitcast {whole} {self.emit(f'freeze {whole} {bits}')} to {floats}")
-        if name in _INTRINSICS:
-            function = f"{floats} @llvm.{_INTRINSICS[name]}.v{self.lanes}f32"
-            self.declared.add(f"declare {function}({', '.join([floats] * len(values))})")
-            return self.emit(f"call {function}({typed})")
-        instruction = _INSTRUCTIONS.get(name) or f"fcmp {_COMPARISONS[name]}"
-        return self.emit(f"{instruction} {floats} {', '.join(values)}")
-
-    def number(self, step: int) -> str:
-        """A step's value, with a truth as 1 or 0."""
-        if self.steps[step].operation not in _COMPARISONS | _LOGICAL:
-            return self.values[step]
-        floats, ones = _floats(self.lanes), _vector("float", [1.0] * self.lanes)
-        choices = f"{floats} {ones}, {floats} zeroinitializer"
-        return self.emit(f"select <{self.lanes} x i1> {self.values[step]}, {choices}")
-
-    def by_row(self, terms: list[str]) -> list[str]:
-        """Transposes one, two or four vectors, each with a lane per row, into a vector per row."""
-        size, order = len(terms), range(self.lanes)
-        if self.lanes == 1 and size == 4:
-            pairs = [self.shuffled(terms[at], terms[at + 1], [0, 1]) for at in (0, 2)]
-            return [self.shuffled(pairs[0], pairs[1], range(4), 2)]
-        if self.lanes == 1 or size == 1:
-            return [self.shuffled(terms[0], terms[-1], range(lane, lane + size)) for lane in order]
-        # These patterns stay within the halves of a register, so each is one instruction.
-        patterns = ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
-        mixed = [
-            self.shuffled(terms[at], terms[at + 1], each) for at in range(0, size, 2) for each in patterns
-        ]
-        if size == 4:
-            patterns = ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
-            mixed = [self.shuffled(mixed[at], mixed[at + 2], each) for at in (0, 1) for each in patterns]
-        places = [(mixed[lane % 4 * size // 4], lane // 4 * 4 + lane * size % 4) for lane in order]
-        return [self.shuffled(vector, vector, range(at, at + size)) for vector, at in places]
-
-    def rows(self, t: str) -> list[str]:
-        first = self.at("%ids", t, "i32")
-        ids = [self.emit(f"load i32, i32* {self.at(first, str(n), 'i32')}") for n in range(self.lanes)]
-        return [self.emit(f"zext i32 {each} to i64") for each in ids]
-
-    def cell(self, plane: str, row: str, size: int) -> str:
-        return self.at(plane, self.emit(f"mul i64 {row}, {size}"))
-
-    def repeated(self, pointer: str) -> str:
-        value = self.load(pointer, 1)
-        return self.shuffled(value, value, [0] * self.lanes, 1)
-
-    def gathered(self, pointers: list[str]) -> str:
-        vector = "undef"
-        for lane, pointer in enumerate(pointers):
-            value = self.emit(f"load float, float* {pointer}")
-            vector = self.emit(f"insertelement {_floats(self.lanes)} {vector}, float {value}, i32 {lane}")
-        return vector
-
-    def shuffled(self, a: str, b: str, picks: Sequence[int], lanes: int | None = None) -> str:
-        kind, mask = _floats(lanes or self.lanes), f"<{len(picks)} x i32> {_vector('i32', picks)}"
-        return self.emit(f"shufflevector {kind} {a}, {kind} {b}, {mask}")
-
-    def at(self, array: str, place: str, kind: str = "float") -> str:
-        return self.emit(f"getelementptr {kind}, {kind}* {array}, i64 {place}")
-
-    def load(self, pointer: str, lanes: int) -> str:
-        return self.emit(f"load {_floats(lanes)}, {self.to_vector(pointer, lanes)}")
-
-    def store(self, value: str, pointer: str, lanes: int) -> None:
-        self.lines.append(f"store {_floats(lanes)} {value}, {self.to_vector(pointer, lanes)}")
-
-    def to_vector(self, pointer: str, lanes: int) -> str:
-        return f"{_floats(lanes)}* {self.emit(f'bitcast float* {pointer} to {_floats(lanes)}*')}, align 4"
-
-    def emit(self, instruction: str) -> str:
-        self.lines.append(f"{(name := f'%v{next(self.names)}')} = {instruction}")
-        return name
-
-    def emit_branch(self, a: str, b: str, if_less: str, otherwise: str) -> None:
-        """Ends a block, and opens whichever of the two has not been opened yet."""
-        self.lines.append(
-            f"br i1 {self.emit(f'icmp slt i64 {a}, {b}')}, label %{if_less}, label %{otherwise}"
+    def _float(self, number: int) -> str:
+        return (
+            f"np.float32(v{number})"
+            if self.steps[number].operation in COMPARISONS + LOGICAL
+            else f"v{number}"
         )
-        self.lines.append(f"{otherwise if f'{if_less}:' in self.lines else if_less}:")
+
+    def _waiting(self, number: int) -> str:
+        return f"sums[width * {len(self.sums)} + {number * RUN} + t - start]"
+
+    def _cell(self, plane: int) -> str:
+        return f"width * {plane * GROUP} + ids[t] * {len(self.groups[plane])}"
 
 
-def _floats(lanes: int) -> str:
-    return f"<{lanes} x float>"
-
-
-def _vector(kind: str, values: Sequence[float]) -> str:
-    return f"<{', '.join(f'{kind} {value}' for value in values)}>"
+def _built(lines: Iterable[str]) -> Any:
+    """The text holds only the names above and numbers. Numba caches the function under its digest."""
+    body = "".join(f"\n    {line}" for line in lines)
+    name = f"loop_{hashlib.sha256(body.encode()).hexdigest()[:20]}"
+    scope = {"__name__": __name__, "np": np, "add_at": add_at, "multiply_add": multiply_add}
+    exec(compile(f"def {name}({_ARGUMENTS}):{body}", __file__, "exec"), scope)
+    return callback(scope[name], _SIGNATURE)

@@ -1,7 +1,7 @@
 """How every kernel is compiled.
 
 Numba's cache does not notice an edit to a helper in another file, so a kernel calls only helpers
-from its own, and the two instructions here, `multiply_add` and `prefetch`.
+from its own, and the single instructions here: `add_at`, `multiply_add` and `prefetch`.
 """
 
 import logging
@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import event, serialize
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,6 +33,34 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # No cache folder is writable: compile in each process instead.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile now, for a kernel to call by its `address`. It may meet NaNs."""
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    compiled.compile()
+    return compiled
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_at(context: Any, floats: Any, index: Any, terms: Any) -> Any:
+    """floats[index : index + len(terms)] += terms, as one instruction, which Numba does not find by itself."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.VectorType(ir.FloatType(), len(terms))
+        cell, vector = (
+            builder.bitcast(builder.gep(arguments[0], [arguments[1]]), kind.as_pointer()),
+            kind(None),
+        )
+        for lane in range(len(terms)):
+            vector = builder.insert_element(
+                vector, builder.extract_value(arguments[2], lane), ir.IntType(32)(lane)
+            )
+        builder.store(builder.fadd(builder.load(cell, align=4), vector), cell, align=4)
+
+    return types.void(floats, types.intp, types.UniTuple(types.float32, len(terms))), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

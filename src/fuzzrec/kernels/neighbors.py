@@ -68,9 +68,11 @@ class Formula(NamedTuple):
         addresses = np.array([array.ctypes.data for array in arrays], np.uint64)
         rows, sums = (
             (cells(query), cells(index), own.astype(np.int32)),
-            np.zeros(loops.sums * width, np.float32),
+            np.zeros(loops.sums * width + loops.scratch, np.float32),
         )
-        return search(Search(loops.add, loops.finish, addresses, *rows, int(width), sums), int(argument))
+        return search(
+            Search(loops.add.address, loops.finish.address, addresses, *rows, int(width), sums), int(argument)
+        )
 
 
 def cells(rows: Rows) -> Rows:
