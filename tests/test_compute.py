@@ -178,7 +178,7 @@ def test_a_worker_killed_in_mid_job(client, small_blocks, sample_model):
     assert victim not in client.run(os.getpid, on_error="ignore").values()
 
 
-@pytest.mark.parametrize("name", ["hybrid", "content", "trending"])
+@pytest.mark.parametrize("name", ["hybrid", "content", "item-neighbors", "trending"])
 def test_workers_take_the_partitions_of_a_large_source(
     client, small_blocks, on_disk, tmp_path, monkeypatch, name
 ):

@@ -55,7 +55,7 @@ def shop_export():
         date=pl.when(first).then(pl.from_epoch("time").dt.strftime("%d/%m/%Y %H:%M")),
         status=pl.when(first).then(status.otherwise(pl.lit("paid"))),
         sku="item",
-        product_name=pl.format('Item {}, 5" wide', "item"),
+        product_name=pl.format('Item {}, 5" wide', "item").replace('Item 51, 5" wide', "Postage"),
         quantity="quantity",
         note=pl.when(pl.col("item") % 2 == 0).then(pl.lit("ring twice,\nthen wait")),
     )
@@ -142,6 +142,29 @@ def test_many_partitions_give_the_lists_of_one(large, monkeypatch, name):
     same_lists(many, answers(model.fit(fuzzrec.read(ORDERS, CATALOG))))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"comparisons": 7},
+        {"similarity": "pearson", "center": "mean"},
+        *({"similarity": name, "partition": None} for name in ("cjmsd", "singularities", "nhsm")),
+    ],
+    ids=str,
+)
+def test_item_neighbors_add_up_over_the_partitions(tmp_path, on_disk, settings):
+    shop.reviews().write_parquet(path := tmp_path / "reviews.parquet")
+    small = fuzzrec.ItemNeighbors(k=5, **settings).fit(path)
+    with on_disk():
+        large = fuzzrec.ItemNeighbors(k=5, **settings).fit(path)
+        assert len(large.data.partitions) > 2
+        assert_frame_equal(large.neighbors(), small.neighbors(), rel_tol=1e-5)
+        same_lists(large.recommend_all(3), small.recommend_all(3))
+        assert (
+            large.similar(31, 5)["item"].to_list() == large.neighbors().filter(item=31)["neighbor"].to_list()
+        )
+
+
 def test_partitions_in_memory_and_on_disk_learn_the_same_rules(large):
     lists = [answers(fuzzrec.Hybrid().fit(data)) for data in (large, fuzzrec.read(ORDERS, CATALOG))]
     assert lists[0].equals(lists[1])
@@ -163,6 +186,7 @@ def test_a_saved_model_reads_histories_from_its_file(large, tmp_path):
     loaded = fuzzrec.load(path)
     fuzzrec.Popular().fit(later).save(path)  # As a refit replaces the file that is being served.
     assert loaded.data.on_disk
+    assert path.stat().st_mode & 0o077 == 0
     assert answers(loaded).equals(expected)
     small = fuzzrec.Hybrid(learn_rules=False).fit(fuzzrec.read(ORDERS, CATALOG)).updated(later)
     assert expected.equals(answers(small))
@@ -184,6 +208,8 @@ def test_damage_to_the_events_of_a_file_is_found(large, tmp_path):
 def test_a_model_that_needs_every_event_is_refused_early_or_gets_them(large):
     with pytest.raises(fuzzrec.FuzzrecError, match=r"events at once, and so needs about 2 MB.*hybrid"):
         fuzzrec.UserNeighbors().fit(large)
+    with pytest.raises(fuzzrec.FuzzrecError, match="events at once"):
+        fuzzrec.ItemNeighbors(similarity="spearman").fit(large)
     with fuzzrec.using(memory="1GB"):
         lists = [fuzzrec.UserNeighbors().fit(data).recommend_all() for data in (large, ORDERS)]
     assert lists[0]["item"].equals(lists[1]["item"])

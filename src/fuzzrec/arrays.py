@@ -134,12 +134,6 @@ class Rows(NamedTuple):
         both = Rows.stack([self, other])
         return Rows.group(np.append(self.row, other.row), both.column, both.value, (self.height, width))
 
-    def replaced(self, rows: Ints, others: "Rows") -> "Rows":
-        """With `others` in the place of these rows."""
-        order = np.arange(self.height)
-        order[rows] = self.height + np.arange(len(rows))
-        return Rows.stack([self, others]).take(order)
-
     def placed(self, rows: Ints, height: int) -> "Rows":
         """As these rows, which must rise, of a taller table whose other rows are empty."""
         sizes = np.zeros(height, np.int64)

@@ -44,7 +44,7 @@ class Description(NamedTuple):
     numbers: dict[str, float]
 
 
-class Comparer:
+class ItemComparer:
     """Describes items, and finds what a reason may say that two of them share."""
 
     def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:

@@ -13,7 +13,7 @@ from fuzzrec.arrays import Floats, Rows
 from fuzzrec.data import totals, verbs
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.titles import charges
-from fuzzrec.explain.common import Comparer
+from fuzzrec.explain.common import ItemComparer
 from fuzzrec.explain.evidence import RATED, SIMILAR, Evidence, Rule
 from fuzzrec.explain.explanation import Part
 from fuzzrec.fuzzy.membership import DISLIKED, LIKED, label, liking
@@ -48,7 +48,7 @@ class Narrator:
     """Turns the evidence for one person into the parts of an explanation, or a reason for each pick."""
 
     def __init__(self, data: Dataset, similarity: AttributeSimilarity) -> None:
-        self.data, self.similarity, self.comparer = data, similarity, Comparer(data, similarity)
+        self.data, self.similarity, self.comparer = data, similarity, ItemComparer(data, similarity)
         self._liked, self._disliked = (data.scale.low + each * data.scale.span for each in (LIKED, DISLIKED))
         self._obscure: list[bool] = (data.item_counts <= FEW).tolist()
         self._browsed: list[bool] | None = None
@@ -189,7 +189,7 @@ class Narrator:
         return verbs.of_kind(data.kinds.texts[kind])
 
 
-def _phrase(comparer: Comparer, verb: str, text: str, source: int, target: int, felt: str) -> str:
+def _phrase(comparer: ItemComparer, verb: str, text: str, source: int, target: int, felt: str) -> str:
     """A signal's text with the source's name, and what the two items share."""
     id, title, *_ = comparer.describe(source)
     shared = ""

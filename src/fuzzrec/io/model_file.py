@@ -58,7 +58,7 @@ def write(path: str | PathLike[str], stored: Stored, learned: Any, similarity: o
     np.savez(
         body := io.BytesIO(), **packer.arrays, header=np.frombuffer(json.dumps(header).encode(), np.uint8)
     )
-    with atomic(Path(path)) as temporary, temporary.open("wb") as file:
+    with atomic(path, private=True) as temporary, temporary.open("wb") as file:
         file.write(_HEAD.pack(SIGNATURE, VERSION, hashlib.sha256(body.getbuffer()).digest()))
         file.write(_LENGTH.pack(body.getbuffer().nbytes))
         file.write(body.getbuffer())

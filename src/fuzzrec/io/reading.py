@@ -23,7 +23,8 @@ from fuzzrec.forks import refuse_if_forked
 from fuzzrec.io.formats.databases import is_query, read_query
 from fuzzrec.io.formats.delimited import read_listing
 from fuzzrec.io.formats.files import Contents, fetch
-from fuzzrec.io.formats.sources import from_frame, is_file, open_table
+from fuzzrec.io.formats.frames import from_frame
+from fuzzrec.io.formats.sources import is_file, open_table
 from fuzzrec.io.inference import cells, options
 from fuzzrec.io.inference.attributes import read_catalog, with_title_words
 from fuzzrec.io.inference.columns import Roles, assign, named

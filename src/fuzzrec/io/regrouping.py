@@ -32,6 +32,7 @@ from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io.formats.folders import joined_cells, match_columns
 from fuzzrec.io.formats.pieces import Parsing, Piece, estimated_rows, files_of, opening, pieces
 from fuzzrec.io.inference import cells, orders
+from fuzzrec.io.inference.charges import with_charges_withdrawn
 from fuzzrec.io.inference.columns import named
 from fuzzrec.io.inference.event_columns import find_columns
 from fuzzrec.io.inference.events import (
@@ -127,7 +128,7 @@ class LargeSource:
         data = _joined(parts, reader.users, table, catalog, [each.blank.origin for each in cut])
         data = data if data.event_counts.all() else data.sorted()
         require_ratings(table, data)
-        return data
+        return with_charges_withdrawn(data, table, found, self.rules.chosen)
 
     def _sorted(
         self, scratch: Scratch, table: Table, found: dict[str, str]

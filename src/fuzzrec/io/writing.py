@@ -74,8 +74,11 @@ def _files(path: Path) -> list[Path]:
 
 
 @contextmanager
-def atomic(path: FilePath) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` only if the block succeeds."""
+def atomic(path: FilePath, private: bool = False) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` only if the block succeeds.
+
+    A file that is replaced keeps its permissions. A new one that is `private` is for its owner alone.
+    """
     target = _path(path)
     try:
         if target.is_dir():
@@ -91,6 +94,8 @@ def atomic(path: FilePath) -> Iterator[Path]:
         with _draft(target) as temporary:
             if target.exists():
                 shutil.copymode(target, temporary)
+            elif private:
+                temporary.chmod(0o600)
             yield temporary
             _sync(temporary, os.O_RDWR)
             temporary.replace(target)

@@ -37,7 +37,7 @@ def kernel(function: Function) -> Function:
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile now, for a kernel to call by its `address`. It may meet NaNs."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
     compiled.compile()
@@ -46,7 +46,7 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_at(context: Any, floats: Any, index: Any, terms: Any) -> Any:
-    """floats[index : index + len(terms)] += terms, as one instruction, which Numba does not find by itself."""
+    """floats[index : index + len(terms)] += terms in one instruction, which Numba does not find itself."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kind = ir.VectorType(ir.FloatType(), len(terms))

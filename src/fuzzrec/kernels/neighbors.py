@@ -53,26 +53,30 @@ class Formula(NamedTuple):
 
     def run(
         self,
-        search: Callable[[Search, int], Result],
+        search: Callable[[Search, Any], Result],
         read: Callable[[Any, Per], Floats],
         query: Rows,
         index: Rows,
         own: Ints,
         width: int,
-        argument: int,
+        argument: int | Floats,
     ) -> Result:
-        """Calls `nearest` or `table`. `read` gives each input, by its name."""
+        """Calls one of the searches below. `read` gives each input, by its name."""
         # These two names keep the code and the arrays alive for as long as their addresses are in use.
         loops = compiled(self.steps, self.result)
         arrays = [self.constants, *(np.ascontiguousarray(read(*each), np.float32) for each in self.inputs)]
         addresses = np.array([array.ctypes.data for array in arrays], np.uint64)
         rows, sums = (
             (cells(query), cells(index), own.astype(np.int32)),
-            np.zeros(loops.sums * width + loops.scratch, np.float32),
+            np.zeros(self.floats(width), np.float32),
         )
-        return search(
-            Search(loops.add.address, loops.finish.address, addresses, *rows, int(width), sums), int(argument)
-        )
+        made = Search(loops.add.address, loops.finish.address, addresses, *rows, int(width), sums)
+        return search(made, argument if isinstance(argument, np.ndarray) else int(argument))
+
+    def floats(self, width: int) -> int:
+        """How many it takes to hold one query row's sums with this many other rows."""
+        loops = compiled(self.steps, self.result)
+        return loops.sums * int(width) + loops.scratch
 
 
 def cells(rows: Rows) -> Rows:
@@ -95,12 +99,12 @@ def _call(context: Any, address: Any, arrays: Any, ids: Any, sums: Any, out: Any
 
 
 @kernel
-def _accumulate(search: Search, row: int, begin: Ints, done: Any) -> Any:
+def _accumulate(search: Search, row: Any, begin: Ints, done: Any, sums: Floats) -> Any:
     """Add one row's co-ratings to the other rows' sums, reading each column from its entry in `begin`.
 
     Returns the count of co-ratings so far, of which `done` came before this row.
     """
-    query, (start, other, _), sums = search.query, search.columns, search.sums
+    query, (start, other, _) = search.query, search.columns
     for entry in range(query.start[row], query.start[row + 1]):
         # The next column lies anywhere in memory, so its start is fetched while this one is added.
         following = query.column[min(entry + 1, len(query.column) - 1)]
@@ -113,9 +117,9 @@ def _accumulate(search: Search, row: int, begin: Ints, done: Any) -> Any:
 
 
 @kernel
-def _finish(search: Search, row: int, ids: Ints, out: Floats) -> None:
+def _finish(search: Search, row: Any, ids: Ints, out: Floats, sums: Floats) -> None:
     """Put the similarities of the rows `ids` in `out`, and clear their sums."""
-    _call(search.finish, search.arrays, ids, search.sums, out, (search.width, row, 0, 0, 0, 0, len(ids)))
+    _call(search.finish, search.arrays, ids, sums, out, (search.width, row, 0, 0, 0, 0, len(ids)))
 
 
 @kernel
@@ -128,10 +132,27 @@ def table(search: Search, first: int) -> Floats:
     found, done = np.empty((len(search.own), search.width - first), np.float32), np.int64(0)
     ids = np.arange(first, search.width).astype(np.int32)
     for row in range(len(found)):
-        done = _accumulate(search, row, begin, done)
-        _finish(search, row, ids, found[row])
+        done = _accumulate(search, row, begin, done, search.sums)
+        _finish(search, row, ids, found[row], search.sums)
         if search.own[row] >= first:
             found[row, search.own[row] - first] = 0
+    return found
+
+
+@kernel
+def add_rows(search: Search, sums: Floats) -> None:
+    """For a table that comes in parts: add this part's co-ratings of the query rows `own` to their sums."""
+    for at, row in enumerate(search.own):
+        _accumulate(search, np.int64(row), search.columns.start, np.int64(0), sums[at])
+
+
+@kernel
+def finish_rows(search: Search, sums: Floats) -> Floats:
+    """As `table`, from those sums."""
+    found, ids = np.empty((len(sums), search.width), np.float32), np.arange(search.width).astype(np.int32)
+    for at, row in enumerate(search.own):
+        _finish(search, np.int64(row), ids, found[at], sums[at])
+        found[at, row] = 0
     return found
 
 
@@ -190,7 +211,7 @@ def nearest(search: Search, k: int) -> Rows:
     touched, chosen = np.empty(width + 1, np.int32), np.empty(width + 1, np.int32)
     everyone = np.empty(0, np.int32)
     for row in range(height):
-        done = _accumulate(search, row, start, done)
+        done = _accumulate(search, row, start, done, search.sums)
         if work[row] > width // 2:
             if len(everyone) == 0:
                 everyone = np.arange(width).astype(np.int32)
@@ -206,7 +227,7 @@ def nearest(search: Search, k: int) -> Rows:
             ids = touched[:size]
             for y in ids:
                 met[np.uint32(y)] = False
-        _finish(search, row, ids, similarity)
+        _finish(search, row, ids, similarity, search.sums)
         own = search.own[row]
         for t in range(len(ids)):
             similarity[t] = np.float32(0) if ids[t] == own else similarity[t]

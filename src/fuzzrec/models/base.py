@@ -54,8 +54,11 @@ class Model(Settings, ABC, Generic[Learned]):
     """
 
     kind: ClassVar[str]
-    by_partitions: ClassVar[bool] = True
-    """Whether its lists can do without all the events in memory at once."""
+
+    @property
+    def by_partitions(self) -> bool:
+        """Whether its lists can do without all the events in memory at once."""
+        return True
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Learned | None:
         """What is slow to learn, and so is saved."""

@@ -41,7 +41,7 @@ def trained(model: Made, data: Dataset) -> Made:
     """A fitted copy, in which each goal's rules wait until a question needs them."""
     if data.on_disk and not model.by_partitions:
         data = replace(data, held=data.log)
-    if not model.by_partitions:
+    if not data.on_disk:
         require_memory(120 * len(data), f"Fitting {len(data):,} ratings")
     similarity = model._similarity(data.catalog)
     return assembled(model, data, data, similarity, model._learn(data, similarity))

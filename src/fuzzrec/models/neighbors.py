@@ -9,9 +9,11 @@ from pydantic import BeforeValidator, Field, FiniteFloat
 from fuzzrec.arrays import Ints, Rows
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.ids import Id, Ids
+from fuzzrec.data.totals import history_lengths
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.distance import DISTANCES
 from fuzzrec.fuzzy.partition import PARTITIONS, Partition
+from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.lazy import Lazy
 from fuzzrec.models.base import Learned, Model, Parts
 from fuzzrec.models.settings import Count, NotNegative, Positive, one_of
@@ -21,7 +23,9 @@ from fuzzrec.rating.center import Center, Residuals
 from fuzzrec.rating.votes import NeighborVotes
 from fuzzrec.signals.neighbors import AllNearItems, NearestItems, NearestUsers
 from fuzzrec.similarity.attributes import AttributeSimilarity
+from fuzzrec.similarity.comparer import Active
 from fuzzrec.similarity.measures import COMPARISONS, MEASURES, TABLE, Measure, RatingSimilarity
+from fuzzrec.similarity.partitioned import nearest_items, summable
 from fuzzrec.similarity.ratings import ordered
 
 VOTERS, LISTED_USERS = 40, 200
@@ -43,8 +47,6 @@ Table = Annotated[tuple[FiniteFloat, ...], Field(min_length=2), BeforeValidator(
 @dataclass(kw_only=True, eq=False, frozen=True)
 class Neighbors(Model[Learned]):
     """Predicts center + sum(similarity * deviation) / (sum(similarity) + damping), after Resnick."""
-
-    by_partitions = False
 
     k: Count | None = None
     """How many neighbors. None, the default for users, is 40 for ratings and 200 for lists."""
@@ -101,6 +103,8 @@ class Neighbors(Model[Learned]):
         )
         voters = Lazy(residuals.neighborhood, self._measure("pearson"), of_users)
         rankers = {"overall": Ranker((signal,), popularity), "similar": Ranker((similar,), popularity)}
+        if items.data.on_disk:  # A new search would read every event.
+            rankers["similar"] = rankers["overall"]
         per_target = self.choose == "per-target"
         return rankers, NeighborVotes(residuals, voters, of_users, self.k or VOTERS, per_target, self.damping)
 
@@ -117,6 +121,10 @@ class UserNeighbors(Neighbors[None]):
     """
 
     kind = "user-neighbors"
+
+    @property
+    def by_partitions(self) -> bool:
+        return False
 
     def neighbors(self, user: Id | None = None, *, ratings: Ratings | None = None) -> pl.DataFrame:
         """The k users behind someone's lists, whom explanations never name.
@@ -161,6 +169,15 @@ class ItemNeighbors(Neighbors[Rows]):
 
     k: Count = VOTERS
 
+    @property
+    def by_partitions(self) -> bool:
+        return summable(self._for_lists, Active(1, 1), Scale(1, 5)) is not None
+
+    @property
+    def _for_lists(self) -> Measure:
+        # Under the plain cosine, rare items that share a few heavy raters would fill those raters' lists.
+        return self._measure("resource-allocation")
+
     def neighbors(self) -> pl.DataFrame:
         """Every item's k nearest.
 
@@ -174,8 +191,12 @@ class ItemNeighbors(Neighbors[Rows]):
         return _pairs(self.fitted.learned, self.data.items, "item")
 
     def _learn(self, data: Dataset, similarity: AttributeSimilarity) -> Rows:
-        # Under the plain cosine, rare items that share a few heavy raters would fill those raters' lists.
-        residuals, measure = self._residuals(data, False), self._measure("resource-allocation")
+        residuals, measure = self._residuals(data, False), self._for_lists
+        if data.on_disk:
+            lengths = data.total(history_lengths)
+            return nearest_items(
+                measure, residuals.partitions(measure), data.item_counts, lengths, data.scale, self.k
+            )
         return residuals.neighborhood(measure, False).all_nearest(residuals.rows(measure, False), self.k)
 
     def _with_items(

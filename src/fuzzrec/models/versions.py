@@ -33,7 +33,7 @@ def in_place(path: Path) -> Model | None:
 def replacing(path: Path, keep: bool) -> Iterator[Path]:
     """A draft to write the new model to. With `keep`, the old one becomes the previous."""
     # Both drafts are written before either counts, so that a full disk changes nothing.
-    with atomic(path) as draft, atomic(previous(path)) if keep else nullcontext() as kept:
+    with atomic(path, private=True) as draft, atomic(previous(path)) if keep else nullcontext() as kept:
         yield draft
         if kept:
             _copy(path, kept)

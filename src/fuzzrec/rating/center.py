@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fuzzrec.arrays import Floats, Ints, Rows
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.partitions import Partitioned
+from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.lazy import Lazy
 from fuzzrec.ranking.query import Query
 from fuzzrec.similarity.co_ratings import Rated
@@ -32,26 +37,25 @@ class Center:
 
     @classmethod
     def item_mean(cls, data: Dataset) -> "Center":
-        rows = data.by_item.padded(len(data.items) + 1)
-        return cls("item mean", np.where(rows.sizes > 0, rows.means(), _mean(data)), np.inf)
+        counts, sums = data.item_counts, _by_user(data).sum(partial(_item_sums, len(data.items)))
+        means = np.where(counts > 0, sums / np.maximum(counts, 1), mean := _mean(data))
+        return cls("item mean", np.append(means, mean), np.inf)
 
     @classmethod
     def baseline(cls, data: Dataset) -> "Center":
         """The mean plus damped user and item biases: a ridge regression, solved by conjugate gradients."""
-        from scipy.sparse import csr_array
         from scipy.sparse.linalg import LinearOperator, cg
 
-        rows, mean, size = data.by_user, _mean(data), len(data.items)
-        rated = csr_array((np.ones(len(data)), rows.column, rows.start), shape=data.shape)
-        per_user, per_item = rows.sizes + DAMPING, np.bincount(rows.column, minlength=size) + DAMPING
+        mean, size, per_item = _mean(data), len(data.items), data.item_counts + DAMPING
+        tables = _by_user(data).through(partial(_Equations.of, mean, size)).kept()
         # With the users' biases eliminated, the system is only as large as the catalog.
         system = LinearOperator(
-            (size, size), lambda b: per_item * b - rated.T @ (rated @ b / per_user), dtype=float
+            (size, size),
+            lambda b: per_item * b - tables.sum(partial(_Equations.through_users, biases=b)),
+            dtype=float,
         )
-        totals = np.bincount(rows.column, rows.value - mean, size)
-        target = totals - rated.T @ (rows.sums(rows.value - mean) / per_user)
         scaling = LinearOperator((size, size), lambda b: b / per_item, dtype=float)
-        biases, _ = cg(system, target, rtol=1e-7, M=scaling)
+        biases, _ = cg(system, np.sum([table.target for table in tables], axis=0), rtol=1e-7, M=scaling)
         return cls("baseline", mean + np.append(biases, 0), DAMPING)
 
     def offsets(self, ratings: Rows) -> Floats:
@@ -89,14 +93,52 @@ class Residuals:
             return self.by_user() if of_users else self.by_item()
         return Rated(*[self.data.by_user if of_users else self.data.by_item] * 2)
 
+    def partitions(self, measure: Measure) -> Partitioned[Rated]:
+        """The users' rows, a partition at a time."""
+        center = self.center() if measure.uses_deviations else None
+        return _by_user(self.data).through(partial(_rated, center, self.data.scale))
+
     def neighborhood(self, measure: Measure, of_users: bool) -> Neighborhood:
         columns = self.rows(measure, not of_users)
         return Neighborhood(measure, columns, self.data.shape[not of_users], self.data.scale)
 
 
+class _Equations(NamedTuple):
+    """One partition's share of the system that gives the items' biases."""
+
+    rated: Any
+    """A sparse table of who rated what."""
+    per_user: Floats
+    target: Floats
+
+    @classmethod
+    def of(cls, mean: float, width: int, rows: Rows) -> "_Equations":
+        from scipy.sparse import csr_array
+
+        rated = csr_array((np.ones(len(rows.column)), rows.column, rows.start), shape=(rows.height, width))
+        per_user, totals = rows.sizes + DAMPING, np.bincount(rows.column, rows.value - mean, width)
+        return cls(rated, per_user, totals - rated.T @ (rows.sums(rows.value - mean) / per_user))
+
+    def through_users(self, biases: Floats) -> Floats:
+        return np.asarray(self.rated.T @ (self.rated @ biases / self.per_user))
+
+
+def _by_user(data: Dataset) -> Partitioned[Rows]:
+    return data.partitions.through(attrgetter("by_user")) if data.on_disk else Partitioned.of(data.by_user)
+
+
+def _item_sums(width: int, rows: Rows) -> Floats:
+    return np.bincount(rows.column, rows.value, width).astype(float)
+
+
 def _around(center: Lazy[Center], data: Dataset, ratings: Rows | None) -> Rated:
-    ratings = data.by_user if ratings is None else ratings
-    deviations = (ratings.value - center().expected(ratings, ratings.row, ratings.column)) / data.scale.span
+    return _rated(center(), data.scale, data.by_user if ratings is None else ratings)
+
+
+def _rated(center: Center | None, scale: Scale, ratings: Rows) -> Rated:
+    if center is None:
+        return Rated(ratings, ratings)
+    deviations = (ratings.value - center.expected(ratings, ratings.row, ratings.column)) / scale.span
     # Someone who rates everything 0.1 must not correlate with others through rounding.
     return Rated(ratings, ratings.with_values(np.where(np.abs(deviations) < 1e-9, 0, deviations)))
 
@@ -106,4 +148,8 @@ def _by_item(by_user: Lazy[Rated], data: Dataset) -> Rated:
 
 
 def _mean(data: Dataset) -> float:
-    return float(data.by_user.value.mean()) if len(data) else data.scale.middle
+    return _by_user(data).sum(_total) / len(data) if len(data) else data.scale.middle
+
+
+def _total(rows: Rows) -> float:
+    return float(rows.value.sum())

@@ -126,16 +126,21 @@ def trends(training: Training) -> Trends:
 
 def latest(data: Dataset, shares: Sequence[float]) -> list[Trend]:
     """A trend for each share of the latest events, named by its words."""
-    history = Query.everyone(some := data.sample()).history
-    assert history and history.time is not None  # noqa: PT018
-    times = history.time if len(some.held) == len(data.held) else np.append(history.time, data.now)
-    fadings, found = [Fading.of(times, share) for share in shares], []
+    fadings, found = _fadings(data, shares), []
     for fading, own in zip(fadings, _shares(data, [each.halvings for each in fadings]), strict=True):
         period = next(words for words, days in _PERIODS.items() if fading.half_life <= days * 86_400)
         found.append(
             Trend(text := f"{'selling fast' if data.verb == 'bought' else 'popular'} {period}", own, text)
         )
     return found
+
+
+def _fadings(data: Dataset, shares: Sequence[float]) -> list[Fading]:
+    history = Query.everyone(some := data.sample()).history
+    assert history and history.time is not None  # noqa: PT018
+    # A sample may lack the very latest events.
+    times = history.time if len(some.held) == len(data.held) else np.append(history.time, data.now)
+    return [Fading.of(times, share) for share in shares]
 
 
 def _silence(times: Floats) -> tuple[float, float]:

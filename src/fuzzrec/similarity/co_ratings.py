@@ -92,17 +92,22 @@ def of_ratings(name: str, rated: Rated, scale: Scale, partition: Partition | Non
     return partition.position(of_ratings(partition.over, rated, scale, None), scale)
 
 
-def of_groups(name: str, group: Ints, ratings: Floats, size: int, scale: Scale) -> Floats:
-    """The "count", "mean", "std" or "norm" of the ratings of each of `size` users or items."""
+def moments(group: Ints, ratings: Floats, size: int, scale: Scale) -> Floats:
+    """For each of `size` users or items: its number of ratings, its sum of likings, and of their squares."""
+    likings = liking(ratings.astype(float, copy=False), scale)
+    return np.array([np.bincount(group, each, size) for each in (None, likings, likings**2)], float)
 
-    def total(values: Floats | None = None) -> Floats:
-        return np.bincount(group, values, size).astype(float)
 
-    def mean(values: Floats) -> Floats:
-        return total(values) / np.maximum(total(), 1)
-
-    if name == "norm":
-        return np.sqrt(total(liking(ratings, scale) ** 2))
-    if name == "std":
-        return np.sqrt(mean((ratings - mean(ratings)[group]) ** 2))
-    return total() if name == "count" else mean(ratings)
+def of_moments(name: str, moments: Floats, scale: Scale) -> Floats:
+    """The "count", "mean", "std" or "norm" of each one's ratings."""
+    count, total, squares = moments
+    mean = total / np.maximum(count, 1)
+    variance = squares / np.maximum(count, 1) - mean**2
+    spread = np.sqrt(np.where(variance > 1e-12, variance, 0))  # Less is what rounding leaves of 0.
+    found = {
+        "count": count,
+        "mean": scale.low + mean * scale.span,
+        "std": spread * scale.span,
+        "norm": squares**0.5,
+    }
+    return np.asarray(found[name])

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Hashable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,26 +14,40 @@ from fuzzrec.kernels import neighbors as kernels
 from fuzzrec.kernels.ranks import common_ranks, levels
 from fuzzrec.kernels.tracing import Per, Symbol, Trace, Untraceable
 from fuzzrec.lazy import Lazy
-from fuzzrec.similarity.co_ratings import CoRatings, Rated, of_groups, of_ratings
+from fuzzrec.similarity.co_ratings import CoRatings, Rated, moments, of_moments, of_ratings
 from fuzzrec.similarity.measures import Measure
+
+
+class Active(NamedTuple):
+    """How many of a table's columns have any rating, and how many of its rows."""
+
+    columns: int
+    rows: int
 
 
 class Comparer:
     """Compares rows with the `width` rows that `columns` lists by column.
 
     Only the entries in `sample` are compared, but a row's or a column's count and mean are of them all.
+    Where the columns are a part of a table, `active` is of the whole.
     """
 
-    def __init__(self, measure: Measure, columns: Rated, sample: Rated, width: int, scale: Scale) -> None:
-        self.measure, self.columns, self.sample, self.width, self.scale = (
-            measure,
-            columns,
-            sample,
-            width,
-            scale,
+    def __init__(
+        self,
+        measure: Measure,
+        columns: Rated,
+        sample: Rated,
+        width: int,
+        scale: Scale,
+        active: Active | None = None,
+    ) -> None:
+        self.measure, self.columns, self.sample = measure, columns, sample
+        self.width, self.scale, ratings = width, scale, columns.ratings
+        self._active = active or Active(
+            *(int(np.count_nonzero(n)) for n in (ratings.sizes, np.bincount(ratings.column)))
         )
-        self._size = int(np.count_nonzero(columns.ratings.sizes))
         self._levels = Lazy(levels, sample.ratings.column, sample.ratings.value, width)
+        self._moments = Lazy(moments, ratings.column, ratings.value, width, scale)
         self._known: dict[tuple[Hashable, Per], Floats] = {}
         self.formula = self._traced()
 
@@ -47,13 +61,13 @@ class Comparer:
         if self.formula is None:
             return kernels.strongest(self.table(query, own), k)
         return self.formula.run(
-            kernels.nearest, self._reader(query), query.ratings, self.sample.ratings, own, self.width, k
+            kernels.nearest, self.reader(query), query.ratings, self.sample.ratings, own, self.width, k
         )
 
     def table(self, query: Rated, own: Ints, first: int = 0) -> Floats:
         """Each query row's similarity to every row from `first` on, and 0 to its `own`."""
         if self.formula is not None:
-            read, columns = self._reader(query), self.sample.ratings
+            read, columns = self.reader(query), self.sample.ratings
             return self.formula.run(kernels.table, read, query.ratings, columns, own, self.width, first)
         table = np.zeros((len(own), self.width), np.float32)
         for row in range(len(own)):
@@ -65,7 +79,7 @@ class Comparer:
         self, total: Callable[[Floats], Any], read: Callable[[str, Per], Any], common: Any
     ) -> CoRatings:
         weight = None if self.measure.partition is None else self.measure.weight
-        return CoRatings(self.scale, self._size, common, total, read, weight)
+        return CoRatings(self.scale, self._active.columns, common, total, read, weight)
 
     def _traced(self) -> kernels.Formula | None:
         trace = Trace()
@@ -85,10 +99,11 @@ class Comparer:
             return None
         return kernels.Formula.of(self.measure.finished(similarity, both.common))  # type: ignore[arg-type]
 
-    def _reader(self, query: Rated) -> Callable[[Any, Per], Floats]:
+    def reader(self, query: Rated) -> Callable[[Any, Per], Floats]:
         """Gives each input for these query rows. Those that depend only on the other rows are kept."""
         rows, precision = query.ratings, float if self.formula is None else np.float32
         ranks = Lazy(self._ranks, rows)
+        own = Lazy(lambda: moments(rows.row, rows.value, rows.height, self.scale))
 
         def read(name: str, per: Per) -> Floats:
             if per == Per.CO_RATING:
@@ -96,7 +111,7 @@ class Comparer:
             if per == Per.X_RATING:
                 return of_ratings(name, query, self.scale, self.measure.partition)
             if per == Per.X:
-                return of_groups(name, rows.row, rows.value, rows.height, self.scale)
+                return of_moments(name, own(), self.scale)
             if (name, per) not in self._known:
                 self._known[name, per] = self._of_index(name, per).astype(precision, copy=False)
             return self._known[name, per]
@@ -113,19 +128,18 @@ class Comparer:
         if per == Per.Y_RATING:
             return of_ratings(name, self.sample, scale, self.measure.partition)
         if per == Per.Y:
-            return of_groups(name, ratings.column, ratings.value, self.width, scale)
+            return of_moments(name, self._moments(), scale)
         if name == "mean":
             return ratings.means()
         if name == "count":
             return ratings.sizes.astype(float)
         if name == "kept":
             return self.sample.ratings.sizes / np.maximum(ratings.sizes, 1)
-        everyone = np.count_nonzero(np.bincount(ratings.column))
-        return ratings.sums((ratings.value > scale.middle) == (name == "likers")) / everyone
+        return ratings.sums((ratings.value > scale.middle) == (name == "likers")) / self._active.rows
 
     def _in_numpy(self, query: Rated, out: Floats) -> None:
         """For one query row, and a user's function that does more than a trace can record."""
-        index, columns, reader = self.sample.ratings, query.ratings.column, self._reader(query)
+        index, columns, reader = self.sample.ratings, query.ratings.column, self.reader(query)
         mine = np.repeat(np.arange(len(columns)), index.start[columns + 1] - index.start[columns])
         theirs = index.entries(columns)
         met = np.bincount(index.column[theirs], minlength=self.width) > 0

@@ -28,12 +28,8 @@ class Neighborhood:
     """Finds neighbors among the `width` rows that `columns` lists by column."""
 
     def __init__(self, measure: Measure, columns: Rated, width: int, scale: Scale) -> None:
-        self.measure, self.width, sample = measure, width, columns
-        if most := longest_affordable(columns.ratings.sizes, measure.comparisons):
-            # At random, since any order would favor some neighbors.
-            lots = 1 + np.random.default_rng(0).random(len(columns.ratings.column), np.float32)
-            kept = kernels.survivors(columns.ratings, lots, most)
-            sample = Rated(*(rows.where(kept) for rows in columns))
+        self.measure, self.width = measure, width
+        sample = sampled(columns, most := longest_affordable(columns.ratings.sizes, measure.comparisons))
         self._comparer = Comparer(measure, columns, sample, width, scale)
         self._sizes = sample.ratings.sizes
         self._symmetric = measure.symmetric and not most and not self._comparer.ranks
@@ -125,6 +121,19 @@ class Neighborhood:
             return kernels.vote_by_table(self._comparer.table(query, own), asked, voters, k)
         neighbors = self.nearest(query, own, self.width if per_target else k)
         return kernels.vote(neighbors, self.width, asked, voters, k)
+
+
+def sampled(columns: Rated, most: int | None, before: int = 0) -> Rated:
+    """At most this many entries of each column, at random, since any order would favor some neighbors.
+
+    A part of a table gets the draws that it would in the whole, given how many entries come `before` it.
+    """
+    if not most:
+        return columns
+    random = np.random.Generator(np.random.PCG64(0).advance(before // 2))  # One draw makes two lots.
+    lots = 1 + random.random(before % 2 + len(columns.ratings.column), np.float32)[before % 2 :]
+    kept = kernels.survivors(columns.ratings, lots, most)
+    return Rated(*(rows.where(kept) for rows in columns))
 
 
 def longest_affordable(sizes: Ints, comparisons: int | None) -> int | None:

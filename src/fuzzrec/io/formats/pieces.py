@@ -18,8 +18,9 @@ from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.io.formats.files import File, fetch, locate, ratings_file, reading
 from fuzzrec.io.formats.folders import members, read_files
+from fuzzrec.io.formats.frames import from_frame
 from fuzzrec.io.formats.lines import BLOCKS
-from fuzzrec.io.formats.sources import failing, from_file, from_frame
+from fuzzrec.io.formats.sources import failing, from_file
 from fuzzrec.io.inference.columns import Chosen
 from fuzzrec.io.inference.nested import flattened
 from fuzzrec.io.table import EmptyError, Table

@@ -18,8 +18,7 @@ from fuzzrec.io.formats.databases import is_url
 from fuzzrec.io.formats.delimited import read_delimited
 from fuzzrec.io.formats.files import EXPECTED, Contents, Data, File, fetch
 from fuzzrec.io.formats.folders import members, read_files
-from fuzzrec.io.formats.frames import as_frame, read_json
-from fuzzrec.io.formats.frames import from_frame as from_frame
+from fuzzrec.io.formats.frames import as_frame, from_frame, read_json
 from fuzzrec.io.formats.lines import BLOCKS, read_blocks
 from fuzzrec.io.formats.movielens import read_movielens
 from fuzzrec.io.formats.workbooks import read_workbook
