@@ -46,7 +46,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_manuals_examples_are_found():
-    assert TODAY.keys() >= {"README.md", "data.md", "models.md", "command-line.md", "evaluating.md"}
+    assert TODAY.keys() >= {"README.md", "data.md", "models.md", "recommending.md", "evaluating.md"}
 
 
 def anchors(page):
