@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import fuzzrec
+from fuzzrec.data.titles import find_titles
 
 LIBRARY = '''Book Id,Title,Author,ISBN,ISBN13,My Rating,Exclusive Shelf
 1,Moss Road,Writer A,"=""000000001X""","=""9780000000011""",5,read
@@ -59,6 +60,31 @@ def test_films_are_matched_by_title_and_year_on_the_models_scale(run, films, exp
     assert ran.rows == run("recommend", films, *typed, "--format", "json").rows
     assert "Matched 2 of 3 items in mine.csv" in ran.err
     assert "Alien" in run("explain", films, "--item", "Aliens", "--ratings", "mine.csv").out
+
+
+@pytest.mark.parametrize(
+    ("title", "year", "item"),
+    [
+        ("Star Wars", 1977, 1),
+        ("The Empire Strikes Back", 1980, 2),
+        ("Star Wars", 1978, None),
+        ("Star Wars", None, None),
+        ("Kill Bill", 2003, None),
+        ("Heat", 1995, 6),
+    ],
+)
+def test_a_title_may_lack_its_subtitle_or_series_if_the_year_is_the_same(title, year, item):
+    titles = [
+        "Star Wars: Episode IV - A New Hope (1977)",
+        "Star Wars: Episode V - The Empire Strikes Back (1980)",
+        "Kill Bill: Vol. 1 (2003)",
+        "Kill Bill: The Making (2003)",
+        "Heat: The Making (1995)",
+        "Heat (1996)",
+    ]
+    data = fuzzrec.read(items={"id": [1, 2, 3, 4, 5, 6], "title": titles})
+    found = find_titles(data, pl.Series([title]), pl.Series([year]))[0]
+    assert found == (data.items.find(item) if item else -1)
 
 
 def test_a_frame_with_no_ratings_is_a_list_of_likes():

@@ -59,12 +59,15 @@ def find_item(data: Dataset, text: object) -> int:
 
 
 def find_titles(data: Dataset, titles: pl.Series, years: pl.Series) -> Ints:
-    """The position of the item with each whole title and about that year; -1 where none or several fit."""
+    """The position of the item with each whole title and about that year; -1 where none or several fit.
+
+    Failing that, a title may lack an item's subtitle or the name of its series, if the year is the same.
+    """
     forms = _forms(titles).with_row_index("row")
     asked = forms.with_columns(year=pl.coalesce("year", years.cast(pl.String))).filter(pl.col("bare") != "")
-    index = _index(data).with_columns(aliased=False)
+    index = _index(data).with_columns(aliased=False, partial=False)
     aliases = index.explode("aliases").with_columns(bare="aliases", aliased=True)
-    known = pl.concat([index.drop("aliases"), aliases.drop("aliases")])
+    known = pl.concat(each.drop("aliases") for each in (index, aliases, *_title_ends(index)))
     both = asked.join(known, on="bare", suffix="_known")
 
     def gap(number: Callable[[str], pl.Expr]) -> pl.Expr:
@@ -74,13 +77,22 @@ def find_titles(data: Dataset, titles: pl.Series, years: pl.Series) -> Ints:
     years_apart = gap(lambda side: pl.col(f"year{side}"))
     parts_apart = gap(lambda side: pl.col(f"title{side}").str.extract(r"\([^()]*\pL[^()]*?(\d+)\)"))
     both = both.filter(years_apart.fill_null(0) <= 1, parts_apart.fill_null(0) == 0)
+    both = both.filter(~pl.col("partial") | (years_apart == 0))
     spelling = pl.col("spelt") != pl.col("spelt_known")
-    distance = 4 * years_apart.fill_null(2) + 2 * pl.col("aliased") + spelling
+    distance = 16 * pl.col("partial") + 4 * years_apart.fill_null(2) + 2 * pl.col("aliased") + spelling
     best = both.filter(distance == distance.min().over("row")).unique(["row", "position"])
     best = best.filter(pl.col("row").is_unique())
     positions = np.full(len(titles), -1)
     positions[best["row"].to_numpy()] = best["position"].to_numpy()
     return positions
+
+
+def _title_ends(index: pl.DataFrame) -> list[pl.DataFrame]:
+    """Titles that have parts, by their first and by their last, as "Star Wars" and "A New Hope"."""
+    parted = index.filter(pl.col("spelt").str.contains(": | - "))
+    parts = parted["spelt"].str.replace_all(" - ", ": ").str.split(": ")
+    ends = (parts.list.first(), parts.list.last())
+    return [parted.with_columns(bare=_forms(end)["bare"], partial=True) for end in ends]
 
 
 def same_titles(first: pl.Series, second: pl.Series) -> pl.Series:
