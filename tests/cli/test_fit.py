@@ -140,10 +140,24 @@ def test_the_store_beside_a_model_counts_unless_the_user_says_otherwise(run, sou
     assert "u1" not in fuzzrec.load(output).data.users.values
 
 
+def test_a_cut_export_is_blamed_rather_than_the_store(run):
+    lines = ["user,item\n", *(f"u{user},i{(user + step) % 30}\n" for user in range(200) for step in range(5))]
+    Path("orders.csv").write_text("".join(lines))
+    command = "fit", "orders.csv", "--model", "popular", "-o", "m.fuzzrec"
+    run(*command)
+    with closing(Store("m.feedback.db")) as store:
+        store.claim(fuzzrec.load("m.fuzzrec").data)
+    Path("orders.csv").write_text("".join(lines[:30]))
+    error = run(*command).error
+    assert "m.fuzzrec stays as it is" in error
+    assert "--store" not in error
+    assert "another data set" in run(*command, "--force").error
+
+
 @pytest.mark.usefixtures("served")
 def test_a_store_beside_the_model_that_cannot_be_used_stops_the_fit(run, monkeypatch):
     before = Path("m.fuzzrec").read_bytes()
-    assert re.search("--store none.*another data set", run("fit", "-o", "m.fuzzrec").error)
+    assert re.search("--store none.*another data set", run("fit", "-o", "m.fuzzrec", "--force").error)
     monkeypatch.setitem(sys.modules, "sqlalchemy", None)
     for module in ("store", "folding"):
         monkeypatch.delitem(sys.modules, f"fuzzrec.service.{module}")

@@ -69,7 +69,8 @@ def fit(
         check_target(output, [*stores, *([] if saved else reading.inputs(source))])
         model = choice.unfitted(saved)
         target = Target(output, stores, began, saved if source == output else None)
-        data = target.renewed(saved.data if saved else reading.read(source), source, named=store is not None)
+        data = saved.data if saved else reading.read(source)
+        data = target.renewed(data, source, named=store is not None, force=force)
         keep = target.check(data, force, needs_store=store is None and not stores)
         if predictions:
             _require_ratings(data)
@@ -128,9 +129,16 @@ class Target:
         source: str | None,
         named: bool = True,
         served: "fuzzrec.Dataset | None" = None,
+        force: bool = False,
     ) -> "fuzzrec.Dataset":
         """As `folded`, and with any column for filters that the service has and the new catalog lacks."""
-        given, data = data.catalog.table.columns, self.folded(data, source, named, served)
+        given = data.catalog.table.columns
+        try:
+            data = self.folded(data, source, named, served)
+        except FuzzrecError:
+            # A store takes a badly cut export for another data set, but the export is what needs mending.
+            self.check(data, force)
+            raise
         if not (self.stores and self.old):
             return data
         old = self.old.data.catalog
