@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,11 @@ class SafeBet(Signal):
 
 
 def fit(training: Training) -> Iterator[SafeBet]:
-    likings, counts = training.data.likings, training.data.item_counts
-    content = np.bincount(likings.column, likings.value >= 0.5, len(counts))
+    counts = training.data.item_counts
+    content = training.people.sum(partial(content_users, len(counts)))
     yield SafeBet("a safe bet", (content / (counts + 10)).astype(np.float32))
+
+
+def content_users(items: int, people: Query) -> Floats:
+    """For one partition of the users."""
+    return np.bincount(people.ratings.column, people.likings >= 0.5, items).astype(float)
