@@ -49,13 +49,16 @@ def shop_export():
     """Only an order's first line has its customer, date and status, and a note may run over two lines."""
     first = pl.col("basket").is_first_distinct()
     status = pl.when((pl.col("basket") % 17 == 0) | (pl.col("user") == 7)).then(pl.lit("cancelled"))
-    return ORDERS.select(
+    title = pl.when(pl.col("time") < shop.OPENING + 60 * shop.DAY).then(pl.format("Old {}", "item"))
+    return ORDERS.sort("time", "basket", maintain_order=True).select(
         order_id="basket",
         customer=pl.when(first).then("user"),
         date=pl.when(first).then(pl.from_epoch("time").dt.strftime("%d/%m/%Y %H:%M")),
         status=pl.when(first).then(status.otherwise(pl.lit("paid"))),
         sku="item",
-        product_name=pl.format('Item {}, 5" wide', "item").replace('Item 51, 5" wide', "Postage"),
+        product_name=title.otherwise(pl.format('Item {}, 5" wide', "item")).replace(
+            'Item 51, 5" wide', "Postage"
+        ),
         quantity="quantity",
         note=pl.when(pl.col("item") % 2 == 0).then(pl.lit("ring twice,\nthen wait")),
     )

@@ -223,6 +223,7 @@ class AnswerOptions(ModelSource):
 
         `tables` are the other files that the command reads, which its output must not replace.
         """
+        from fuzzrec.data.changes import with_newer
         from fuzzrec.io.reading import read_newer
 
         reading, newer = self.reading, self.newer or []
@@ -235,4 +236,4 @@ class AnswerOptions(ModelSource):
             def fitted() -> "fuzzrec.Model":
                 return reduce(fuzzrec.Model.updated, later, fit())
 
-            yield reduce(type(data).updated, later, data), fitted
+            yield reduce(with_newer, later, data), fitted

@@ -31,8 +31,6 @@ SAMPLE = 2_000_000
 """Beyond this many events, whatever is no sum over users is learned from a sample of them."""
 
 Total = TypeVar("Total")
-Change = Callable[[Events, Ints], Events]
-"""Takes all the events of some users, and those users' positions."""
 
 
 @refuses_if_forked
@@ -195,7 +193,7 @@ class Dataset:
         if self.in_one_piece and len(self.held) <= SAMPLE:
             return self
         lots = np.random.default_rng(0).random(len(self.users))
-        log = self._numbered(
+        log = self.events_of_all(
             np.flatnonzero(lots <= max(SAMPLE / max(len(self.held), 1), lots.min(initial=1)))
         )
         return replace(self, held=log, declared_scale=self.scale)
@@ -350,24 +348,8 @@ class Dataset:
         """Some of the events, with the same ids and catalog. An undeclared scale is inferred anew."""
         return replace(self, held=self.log.take(keep))
 
-    def changed(self, change: Change, order: Ints | None = None) -> "Dataset":
-        """With other events in place of each user's. On disk they are written anew, a partition at a time.
-
-        A change that gives users other positions must say in which `order` today's positions will then be.
-        """
-        order = np.arange(len(self.users)) if order is None else order
-        if isinstance(self.held, Events):
-            return replace(self, held=change(self.held, order))
-        parts = [order[part] for part in partitions.cut(self.event_counts[order])]
-        return replace(
-            self, held=DiskEvents.written(partial(self._changed, change), parts, self.held.names_kinds)
-        )
-
-    def _changed(self, change: Change, users: Ints) -> Events:
-        return change(self._numbered(users), users)
-
-    def _numbered(self, users: Ints) -> Events:
-        """`log_of`, with the users' positions here."""
+    def events_of_all(self, users: Ints) -> Events:
+        """As `log_of`, but the users keep their positions."""
         return replace(log := self.log_of(users), user=users.astype(np.int32)[log.user])
 
     def spread(self, values: NDArray[Any], otherwise: int) -> NDArray[Any]:
@@ -389,58 +371,6 @@ class Dataset:
         vars(made).update((name, table) for name, table in dict(vars(self)).items() if name in _OF_EVENTS)
         return made
 
-    def with_users(self, ids: pl.Series) -> "Dataset":
-        """With these users too, though they have no events. All ids stay in rising order."""
-        if (self.users.find_all(ids) >= 0).all():
-            return self
-        target = replace(self, users=Ids.sorted(pl.concat([self.users.texts, ids])))
-        return self.renumbered(target)
-
-    def updated(self, newer: "Dataset", first: Change | None = None) -> "Dataset":
-        """With later events. New ids come last, so that every position stays valid.
-
-        A change to make `first` shares the pass over the events.
-        """
-        unknown = newer.catalog.table.select("item", "title").filter(
-            self.items.find_all(newer.items.values) < 0
-        )
-        grown = self.with_items(unknown) if len(unknown) else self
-        tables = {
-            name: getattr(self, name).extended(getattr(newer, name).values)
-            for name in ("users", "kinds", "baskets")
-        }
-        grown = replace(grown, **tables)
-        later = self.weights.weighed(newer.renumbered(grown).log, grown.kinds.texts.to_list())
-        if later.time is None and "time" in self.held.names:  # They follow everyone's events.
-            latest = Events(np.zeros(1, int), np.zeros(1, int), time=np.array([self.now]))
-            later = replace(later, time=np.asarray(latest.then(later).time)[1:])
-        return grown.changed(partial(_followed, self.weights, later, first))
-
-    def sorted(self) -> "Dataset":
-        """As if read from one file: with ids in rising order, and no user with neither events nor traits."""
-        active = self.users.texts.gather(np.flatnonzero(self.event_counts))
-        users, items = (
-            Ids.sorted(pl.concat([active, self.traits.table["item"]])),
-            Ids.sorted(self.items.values),
-        )
-        target = replace(self, users=users, items=items, catalog=self.catalog.aligned(items))
-        if "basket" in self.held.names:  # The number of an order could name a forgotten user.
-            used = np.unique(np.concatenate(list(self.partitions.each(_baskets_used))))
-            target = replace(target, baskets=Ids.sorted(self.baskets.take(used)))
-        return self.renumbered(target)
-
-    def renumbered(self, target: "Dataset") -> "Dataset":
-        """These events in another data set, whose ids include all that they name."""
-        places = {
-            name: getattr(target, ids).find_all(getattr(self, ids).values)
-            for name, ids in ID_TABLES.items()
-            if name in self.held.names
-        }
-        if all(np.array_equal(new, np.arange(len(new))) for new in places.values()):
-            return replace(target, held=self.held)
-        order = np.argsort(places["user"], kind="stable")
-        return replace(target, held=self.changed(partial(_renumbered, places), order).held)
-
     def table(self, events: Events) -> pl.DataFrame:
         """Events of this data set with the users' own ids."""
         table = pl.DataFrame(events.columns(), nan_to_null=True)
@@ -453,16 +383,3 @@ class Dataset:
 
 def _measured(measures: list[Callable[[Dataset], Any]], part: Dataset) -> dict[str, Any]:
     return {measure.__name__: measure(part) for measure in measures}
-
-
-def _followed(weights: Weights, later: Events, first: Change | None, log: Events, users: Ints) -> Events:
-    return weights.joined(first(log, users) if first else log, later.take(np.isin(later.user, users)))
-
-
-def _renumbered(places: dict[str, Ints], log: Events, users: Ints) -> Events:
-    return log.renumbered(places)
-
-
-def _baskets_used(part: Dataset) -> Ints:
-    basket = np.asarray(part.log.basket)
-    return np.unique(basket[basket >= 0])

@@ -13,6 +13,7 @@ import polars as pl
 from fuzzrec.arrays import Bools, Ints
 from fuzzrec.compute import require_memory
 from fuzzrec.data import partitions
+from fuzzrec.data.changes import rewritten
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.partitions import Partitioned
@@ -114,7 +115,7 @@ class Folds:
             self._written.clear()
             places = {int(users[0]): at for at, users in enumerate(self.data.partitions.keys)}
             changes = (partial(_part, self._numbers, places, number, tested) for tested in (False, True))
-            fold = self._written[number] = Fold(*map(self.data.changed, changes))
+            fold = self._written[number] = Fold(*(rewritten(self.data, change) for change in changes))
         return fold
 
     @cached_property

@@ -13,6 +13,7 @@ import polars as pl
 
 from fuzzrec.arrays import Bools, Ints, places
 from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.changes import rewritten, with_newer, with_sorted_ids
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import narrowed
@@ -219,14 +220,14 @@ def read_split(train: Any, test: Any, items: Any = None, **reading: Any) -> tupl
             second = read_newer(test, first)
     if first.implicit != second.implicit:
         raise FuzzrecError("Of the training and test tables, one has a rating column and the other has none.")
-    both = replace(first.updated(second).sorted(), origins=first.origins + second.origins)
+    both = replace(with_sorted_ids(with_newer(first, second)), origins=first.origins + second.origins)
     trained = np.append(first.event_counts, 0)[first.users.find_all(both.users.values)]
     shared = 0 if both.implicit else first.total(pairs_had) + second.total(pairs_had) - both.total(pairs_had)
     if shared == len(second):
         raise FuzzrecError("Every test rating is in the training table too, so none is left to test on.")
     note = f"Left out {counted(shared, 'test rating')} whose user and item are in the training table."
     notes = first.notes + second.notes + ((note,) if shared else ())
-    return replace(both.changed(partial(_unshared, trained)) if shared else both, notes=notes), trained
+    return replace(rewritten(both, partial(_unshared, trained)) if shared else both, notes=notes), trained
 
 
 def _unshared(trained: Ints, log: Events, users: Ints) -> Events:

@@ -20,6 +20,7 @@ from fuzzrec import compute
 from fuzzrec.arrays import Ints
 from fuzzrec.data import partitions
 from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.changes import with_sorted_ids
 from fuzzrec.data.dataset import ID_TABLES, Dataset
 from fuzzrec.data.disk import DiskEvents
 from fuzzrec.data.events import Events
@@ -126,7 +127,7 @@ class LargeSource:
             )
             scratch.remove()
         data = _joined(parts, reader.users, table, catalog, [each.blank.origin for each in cut])
-        data = data if data.event_counts.all() else data.sorted()
+        data = data if data.event_counts.all() else with_sorted_ids(data)
         require_ratings(table, data)
         return with_charges_withdrawn(data, table, found, self.rules.chosen)
 
@@ -200,7 +201,7 @@ class _Reader:
         )
         lines = pl.concat(frame["line"] for frame in frames).to_numpy()
         table = replace(first, origin=Origin(first.name), columns=columns, lines=lines, parts=parts)
-        table.take(np.argsort(columns[user].to_numpy(), kind="stable"))
+        table.take(np.argsort(lines))
         data = read_events(table, self.found, self.rules, None)
         # A fresh log has none of the tables that were derived from it.
         return replace(
@@ -251,7 +252,7 @@ def _joined(
 ) -> Dataset:
     """The third step."""
     ids = {name: list[pl.Series]() for name in ("items", "kinds", "baskets")}
-    titles, implicit, scales, export = Catalog.empty().table, set(), [], Export()
+    titles, implicit, scales, export = Catalog.empty().table.with_columns(time=0.0), set(), [], Export()
     spans = dict.fromkeys(("time", "step"), Span.of(None))
     for part in parts:
         origins += part.origins
@@ -262,7 +263,8 @@ def _joined(
         if len(part.log):
             implicit.add(part.implicit)
             scales += [part.declared_scale] if part.declared_scale else []
-            titles = pl.concat([titles, part.catalog.table.drop_nulls()]).unique("item", keep="last")
+            titles = pl.concat([titles, _dated_titles(part)]).sort("time", maintain_order=True)
+            titles = titles.unique("item", keep="last")
         for name, found in ids.items():
             found.append(getattr(part, name).values)
             found[:] = found if name == "baskets" else [pl.concat(map(_texts, found)).unique()]
@@ -281,11 +283,19 @@ def _joined(
     if export.until is not None:
         export = export._replace(until=float(spans["time"].ends.max(initial=export.until)))
     nothing = Events(*np.empty((2, 0), np.int32))
-    described = (catalog or Catalog(titles)).aligned(items)
+    described = (catalog or Catalog(titles.drop("time"))).aligned(items)
     data = Dataset(users, items, nothing, described, scale, True in implicit, kinds, baskets, export=export)
     oldest = {name: float(span.ends[0]) for name, span in spans.items() if len(span.ends)}
     placed = parts.through(partial(_placed, data, oldest))
     return replace(data, held=DiskEvents.written(placed.load, placed.keys, len(kinds) > 0))
+
+
+def _dated_titles(part: Dataset) -> pl.DataFrame:
+    """With the time of each item's last event, so that a product that was renamed gets its later name."""
+    last = np.zeros(len(part.items))
+    if part.log.time is not None and part.catalog.table["title"].count():
+        np.maximum.at(last, part.log.item, part.log.time)
+    return part.catalog.table.with_columns(time=last).drop_nulls()
 
 
 def _texts(ids: pl.Series) -> pl.Series:

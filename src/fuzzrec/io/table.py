@@ -144,7 +144,7 @@ class Table:
             own = [line - part.above for line in lines[:5] if self._part(line) == part]
             numbers = ", ".join(map(str, own)) + (", ..." if len(lines) > len(own) else "")
             where = f"{part.unit}s {numbers}" if len(lines) > 1 else f"{part.unit} {numbers}"
-            if self.parts:
+            if part.name != self.name:
                 where = f"{part.name}, {where}"
             self.note(f"{counted(len(lines), 'row')} {text}", where, left_out)
 

@@ -92,7 +92,7 @@ class _Writer:
         yield from self._start(Per.NOTHING, Per.X, Per.COLUMN, Per.X_RATING)
         each_row = self._lines(Per.Y_RATING, Per.CO_RATING)
         cheap = [_INSIDE + line for number, line in each_row.items() if self.depths[number] <= CHEAP]
-        yield from (_INSIDE + line for line in each_row.values())
+        yield from (_INSIDE + line for line in each_row.values() or ["pass"])
         yield from (f"{_INSIDE}{self._waiting(term)} = v{term}" for term in costly)
         yield f"    end = min(start + {RUN}, last)"
         for rows, span in ((AHEAD, f"start, end - {AHEAD - 1}"), (1, f"end - (end - start) % {AHEAD}, end")):

@@ -15,6 +15,7 @@ from fuzzrec.arrays import Ints, Rows
 from fuzzrec.compute import require_memory
 from fuzzrec.data import totals
 from fuzzrec.data.catalog import Catalog, Conditions
+from fuzzrec.data.changes import with_newer
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.disk import DiskEvents
 from fuzzrec.data.ids import Id, narrowed, texts
@@ -158,7 +159,8 @@ class Model(Settings, ABC, Generic[Learned]):
         from fuzzrec.io.reading import read_newer
 
         return revised(
-            self, replace(self.data, declared_scale=self.data.scale).updated(read_newer(events, self.data))
+            self,
+            with_newer(replace(self.data, declared_scale=self.data.scale), read_newer(events, self.data)),
         )
 
     def save(self, path: str | PathLike[str]) -> None:

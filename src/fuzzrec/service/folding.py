@@ -12,6 +12,7 @@ import polars as pl
 
 from fuzzrec.arrays import Ints
 from fuzzrec.data.catalog import Catalog
+from fuzzrec.data.changes import rewritten, with_newer, with_sorted_ids
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
@@ -78,8 +79,8 @@ def applied(data: Dataset, feedback: Feedback, pages: Iterable[list[Event]] = ()
         )
         pairs, taken_back = cells(users, items), np.array([fact.number is None for fact in told], bool)
         forgotten = data.users.find_all(feedback.forgotten)
-        data = data.updated(later, partial(_erased, forgotten, pairs, pairs[taken_back]))
-    return replace(data.sorted(), withdrawn=tuple(sorted(withdrawn)))
+        data = with_newer(data, later, partial(_erased, forgotten, pairs, pairs[taken_back]))
+    return replace(with_sorted_ids(data), withdrawn=tuple(sorted(withdrawn)))
 
 
 def without(data: Dataset, users: Collection[str]) -> Dataset:
@@ -88,7 +89,7 @@ def without(data: Dataset, users: Collection[str]) -> Dataset:
     if not data.event_counts[places[places >= 0]].any():
         return data
     # The scale is fixed, or losing the only half star would change it.
-    return replace(data.changed(partial(_erased, places, none, none)), declared_scale=data.scale)
+    return replace(rewritten(data, partial(_erased, places, none, none)), declared_scale=data.scale)
 
 
 def _without_traits(data: Dataset, users: Iterable[str]) -> Dataset:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from fuzzrec.data.catalog import Attribute, Catalog, Kind
+from fuzzrec.data.changes import with_users
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.privacy import is_identifying
 from fuzzrec.data.roles import snake
@@ -42,7 +43,7 @@ def with_traits(data: Dataset, table: Table, id_name: str | None) -> Dataset:
         table.origin.columns[other] = use
     if not attributes:
         raise FuzzrecError(f"{table.name} has no column that describes users, such as an age or a country.")
-    return replace(data, traits=Catalog(traits, tuple(attributes))).with_users(user)
+    return with_users(replace(data, traits=Catalog(traits, tuple(attributes))), user)
 
 
 def _id_column(table: Table, id_name: str | None) -> Chosen:
