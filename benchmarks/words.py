@@ -68,7 +68,7 @@ def new_items(name: str, seed: int, titles: bool = True, vectors: bool = False) 
     new = some(items["item"], NEW, seed)
     is_new = pl.col("item").is_in(new.implode())
     question = Question(liked(events.filter(is_new)))
-    model = fuzzrec.Model.fit(fuzzrec.Hybrid(), fuzzrec.read(events.filter(~is_new), items))
+    model = fuzzrec.Hybrid().fit(fuzzrec.read(events.filter(~is_new), items, columns="charge=none"))
     ask = partial(model.recommend_all, users=question.wanted["user"].unique(), among=new)
     return {f"goal {goal}": question.score(ask(goal=goal))["nDCG"] for goal in ("next", "overall")}
 
