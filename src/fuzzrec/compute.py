@@ -242,6 +242,13 @@ def _within(place: _Place, job: Callable[[Block], Result], part: Block) -> Resul
         _place.reset(token)
 
 
+def _on_worker(place: _Place, job: Callable[[Block], Result], part: Block) -> Result:
+    from fuzzrec.memory import reuse_freed
+
+    reuse_freed()
+    return _within(place, job, part)
+
+
 def _in_order(submit: Callable[[Block], Any], parts: Sequence[Block], ahead: int) -> Iterator[Any]:
     waiting = iter(parts)
     futures = deque(map(submit, islice(waiting, ahead)))
@@ -302,7 +309,9 @@ def _scattered(
     client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
     [shared] = client.scatter([job], broadcast=True, hash=False)
     ahead, place = per_thread * max(sum(client.nthreads().values()), 1), _Place(1, memory=_place.get().memory)
-    yield from _in_order(lambda part: client.submit(_within, place, shared, part, pure=False), parts, ahead)
+    yield from _in_order(
+        lambda part: client.submit(_on_worker, place, shared, part, pure=False), parts, ahead
+    )
 
 
 def _connect(address: str) -> Any:

@@ -9,7 +9,7 @@ import psutil
 
 MEMBERSHIPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 # By controller, for cgroups v2 and v1: the files of the limit and the usage, and how the statistics start.
 _LAYOUTS = {
@@ -26,6 +26,16 @@ def use_one_heap() -> None:
     """For a process that lives long. glibc would give each thread a heap, and all of them would fragment."""
     with suppress(AttributeError, OSError, TypeError):  # Other systems have no such call.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def reuse_freed() -> None:
+    """For a Dask worker, which is started so that glibc gives back every array at once.
+
+    Asking the system for the same few megabytes again and again then takes as long as the work itself.
+    """
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**23)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**26)
 
 
 def give_back() -> None:

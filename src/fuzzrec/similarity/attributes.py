@@ -19,7 +19,7 @@ from fuzzrec.similarity.vectors import VectorSimilarities
 
 LARGEST_TABLE = 2**27
 """The most similarities that one attribute keeps; past it, rows are computed as they are needed."""
-TABLES_IN_MEMORY = 7
+TABLES_IN_MEMORY = 5
 """Nor does it keep a table unless this many would fit in the planned memory."""
 CELLS_AT_ONCE = 2**19
 LONGEST = 5000
