@@ -69,8 +69,9 @@ def mean_weight(both: CoRatings) -> Floats:
 
 def difference(both: CoRatings, table: Sequence[float] = TABLE) -> Floats:
     """The mean worth, by a table, of the gaps between the ratings. Bobadilla et al. (2011)."""
-    gaps = np.linspace(0, both.scale.span, len(table))
-    return _beyond_noise(both.mean(np.interp(abs(both.x - both.y), gaps, table)))
+    # In shares of the span, so that equal means round alike, and so tie, on every scale.
+    gaps = abs(both.x - both.y) / both.scale.span
+    return _beyond_noise(both.mean(np.interp(gaps, np.linspace(0, 1, len(table)), table)))
 
 
 def jaccard(both: CoRatings) -> Floats:
