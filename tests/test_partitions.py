@@ -16,6 +16,7 @@ import fuzzrec
 from fuzzrec import scratch
 from fuzzrec.cli.app import main
 from fuzzrec.data import partitions
+from fuzzrec.io.formats.pieces import Parsing, pieces
 from fuzzrec.signals import relation
 from tests.reference import generated, shop
 
@@ -117,6 +118,32 @@ def test_an_error_names_the_line_of_the_file(tmp_path, on_disk, damage):
         data = fuzzrec.read(path, damaged="skip")
     assert len(data.held) == len(ORDERS) - 1
     assert "line 9001)" in data.notes[-1]
+
+
+def test_files_that_do_not_go_together_are_named(tmp_path, on_disk):
+    folder = write_files(ORDERS, tmp_path / "events", 2, "csv")
+    ORDERS.rename({"basket": "note"}).write_csv(folder / "part-7.csv")
+    with (
+        on_disk(),
+        pytest.raises(fuzzrec.FuzzrecError, match=r"part-0.csv has 'basket'.*part-7.csv has 'note'"),
+    ):
+        fuzzrec.read(folder)
+
+
+def test_a_large_source_with_no_user_is_refused(tmp_path, on_disk):
+    ORDERS.with_columns(user=pl.lit("NULL")).write_csv(path := tmp_path / "orders.csv")
+    with on_disk(), pytest.raises(fuzzrec.FuzzrecError, match="no row has a user"):
+        fuzzrec.read(path, columns="user=user")
+
+
+def test_a_piece_of_a_wide_table_has_fewer_rows(tmp_path, on_disk):
+    ORDERS.with_columns(**{f"note {n}": pl.lit("same") for n in range(50)}).write_parquet(
+        path := tmp_path / "wide"
+    )
+    with on_disk():
+        spans = [piece.span for piece in pieces([path], Parsing({}, None, False))]
+    assert spans[-1][1] == len(ORDERS)
+    assert max(end - start for start, end in spans) < partitions.EVENTS / 4
 
 
 @pytest.fixture

@@ -120,6 +120,14 @@ def fits(needed: float) -> bool:
     return (needed < SMALL and _place.get().memory is None) or needed <= planned_memory()
 
 
+def spare_memory(always: bool = False) -> None:
+    """Between large steps, if the user has named a limit, give back what the last one freed."""
+    if always or _place.get().memory:
+        from fuzzrec.memory import give_back
+
+        give_back()
+
+
 def memory_per_thread() -> float:
     """On a cluster, that of its tightest worker."""
     if (client := _place.get().client) is None:
@@ -132,7 +140,7 @@ def memory_per_thread() -> float:
 def blocks(costs: Ints | Floats, budget: float) -> list[Ints]:
     """Cut rows into runs that cost about `budget` each.
 
-    The cuts do not depend on the number of threads, so neither do results.
+    Where the cuts decide how a sum is rounded, the budget must not depend on the threads or the memory.
 
     >>> blocks(np.array([2, 2, 9, 1]), 4)
     [array([0, 1]), array([2]), array([3])]
@@ -161,10 +169,8 @@ def run(
     results: Iterable[Result]
     if len(parts) <= 1:
         return map(job, parts)
-    if bytes_each or (label and place.memory):  # Where memory matters, the last job's goes back first.
-        from fuzzrec.memory import give_back
-
-        give_back()
+    if label:
+        spare_memory(always=bytes_each > 0)
     if place.client is not None and not local:
         results = _on_cluster(place.client, job, parts, bytes_each)
     else:
@@ -205,7 +211,7 @@ def require_memory(needed: float, purpose: str, advice: str = "") -> None:
     named = _place.get().memory if advice else None
     if named and needed > named:
         raise FuzzrecError(
-            f"{purpose} needs about {_gb(needed)} of memory, and --memory is {_gb(named)}. {advice}"
+            f"{purpose} needs about {_gb(needed)} of memory, and {_gb(named)} is allowed. {advice}"
         )
     if needed < SMALL:
         return

@@ -12,6 +12,7 @@ Value = TypeVar("Value")
 
 _VALUE = r'[ =]("[^"]+"|\w+=\w+|(?:\w+:)+\w+|[\w.:-]*\d|\w+(?:-\w+)+|skip)'
 _NAMES = "column|event|attribute|items|scale|unrated|dates|encoding|query|relevant|layout|damaged|about|users"
+_NAMES += "|memory"
 _OPTION = re.compile(rf"(?<![\w'-])--({_NAMES})\b(?:{_VALUE}(?: --\1{_VALUE})*)?")
 
 

@@ -133,8 +133,8 @@ class DiskEvents:
         require_memory(
             BYTES_IF_WHOLE * len(self),
             f"This job takes all {len(self):,} events at once, and so",
-            "Use some of the users, or more --memory. Lists from hybrid, item-neighbors, content and the "
-            "baselines have no such limit.",
+            "Lists from hybrid, item-neighbors, content and the baselines have no such limit. Otherwise use "
+            "some of the users, or allow more with --memory.",
         )
         return self.of_users(np.arange(len(self.start) - 1))
 

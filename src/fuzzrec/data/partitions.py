@@ -44,8 +44,9 @@ class Partitioned(Generic[Table]):
     on_disk: bool = False
 
     @classmethod
-    def of(cls, table: Table) -> "Partitioned[Table]":
-        return cls(_same, [table])
+    def of(cls, *tables: Table) -> "Partitioned[Table]":
+        """Tables in memory. Keys are sent with every task, so they are only numbers."""
+        return cls(tables.__getitem__, range(len(tables)))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -72,7 +73,7 @@ class Partitioned(Generic[Table]):
     def kept(self, label: str = "") -> "Partitioned[Table]":
         """Each table is made now, once, and kept where the events are: in memory, or on disk."""
         if not self.on_disk:
-            return Partitioned(_same, list(self.each(_same, label)))
+            return Partitioned.of(*self.each(_same, label))
         from fuzzrec.scratch import Kept, Scratch
 
         with Scratch.new().removed_on_failure() as scratch:

@@ -85,7 +85,7 @@ def per_user(totals: Totals, metric: str) -> Floats:
 
 def least_relevant(data: Dataset) -> float:
     """The top quarter of the scale is relevant, and all of implicit feedback."""
-    return 0.0 if data.implicit else data.scale.low + 0.75 * data.scale.span
+    return 0.0 if data.implicit else data.scale.like
 
 
 def is_relevant(ratings: Floats, train: Dataset, least: float | None = None) -> Bools:

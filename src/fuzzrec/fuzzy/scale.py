@@ -51,5 +51,10 @@ class Scale:
     def middle(self) -> float:
         return self.low + self.span / 2
 
+    @property
+    def like(self) -> float:
+        """The rating that stands for a plain like: 4 on a scale of 1 to 5."""
+        return self.low + 0.75 * self.span
+
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}"

@@ -128,7 +128,7 @@ def _matched(table: Table, own: OwnColumns, data: Dataset) -> tuple[Ints, int]:
 def _on_scale(table: Table, name: str | None, scale: Scale) -> tuple[Floats, str]:
     """Each row's rating on this scale, with NaN for none, and a sentence if they had to be converted."""
     if name is None:
-        liked = scale.low + 0.75 * scale.span
+        liked = scale.like
         return np.full(len(table), liked), "It has no ratings, so each counts as liked."
     ratings, top = read_stars(table, name)
     if np.nanmax(ratings, initial=0) > 1 or top:

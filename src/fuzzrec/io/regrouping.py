@@ -31,7 +31,7 @@ from fuzzrec.data.totals import Span
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.fuzzy.scale import Scale
 from fuzzrec.io.formats.folders import joined_cells, match_columns
-from fuzzrec.io.formats.pieces import Parsing, Piece, estimated_rows, files_of, opening, pieces
+from fuzzrec.io.formats.pieces import Parsing, Piece, estimated, files_of, opening, pieces
 from fuzzrec.io.inference import cells, orders
 from fuzzrec.io.inference.charges import with_charges_withdrawn
 from fuzzrec.io.inference.columns import named
@@ -83,8 +83,8 @@ class LargeSource:
         size = sum(path.stat().st_size for path in paths)
         if not compute.on_cluster() and compute.fits(partitions.BYTES_AT_WORK * size):  # A row takes a byte.
             return None
-        rows = estimated_rows(paths)
-        fits = compute.fits(partitions.BYTES_AT_WORK * rows + 3 * size * (rows > 0))
+        rows, cells_read = estimated(paths)
+        fits = compute.fits(partitions.BYTES_AT_WORK * rows + cells_read)
         if fits and not (compute.on_cluster() and rows > partitions.EVENTS):
             return None
         if compute.on_cluster() and not _shared(paths):
@@ -113,23 +113,30 @@ class LargeSource:
         """As `read_events`. `table` and `found` are those of the opening, and are filled in."""
         with Scratch.new().removed_on_failure() as scratch:
             cut, users = self._sorted(scratch, table, found)
-            title = None if catalog else title_column(table, found, self.rules.chosen)
-            needed = {*found.values(), *orders.status_columns(table, found, self.rules.chosen), title}
-            said = {role: name for role, name in self.rules.chosen.items() if role in ("rating", "status")}
-            chosen = {role: named(table, name) or name for role, name in said.items()} | {
-                "title": title or "none"
-            }
-            reader = _Reader(
-                cut, Ids(users["user"]), found, needed, self.rules._replace(chosen=chosen, for_update=True)
-            )
-            parts = Partitioned(reader, partitions.cut(users["rows"].to_numpy()), on_disk=True).kept(
-                "Regrouping"
-            )
+            if users.is_empty():
+                raise FuzzrecError(f"{self.name}: no row has a user in column {found['user']!r}.")
+            reader = self._reader(cut, Ids(users["user"]), table, found, titled=catalog is None)
+            runs = partitions.cut(users["rows"].to_numpy())
+            parts = Partitioned(reader, runs, on_disk=True).kept("Regrouping")
             scratch.remove()
         data = _joined(parts, reader.users, table, catalog, [each.blank.origin for each in cut])
         data = data if data.event_counts.all() else with_sorted_ids(data)
         require_ratings(table, data)
         return with_charges_withdrawn(data, table, found, self.rules.chosen)
+
+    def _reader(
+        self, cut: list[_Sorted], users: Ids, table: Table, found: dict[str, str], titled: bool
+    ) -> "_Reader":
+        """It loads only the columns in use, so those that the user gave by number are now given by name."""
+        given = self.rules.chosen
+        title = title_column(table, found, given) if titled else None
+        chosen = {
+            role: named(table, given[role]) or given[role] for role in given.keys() & {"rating", "status"}
+        }
+        rules = self.rules._replace(chosen=chosen | {"title": title or "none"}, for_update=True)
+        return _Reader(
+            cut, users, found, {*found.values(), *orders.status_columns(table, found, given), title}, rules
+        )
 
     def _sorted(
         self, scratch: Scratch, table: Table, found: dict[str, str]
@@ -229,15 +236,15 @@ def _shared(paths: list[Path]) -> bool:
 
 def _agree(table: Table, found: dict[str, str], piece: _Sorted) -> None:
     """A column may show its role only in a later piece. It cannot have two."""
-    piece.blank.origin.name, name = piece.blank.parts[0].name, table.name
-    table.origin.name = table.parts[0].name
-    match_columns(table, piece.blank)
-    table.origin.name = piece.blank.origin.name = name
+    # An error is to name the files.
+    first, other = (replace(each, origin=Origin(each.parts[0].name)) for each in (table, piece.blank))
+    match_columns(first, other)
+    piece.blank.columns = other.columns
     for role, column in piece.found.items():
         column = named(table, column) or column
         if found.setdefault(role, column) != column:
             raise FuzzrecError(
-                f"{name}: the {role} is column {found[role]!r} in some rows, and {column!r} in others. "
+                f"{table.name}: the {role} is column {found[role]!r} in some rows, and {column!r} in others. "
                 f'Choose with --column "{role}={column}".'
             )
         table.origin.columns[column] = role
@@ -267,7 +274,8 @@ def _joined(
             titles = titles.unique("item", keep="last")
         for name, found in ids.items():
             found.append(getattr(part, name).values)
-            found[:] = found if name == "baskets" else [pl.concat(map(_texts, found)).unique()]
+            if name != "baskets":  # Partitions share their items and kinds, but hardly any basket.
+                found[:] = [pl.concat(map(_texts, found)).unique()]
     table.origin.remarks = _remarks(origins)
     table.origin.columns |= {
         name: use for each in origins for name, use in each.columns.items() if use == "status"

@@ -20,7 +20,8 @@ from fuzzrec.lazy import Lazy
 from fuzzrec.models.effects import with_rules
 from fuzzrec.ranking import audience
 from fuzzrec.ranking.batches import People, batches, scored_at_once
-from fuzzrec.ranking.query import Everyone, Person, Query, Ratings, position
+from fuzzrec.ranking.everyone import Everyone
+from fuzzrec.ranking.query import Person, Query, Ratings, position
 from fuzzrec.ranking.ranker import Ranker
 from fuzzrec.ranking.selection import (
     EVERYTHING,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fuzzrec.arrays import Ints
+from fuzzrec.compute import spare_memory
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.rules import RuleBase
 from fuzzrec.models.cases import hide
@@ -82,13 +83,16 @@ def tried(training: Training) -> tuple[tuple[Signal, ...], Gathered] | None:
     signals = _fitted(replace(training, data=rest, whole=data, kept={}))
     del rest
     gathered = gather(signals, cases, len(data.items), data.repeats)
-    return tuple(map(replace, signals)), gathered  # Copies have none of the tables that scoring has derived.
+    signals = tuple(map(replace, signals))  # Copies have none of the tables that scoring has derived.
+    spare_memory()
+    return signals, gathered
 
 
 def _rules(signals: Sequence[Signal], gathered: Gathered, repeats: bool) -> tuple[RuleBase, RuleBase, bool]:
     """The rules for new items and for items had, and whether the first are learned ones."""
     new, had = _fixed_rules(signals, repeats)
     learned = learn_new(signals, gathered, new)
+    spare_memory()
     return learned or new, learn_had(signals, gathered, learned or new) if repeats else had, bool(learned)
 
 

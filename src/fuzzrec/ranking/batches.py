@@ -6,7 +6,8 @@ import numpy as np
 
 from fuzzrec.arrays import Ints
 from fuzzrec.compute import blocks, parts_at_once
-from fuzzrec.ranking.query import Everyone, Query
+from fuzzrec.ranking.everyone import Everyone
+from fuzzrec.ranking.query import Query
 from fuzzrec.ranking.ranker import SCORES_AT_ONCE
 
 People = Query | Everyone

@@ -69,7 +69,9 @@ def gather(signals: Sequence[Signal], cases: Sequence[Cases], width: int, had: b
         (each, rows) for each, own in zip(cases, sizes, strict=True) for rows in blocks(own, SCORES_AT_ONCE)
     ]
     job = partial(_gathered, signals, np.array(weights, np.float32), width, had)
-    return Gathered(*map(Candidates.stack, zip(*run(job, parts, "Trying signals", local=True), strict=True)))
+    found = list(zip(*run(job, parts, "Trying signals", local=True), strict=True))
+    # Each kind's parts go as soon as they are joined.
+    return Gathered(*(Candidates.stack(found.pop(0)) for _ in Gathered._fields))
 
 
 def _values(signals: Sequence[Signal], query: Query, width: int) -> Floats:

@@ -41,11 +41,19 @@ class Problem:
     shares: Floats
 
     @classmethod
-    def of(cls, candidates: Candidates, columns: Ints, peaks: Floats) -> "Problem":
-        shape = len(candidates.values), len(columns)
+    def of(cls, candidates: Candidates, columns: Ints, peaks: Floats, cases: Ints | None = None) -> "Problem":
+        """For all the cases, or some. The values are large, so they are never copied whole, nor kept."""
+        cases = np.arange(candidates.wanted.height) if cases is None else cases
+        own = candidates._replace(values=candidates.values[:, :0]).take(cases)
+        shape, start = (len(own.offsets), len(columns)), own.wanted.start
         sets, shares = np.empty(shape, np.uint16), np.empty(shape, np.float32)
-        locate(candidates.values, columns, np.insert(peaks, 1, 0, axis=1), sets, shares)
-        return cls(candidates, sets, shares)
+        for rows in blocks(own.wanted.sizes, 2**16) if len(cases) else ():
+            values, span = (
+                candidates.values[candidates.wanted.entries(cases[rows])],
+                slice(start[rows[0]], start[rows[-1] + 1]),
+            )
+            locate(values, columns, np.insert(peaks, 1, 0, axis=1), sets[span], shares[span])
+        return cls(own, sets, shares)
 
     def loss(self, effects: Floats) -> tuple[float, Floats, Floats]:
         """The softmax loss, its gradient by the effects, and the candidates' scores."""
@@ -156,7 +164,7 @@ def _learn(
     hit, kept_out = candidates.wanted.sums() > 0, _kept_out(candidates)
 
     def problem(cases: Bools) -> Problem:
-        return Problem.of(candidates.take(np.flatnonzero(cases)), columns, peaks)
+        return Problem.of(candidates, columns, peaks, np.flatnonzero(cases))
 
     def rule_base() -> RuleBase:
         return RuleBase(
@@ -170,6 +178,7 @@ def _learn(
     kept = (gains >= min(LEAST_GAIN, gains.max())) | [signals[column].essential for column in columns]
     columns, peaks, signs, steps = columns[kept], peaks[kept], signs[kept], steps[kept]
     first = rule_base()
+    del fitting, check
     steps = problem(hit).solve(steps, signs, against[columns], ITERATIONS // 2)
     return rule_base(), first
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from numbers import Real
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from fuzzrec.data.catalog import Catalog
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.data.events import Events
 from fuzzrec.data.ids import Ids
-from fuzzrec.data.partitions import Partitioned
 from fuzzrec.errors import FuzzrecError, NotFoundError
 from fuzzrec.fuzzy.membership import liking
 from fuzzrec.fuzzy.scale import Scale
@@ -63,11 +61,11 @@ class Person(NamedTuple):
         ]
         chosen = [*enumerate(self.history), *((len(self.history), item) for item in self.cart)]
         if chosen and not data.implicit:  # On a scale of ratings, a choice is a like unless they rated it.
-            own = Everyone(data).take(np.array([self.user])).ratings if self.user >= 0 else Rows.empty(1)
+            own = data.of_users(np.array([self.user])).by_user if self.user >= 0 else Rows.empty(1)
             rated = dict(zip(own.column.tolist(), own.value.tolist(), strict=True)) | {
                 i: r for i, r, _ in events
             }
-            like = data.scale.low + 0.75 * data.scale.span
+            like = data.scale.like
             return events + [(item, rated.get(item, like), len(stated) + at) for at, item in chosen]
         return events + [(item, np.nan, len(stated) + at) for at, item in chosen]
 
@@ -194,28 +192,6 @@ class Query(Shared):
             traits=self.traits,
             purchases=self.purchases and self.purchases.take(rows),
         )
-
-
-class Everyone:
-    """The users of a data set. Those of a large one are derived when they are asked about, and not kept."""
-
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
-        self._all = Query.everyone(data) if data.in_one_piece else None
-
-    def take(self, users: Ints) -> Query:
-        """-1 is someone about whom nothing is known."""
-        if self._all:
-            return self._all.take(users)
-        query = Query.everyone(self.data.of_users(users), self.data).take(np.arange(len(users)))
-        return replace(query, user=users.astype(np.int32))
-
-    @property
-    def partitions(self) -> Partitioned[Query]:
-        """For sums over users, since each partition numbers its own from 0."""
-        if self._all:
-            return Partitioned.of(self._all)
-        return self.data.partitions.through(partial(Query.everyone, whole=self.data))
 
 
 def _has_history(data: Dataset) -> bool:

@@ -12,7 +12,8 @@ from fuzzrec.data.partitions import Partitioned
 from fuzzrec.kernels.scoring import bend_below_half, later_counts, unit_rows
 from fuzzrec.lazy import Shared, Value
 from fuzzrec.ranking.accuracy import top_quarter
-from fuzzrec.ranking.query import Everyone, Query
+from fuzzrec.ranking.everyone import Everyone
+from fuzzrec.ranking.query import Query
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
 ESTABLISHED = 20

@@ -10,8 +10,9 @@ import numpy as np
 from fuzzrec.arrays import Bools, Floats
 from fuzzrec.data.dataset import Dataset
 from fuzzrec.fuzzy.membership import liked
+from fuzzrec.ranking.everyone import Everyone
 from fuzzrec.ranking.history import History
-from fuzzrec.ranking.query import Everyone, Query
+from fuzzrec.ranking.query import Query
 from fuzzrec.signals.popularity import Popularity
 from fuzzrec.signals.training import Training
 

@@ -17,7 +17,7 @@ from fuzzrec.data import partitions
 from fuzzrec.errors import FuzzrecError
 from fuzzrec.io import limits
 from fuzzrec.io.formats.files import File, fetch, locate, ratings_file, reading
-from fuzzrec.io.formats.folders import members, read_files
+from fuzzrec.io.formats.folders import BYTES_PER_CELL, members, read_files
 from fuzzrec.io.formats.frames import from_frame
 from fuzzrec.io.formats.lines import BLOCKS
 from fuzzrec.io.formats.sources import failing, from_file
@@ -27,8 +27,8 @@ from fuzzrec.io.table import EmptyError, Table
 
 LEAD = 200
 """A piece begins with about this many rows of the last, since an order's lines may depend on its first."""
-USUAL_ROW = 32
-"""Bytes. A piece of a wider table has fewer rows."""
+USUAL_ROW = 128
+"""Its bytes in memory. A piece of a wider table has fewer rows."""
 _HEAD = 2**16
 
 
@@ -38,9 +38,7 @@ class Parsing(NamedTuple):
     skips: bool
 
     def table(self, file: File) -> Table:
-        table = from_file(file, self.chosen, self.encoding, skips=self.skips)
-        table.stated |= file.name.endswith(("u.data", "ratings.dat"))
-        return table
+        return from_file(file, self.chosen, self.encoding, skips=self.skips)
 
 
 @dataclass(frozen=True)
@@ -76,23 +74,13 @@ class Piece:
             text.seek(start)
             data = self.header + text.read(end - start)
         shift = self.before - self.header.count(b"\n")
-
-        def moved(message: str) -> str:
-            numbers = r"(?<=\bline )\d+|(?<=\blines )\d+(, \d+)*"
-            return re.sub(
-                numbers,
-                lambda run: ", ".join(str(int(n) + shift) for n in run[0].split(", ")),
-                message,
-                count=1,
-            )
-
         try:
             table = parsing.table(File(str(path), data))
         except FuzzrecError as error:
-            raise type(error)(moved(error.for_command)) from None
+            raise type(error)(_moved(error.for_command, shift)) from None
         # What was skipped above the table is told once, by the file's first piece.
         remarks = (each for each in table.origin.remarks if each.where or not self.own)
-        table.origin.remarks = [each._replace(where=moved(each.where)) for each in remarks]
+        table.origin.remarks = [each._replace(where=_moved(each.where, shift)) for each in remarks]
         return replace(table, lines=table.lines + np.int64(shift))
 
 
@@ -105,23 +93,31 @@ def files_of(source: object) -> list[Path]:
     return [path for path in paths or () if os.path.isfile(path) and path.stat().st_size]  # noqa: PTH113
 
 
-def estimated_rows(paths: list[Path]) -> float:
+class Size(NamedTuple):
+    rows: float
+    in_memory: float
+    """The bytes of the cells, before they are interpreted."""
+
+
+def estimated(paths: list[Path]) -> Size:
     """By the largest file. What cannot be read counts as empty here, and gets its error when it is read."""
     sizes = [path.stat().st_size for path in paths]
     with suppress(OSError, ValueError, pl.exceptions.PolarsError):
         head = _head(path := paths[int(np.argmax(sizes))])
         if head.startswith(b"PAR1"):
-            return _height(path) * sum(sizes) / max(sizes)
-        # Other formats are packed, and take some 6 bytes a row.
-        return sum(sizes) * (head.count(b"\n") / len(head) if _is_rows(head) else 1 / 6)
-    return 0
+            rows = _height(path) * sum(sizes) / max(sizes)
+            return Size(rows, rows * BYTES_PER_CELL * len(_scan(path).collect_schema()))
+        if _is_rows(head):
+            return Size(sum(sizes) * head.count(b"\n") / len(head), 3 * sum(sizes))
+        return Size(sum(sizes) / 6, 15 * sum(sizes))  # As for packed text.
+    return Size(0, 0)
 
 
 def pieces(paths: list[Path], parsing: Parsing) -> list[Piece]:
     """Small files are put together, and large ones are cut if they are Parquet or plain text."""
-    sizes = np.array([path.stat().st_size for path in paths])
-    per_row = sizes.sum() / max(estimated_rows(paths), 1)
-    most = partitions.EVENTS * min(per_row, USUAL_ROW)
+    sizes, (rows, in_memory) = np.array([path.stat().st_size for path in paths]), estimated(paths)
+    per_row = sizes.sum() / max(rows, 1)
+    most = sizes.sum() * partitions.EVENTS / max(rows, in_memory / USUAL_ROW, 1)
     found: list[Piece] = []
     for run in blocks(sizes, most):
         # Only the last file of a run can be a large one.
@@ -138,12 +134,22 @@ def opening(path: Path, parsing: Parsing) -> Piece:
     with reading(str(path)), failing(str(path)):
         if (head := _head(path)).startswith(b"PAR1"):
             return Piece([path], (0, min(_height(path), 100_000)))
+        if not _can_be_cut(head, parsing):
+            return Piece([path])
         with path.open("rb") as file:
-            return (
-                Piece([path], (0, len(_rows(file, 64 * _HEAD))), b"")
-                if _can_be_cut(head, parsing)
-                else Piece([path])
-            )
+            return Piece([path], (0, len(_rows(file, 64 * _HEAD))), b"")
+
+
+def _moved(message: str, shift: int) -> str:
+    """
+    >>> _moved("orders.csv, lines 3, 7: 2 fields", 100)
+    'orders.csv, lines 103, 107: 2 fields'
+    """
+
+    def shifted(numbers: re.Match[str]) -> str:
+        return ", ".join(str(int(number) + shift) for number in numbers[0].split(", "))
+
+    return re.sub(r"(?<=\bline )\d+|(?<=\blines )\d+(, \d+)*", shifted, message, count=1)
 
 
 def _cut(path: Path, most: float, per_row: float, parsing: Parsing) -> list[Piece]:
@@ -159,17 +165,11 @@ def _cut(path: Path, most: float, per_row: float, parsing: Parsing) -> list[Piec
         file.seek(0)
         header = b"".join(file.readline() for _ in range(above))
         marks = [(len(header), above), *_marks(file, int(most), int(LEAD * per_row), above)]
-        # Marks alternate between the start of a lead and its end.
-        return [
-            Piece(
-                [path],
-                (start, marks[min(at + 3, len(marks) - 1)][0]),
-                header,
-                before,
-                marks[at + 1][1] * (at > 0),
-            )
-            for at, (start, before) in list(enumerate(marks[:-2]))[::2]
-        ]
+        found = []
+        for at in range(0, len(marks) - 2, 2):  # Marks alternate between the start of a lead and its end.
+            (start, before), (_, own), (end, _) = marks[at], marks[at + 1], marks[min(at + 3, len(marks) - 1)]
+            found.append(Piece([path], (start, end), header, before, own if at else 0))
+        return found
     return []
 
 

@@ -64,9 +64,7 @@ def open_table(
     def read(one: Any) -> Table:
         file = one if isinstance(one, File) else fetch(one, part)
         assert file is not None
-        table = from_file(file, chosen, encoding, text, skips)
-        table.stated |= file.name.endswith(("u.data", "ratings.dat"))
-        return table
+        return from_file(file, chosen, encoding, text, skips)
 
     if (paths := members(source)) is not None:
         with failing(str(source)):
@@ -105,7 +103,9 @@ def from_file(
             return table
         if text is read_delimited and re.match(BLOCKS, data):
             text = read_blocks
-        return text(name, data, chosen, skips)
+        table = text(name, data, chosen, skips)
+        table.stated |= name.endswith(("u.data", "ratings.dat"))
+        return table
 
 
 @contextmanager
