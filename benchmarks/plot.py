@@ -24,7 +24,6 @@ PANELS = {
         "LensKit, by item": ITEMS.peers[1],
         "LensKit, by user": USERS.peers[1],
         "Cornac, by item": ITEMS.peers[2],
-        "myFM": speed.MYFM,
     },
 }
 
