@@ -170,7 +170,7 @@ def test_predictions_are_refused_or_learned_once(large, tmp_path, monkeypatch, c
     fuzzrec.Hybrid(learn_rules=False).fit(large(REVIEWS)).save(path := tmp_path / "m.fuzzrec")
     with serving(path, tmp_path / "m.db") as client:
         refused = client.post("/predictions", json=PAIRS)
-    assert (refused.status_code, "more --memory" in refused.text) == (422, True)
+    assert (refused.status_code, "'--memory'" in refused.text) == (422, True)
     began, may_end, learn = threading.Event(), threading.Event(), hybrid.fit_blend
     monkeypatch.setattr(
         hybrid, "fit_blend", lambda *given: began.set() or (may_end.wait(60) and learn(*given))

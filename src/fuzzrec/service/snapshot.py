@@ -146,7 +146,7 @@ class Snapshot:
             try:
                 with using(memory=memory):
                     require_memory_to_predict(
-                        self.data, "Serve with more --memory, which the workers divide."
+                        self.data, "Serve with a larger '--memory', which the workers divide."
                     )
                     self._warm_predictions()
             finally:
