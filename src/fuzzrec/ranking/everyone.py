@@ -30,7 +30,7 @@ class Everyone:
             return self._kept[0].take(users)
         places = set((self._firsts.searchsorted(users, "right") - 1).tolist())
         if self._kept and len(places) == 1 and (at := places.pop()) >= 0:
-            query = self._kept[at].take(users - self._firsts[at])
+            query: Query = self._kept[at].take(users - self._firsts[at])
         else:
             query = Query.everyone(self.data.of_users(users), self.data).take(np.arange(len(users)))
         return replace(query, user=users.astype(np.int32))
