@@ -57,7 +57,7 @@ def using(
     *,
     memory: str | float | None = None,
 ) -> Iterator[None]:
-    """Say where the work inside a `with` block runs. Results are the same wherever that is.
+    """Say where the work inside a `with` block runs. Only a cluster can change a near tie.
 
     An argument that is left out keeps the value that an enclosing block gave it.
 

@@ -188,6 +188,11 @@ class Dataset:
         log = self.log_of(np.array([user]))
         return log if item is None else log.take(log.item == item)
 
+    def ratings_of(self, user: int) -> dict[int, float]:
+        """One user's ratings, by the item's position."""
+        own = self.of_users(np.array([user])).by_user
+        return dict(zip(own.column.tolist(), own.value.tolist(), strict=True))
+
     def sample(self) -> "Dataset":
         """The data, or of much data the events of some users, in memory. Every position stays as it is."""
         if self.in_one_piece and len(self.held) <= SAMPLE:

@@ -1,7 +1,7 @@
 """Partitions: runs of whole users, so that long work holds only a few million events at a time.
 
 Where the cuts fall depends on the data alone, and never on its files, the memory or the number of workers.
-So every sum is added up in the same order, and results are the same everywhere.
+So every sum is added up in the same order.
 """
 
 import math

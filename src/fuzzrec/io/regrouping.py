@@ -273,9 +273,9 @@ def _joined(
             titles = pl.concat([titles, _dated_titles(part)]).sort("time", maintain_order=True)
             titles = titles.unique("item", keep="last")
         for name, found in ids.items():
-            found.append(getattr(part, name).values)
+            found.append(getattr(part, name).texts)
             if name != "baskets":  # Partitions share their items and kinds, but hardly any basket.
-                found[:] = [pl.concat(map(_texts, found)).unique()]
+                found[:] = [pl.concat(found).unique()]
     table.origin.remarks = _remarks(origins)
     table.origin.columns |= {
         name: use for each in origins for name, use in each.columns.items() if use == "status"
@@ -286,7 +286,7 @@ def _joined(
             "state their --scale; if they are counts, say so with --column count=NAME."
         )
     items = Ids.sorted(listed_too(table, narrowed(ids["items"][0]), catalog))
-    kinds, baskets = (Ids.sorted(pl.concat(map(_texts, ids[name]))) for name in ("kinds", "baskets"))
+    kinds, baskets = (Ids.sorted(pl.concat(ids[name])) for name in ("kinds", "baskets"))
     scale = Scale(min(s.low for s in scales), max(s.high for s in scales)) if scales else None
     if export.until is not None:
         export = export._replace(until=float(spans["time"].ends.max(initial=export.until)))
@@ -304,10 +304,6 @@ def _dated_titles(part: Dataset) -> pl.DataFrame:
     if part.log.time is not None and part.catalog.table["title"].count():
         np.maximum.at(last, part.log.item, part.log.time)
     return part.catalog.table.with_columns(time=last).drop_nulls()
-
-
-def _texts(ids: pl.Series) -> pl.Series:
-    return ids.cast(pl.String)
 
 
 def _placed(whole: Dataset, oldest: dict[str, float], part: Dataset) -> Events:

@@ -61,10 +61,7 @@ class Person(NamedTuple):
         ]
         chosen = [*enumerate(self.history), *((len(self.history), item) for item in self.cart)]
         if chosen and not data.implicit:  # On a scale of ratings, a choice is a like unless they rated it.
-            own = data.of_users(np.array([self.user])).by_user if self.user >= 0 else Rows.empty(1)
-            rated = dict(zip(own.column.tolist(), own.value.tolist(), strict=True)) | {
-                i: r for i, r, _ in events
-            }
+            rated = (data.ratings_of(self.user) if self.user >= 0 else {}) | {i: r for i, r, _ in events}
             like = data.scale.like
             return events + [(item, rated.get(item, like), len(stated) + at) for at, item in chosen]
         return events + [(item, np.nan, len(stated) + at) for at, item in chosen]

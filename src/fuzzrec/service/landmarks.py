@@ -27,15 +27,10 @@ def _ratings(data: Dataset) -> list[Fact]:
     )
     ends, marks = np.cumsum(counts), []
     for place, user in zip(places.tolist(), ends.searchsorted(places, "right").tolist(), strict=True):
-        if ratings := list(_ratings_of(data, user).items()):
+        if ratings := list(data.ratings_of(user).items()):
             item, rating = ratings[(place - ends[user]) * len(ratings) // counts[user]]
             marks.append(Fact("landmark", data.users.texts[user], data.items.texts[item], rating))
     return marks
-
-
-def _ratings_of(data: Dataset, user: int) -> dict[int, float]:
-    own = data.of_users(np.array([user])).by_user
-    return dict(zip(own.column.tolist(), own.value.tolist(), strict=True))
 
 
 def fingerprint(data: Dataset) -> str:
@@ -64,5 +59,5 @@ def _holds(data: Dataset, mark: Fact) -> bool:
     user, item = data.users.find(mark.user_id), data.items.find(mark.item_id)
     if item < 0 or not mark.user_id:
         return item >= 0 and data.catalog.table["title"][item] == mark.text
-    found = _ratings_of(data, user).get(item)
+    found = data.ratings_of(user).get(item)
     return found is not None and (data.implicit or found == mark.number)

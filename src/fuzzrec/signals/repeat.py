@@ -9,6 +9,7 @@ import numpy as np
 
 from fuzzrec.arrays import Floats, Ints
 from fuzzrec.data.dataset import Dataset
+from fuzzrec.data.totals import DAY
 from fuzzrec.explain.evidence import Evidence
 from fuzzrec.fuzzy.membership import liked
 from fuzzrec.ranking.query import Query
@@ -16,7 +17,6 @@ from fuzzrec.ranking.signal import Signal
 from fuzzrec.signals.training import Training
 from fuzzrec.similarity.attributes import AttributeSimilarity
 
-DAY = 86_400
 _UNITS = {"year": 365, "month": 30.4, "week": 7, "day": 1}
 
 
